@@ -1,0 +1,1 @@
+"""One video to one results folder."""

@@ -1,0 +1,1 @@
+"""A study: many videos to one report."""

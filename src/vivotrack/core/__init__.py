@@ -1,0 +1,1 @@
+"""What every other package shares: tracks, calibration, the video protocol and errors."""

@@ -1,0 +1,48 @@
+"""How hot loops are compiled.
+
+numba's cache notices edits to a kernel's own file only, so a kernel calls helpers from its own file alone.
+"""
+
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Enough for loops to vectorise, while isnan and infinity keep their meaning.
+_FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
+_OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It releases the GIL, and is cached on disk where that can be written."""
+    compiled = numba.njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # no folder is writable
+        compiled.enable_caching()
+    return cast(Function, compiled)
+
+
+def step(function: Function) -> Function:
+    """Compile a function that only kernels call. It needs no Python wrapper, and so compiles sooner."""
+    return cast(Function, numba.njit(**_OPTIONS | {"no_cpython_wrapper": True})(function))
+
+
+class _FirstCompilation(event.Listener):
+    """Explains the first run's wait, once."""
+
+    announced = False
+
+    def on_start(self, compilation: event.Event) -> None:
+        if not self.announced and compilation.data["dispatcher"].py_func.__module__.startswith("vivotrack."):
+            self.announced = True
+            logging.getLogger("vivotrack").info("Compiling the tracker for this computer; later runs skip this.")
+
+    def on_end(self, compilation: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _FirstCompilation())

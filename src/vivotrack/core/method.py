@@ -1,0 +1,77 @@
+"""What a tracker is: settings that can be run on a video."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from vivotrack.core.errors import InputError
+from vivotrack.core.progress import Progress
+from vivotrack.core.settings import Settings
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from vivotrack.core.region import Region
+    from vivotrack.core.tracks import Tracks
+    from vivotrack.core.video import Video
+
+
+class Method(Settings):
+    """A tracker's settings. Its module imports neither numba nor pandas until `track` is called.
+
+    Attributes
+    ----------
+    name
+        What users call it.
+    sentence
+        How it works, to follow "Cells were tracked" or "Points were tracked" in a Methods paragraph.
+    needs_seeds
+        Whether it can only follow clicked targets.
+    """
+
+    name: ClassVar[str]
+    sentence: ClassVar[str]
+    needs_seeds: ClassVar[bool] = False
+
+    @abstractmethod
+    def track(self, video: Video, seeds: pd.DataFrame | None, region: Region | None, progress: Progress) -> Tracks:
+        """Follow the seeds, which have been checked and are not empty, or find targets if there are none."""
+
+    def run(self, video: Video, seeds: Any, region: Region | None, progress: Progress) -> Tracks:
+        """Check what the user gave, then `track`."""
+        from vivotrack.core.field import FieldOfView
+        from vivotrack.core.seeds import checked_seeds
+        from vivotrack.core.tracks import Tracks
+
+        if not hasattr(video, "frames"):
+            raise InputError(f"a {type(video).__name__} is not a video: pass it through vivotrack.open_video first")
+        field = FieldOfView.of(video)
+        if region is not None and not region.overlaps(field.width, field.height):
+            raise InputError(
+                f"the region lies outside the {field.width}x{field.height} frame: move it onto the picture"
+            )
+        if seeds is None:
+            if self.needs_seeds:
+                raise InputError(f"the method {self.name} follows clicked targets only: give seeds, as with --at X,Y")
+            return self.track(video, None, region, progress)
+        table = checked_seeds(seeds, field)
+        if table.empty:
+            return Tracks(table, video.calibration, field)
+        return self.track(video, table, region, progress)
+
+
+class Methods(dict[str, type[Method]]):
+    """The methods for one job, by name. The first is the default."""
+
+    def __init__(self, *methods: type[Method]) -> None:
+        super().__init__({method.name: method for method in methods})
+
+    def choose(self, method: str | Method | None = None, /, **settings: Any) -> Method:
+        """The method of that name, or the default, with the given settings changed."""
+        name = method.name if isinstance(method, Method) else (method or next(iter(self))).lower()
+        if name not in self:
+            raise InputError(f"there is no method {name} for this job: choose from {', '.join(self)}")
+        if isinstance(method, Method):
+            settings = method.model_dump() | settings
+        return self[name](**settings)

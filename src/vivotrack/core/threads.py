@@ -1,0 +1,28 @@
+"""Keep a second core busy without changing any result."""
+
+from collections import deque
+from collections.abc import Generator, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar, cast
+
+Item = TypeVar("Item")
+
+_END = object()
+
+
+def ahead(items: Iterable[Item], depth: int = 4) -> Generator[Item, None, None]:
+    """Yield the items in order while a thread of its own works out the next `depth` of them.
+
+    Errors reach the consumer. When the consumer stops early, so does the thread.
+    """
+    source = iter(items)
+    pool = ThreadPoolExecutor(1, thread_name_prefix="vivotrack")
+    try:
+        pending = deque(pool.submit(next, source, _END) for _ in range(depth))
+        while (item := pending.popleft().result()) is not _END:
+            pending.append(pool.submit(next, source, _END))
+            yield cast(Item, item)
+    finally:
+        pool.shutdown(cancel_futures=True)
+        if isinstance(source, Generator):
+            source.close()

@@ -1,0 +1,97 @@
+"""The result of every tracker, and the input of every measure."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from vivotrack.core.calibration import Calibration
+from vivotrack.core.errors import InputError
+from vivotrack.core.field import FieldOfView
+
+KEY = ["track_id", "frame"]
+COLUMN_TYPES = {
+    "track_id": "int64",
+    "frame": "int64",
+    "x": "float64",
+    "y": "float64",
+    "visible": "bool",
+    "confidence": "float64",
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Tracks:
+    """One row per track and frame, with what is known of the recording.
+
+    The table is checked and sorted once, here. `time_s`, and `x_tissue` and `y_tissue` for registered frames, are
+    derived from `field`, so `dataclasses.replace(tracks, table=edited)` keeps them true.
+
+    Attributes
+    ----------
+    table
+        `track_id, frame, x, y, visible, confidence, time_s`, then whatever else is known, such as `radius_px`.
+        Only the first four need be given. Confidence runs from 0 to 1; unknown values are NaN.
+    field
+        The frame's size, the frames' times, the tissue's motion and the vessel. None for imported tracks.
+    outlines
+        `track_id, frame, x, y`: one row per vertex, in order round the cell, from methods that follow an outline.
+    unit
+        Of `x` and `y`. Only imported tracks with no scale to be had are in micrometres.
+    notes
+        Sentences that the user should read beside the result, such as that the cell size was estimated.
+    """
+
+    table: pd.DataFrame
+    calibration: Calibration = Calibration()  # noqa: RUF009  (frozen)
+    field: FieldOfView | None = None
+    outlines: pd.DataFrame | None = None
+    unit: Literal["px", "um"] = "px"
+    notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        table = _checked(self.table)
+        frames = table.frame.to_numpy()
+        if self.field is not None and len(frames) and frames.max() >= self.field.frame_count:
+            raise InputError(
+                f"the tracks reach frame {frames.max()}, but the video has {self.field.frame_count} frames: "
+                "give the video that they were made from"
+            )
+        if self.field is not None and self.field.times_s is not None:
+            table["time_s"] = self.field.times_s[frames]
+        elif "time_s" not in table or table.time_s.isna().all():
+            table["time_s"] = frames / (self.calibration.fps or np.nan)
+        if self.field is not None and self.field.image_to_tissue is not None:
+            table["x_tissue"], table["y_tissue"] = self.field.to_tissue(table[["x", "y"]].to_numpy(), frames).T
+        first = [*COLUMN_TYPES, "time_s"]
+        object.__setattr__(self, "table", table[first + [name for name in table if name not in first]])
+
+    def __len__(self) -> int:
+        """The number of tracks."""
+        return int(self.table.track_id.nunique())
+
+    def __repr__(self) -> str:
+        return f"<Tracks: {len(self)} tracks in {len(self.table)} rows>"
+
+    def to_dataframe(self) -> pd.DataFrame:
+        """A copy of the table, sorted by track and frame."""
+        return self.table.copy()
+
+
+def _checked(table: pd.DataFrame) -> pd.DataFrame:
+    """A sorted copy with every standard column in its type."""
+    if missing := [name for name in (*KEY, "x", "y") if name not in table]:
+        raise InputError(f"the tracks have no column {missing[0]}: they need track_id, frame, x and y")
+    defaults = {"visible": True, "confidence": np.nan}
+    table = table.assign(**{name: value for name, value in defaults.items() if name not in table}).astype(COLUMN_TYPES)
+    if not np.isfinite(table[["x", "y"]].to_numpy()).all():
+        raise InputError("a track has a row with no position: fill in x and y, or delete the row")
+    if (table.frame < 0).any():
+        raise InputError("a track has a negative frame: frames count from 0")
+    track_step, frame_step = np.diff(table.track_id), np.diff(table.frame)
+    if not ((track_step > 0) | ((track_step == 0) & (frame_step > 0))).all():
+        table = table.sort_values(KEY)
+        if len(twice := table.loc[table.duplicated(KEY), KEY]):
+            raise InputError("track {} has two rows in frame {}: delete one".format(*twice.iloc[0]))
+    return table.reset_index(drop=True)

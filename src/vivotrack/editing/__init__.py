@@ -1,0 +1,1 @@
+"""Correct tracks by hand."""

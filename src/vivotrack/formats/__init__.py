@@ -1,0 +1,1 @@
+"""Read and write tracks, seeds and tables."""

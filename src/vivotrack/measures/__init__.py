@@ -1,0 +1,1 @@
+"""Turn tracks into the quantities that a lab reports."""

@@ -1,0 +1,1 @@
+"""See, click and correct in napari."""

@@ -1,0 +1,1 @@
+"""Draw results as a page and as figures."""

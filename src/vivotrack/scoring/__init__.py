@@ -1,0 +1,1 @@
+"""Compare tracks with the truth."""

@@ -1,0 +1,1 @@
+"""Register frames on the tissue."""

@@ -1,0 +1,5 @@
+"""Every tracker of tissue. To add one, write its module and name it here."""
+
+from vivotrack.core.method import Methods
+
+METHODS = Methods()
