@@ -1,0 +1,100 @@
+"""Options that several commands share.
+
+A command takes a whole group through one parameter, as in `def info(video: VideoPath, options: VideoOptions)`.
+"""
+
+import inspect
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, is_dataclass
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from vivotrack.core.errors import InputError
+
+VideoPath = Annotated[Path, Argument(metavar="VIDEO", help="A video file, image stack or folder of frames.")]
+Output = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write the results to.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier result.")]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScaleOptions:
+    """The calibration, for commands that read tracks or a video."""
+
+    pixel_size: Annotated[
+        str | None, Option(metavar="UM[,UM]", help="Micrometres per pixel: one number, or across and down.")
+    ] = None
+    fps: Annotated[float | None, Option(metavar="N", help="Frames per second, in place of the file's own.")] = None
+
+    def keywords(self) -> dict[str, Any]:
+        """The keyword arguments of `read_tracks`."""
+        size = None if self.pixel_size is None else numbers(self.pixel_size, "--pixel-size", "UM or UM,UM", 1, 2)
+        return {"pixel_size": size and (size[0], size[-1]), "fps": self.fps}
+
+
+@dataclass(frozen=True, kw_only=True)
+class VideoOptions(ScaleOptions):
+    """How to read a video."""
+
+    channel: Annotated[str | None, Option(metavar="C", help="The channel to use: its name, or number from 0.")] = None
+    series: Annotated[int | None, Option(metavar="N", help="The series or position to use, from 0.")] = None
+    z: Annotated[str | None, Option("--z", metavar="N|max", help="The plane to use, from 0, or their maximum.")] = None
+    frames: Annotated[str | None, Option(metavar="START:STOP", help="Use only these frames, without STOP.")] = None
+    seconds: Annotated[str | None, Option(metavar="START:STOP", help="Use only this stretch of time.")] = None
+
+    def keywords(self) -> dict[str, Any]:
+        """The keyword arguments of `open_video`."""
+        return super().keywords() | {
+            "channel": _number_or_name(self.channel),
+            "series": self.series,
+            "z": _number_or_name(self.z),
+            "frames": _span(self.frames, "--frames", int),
+            "seconds": _span(self.seconds, "--seconds", float),
+        }
+
+
+def numbers(text: str, option: str, form: str, *counts: int) -> tuple[float, ...]:
+    """The comma-separated numbers of an option, of which there must be one of `counts`."""
+    try:
+        values = tuple(float(part) for part in text.split(","))
+    except ValueError:
+        values = ()
+    if len(values) not in counts or not all(map(math.isfinite, values)):
+        raise InputError(f"{option} cannot be {text}: give {form}, in numbers")
+    return values
+
+
+def _number_or_name(text: str | None) -> int | str | None:
+    return int(text) if text and text.isdecimal() else text
+
+
+def _span(text: str | None, option: str, kind: type) -> tuple[Any, Any] | None:
+    if text is None:
+        return None
+    try:
+        start, stop = (kind(end) if end.strip() else None for end in text.split(":"))
+    except ValueError:
+        raise InputError(f"{option} cannot be {text}: give START:STOP, as in 10:40, 10: or :40") from None
+    return start, stop
+
+
+def spread(command: Callable[..., None]) -> Callable[..., None]:
+    """Show typer the fields of each option group that a command takes, and hand the command the groups."""
+    own = inspect.signature(command, eval_str=True).parameters
+    groups = {name: one.annotation for name, one in own.items() if is_dataclass(one.annotation)}
+    members = {name: inspect.signature(group).parameters for name, group in groups.items()}
+
+    @wraps(command)
+    def gathered(**values: Any) -> None:
+        filled = {
+            name: group(**{field: values.pop(field) for field in members[name]}) for name, group in groups.items()
+        }
+        command(**values, **filled)
+
+    flat = [one.replace(kind=one.KEYWORD_ONLY) for name in own for one in members.get(name, {name: own[name]}).values()]
+    gathered.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
+    gathered.__annotations__ = {one.name: one.annotation for one in flat}
+    return gathered

@@ -1,0 +1,82 @@
+"""What commands show. Everything is plain text, so that users' file names are never read as markup."""
+
+import logging
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import zip_longest
+from typing import Any
+
+from vivotrack.core.errors import InputWarning
+from vivotrack.core.progress import Progress, ignore_progress
+
+
+def complain(message: str, kind: str = "error") -> None:
+    """Print one line on stderr."""
+    print(f"{kind}: {' '.join(message.splitlines())}", file=sys.stderr)
+
+
+def print_table(rows: Sequence[Sequence[str]]) -> None:
+    """Print rows with their columns aligned."""
+    widths = [max(map(len, column)) for column in zip_longest(*rows, fillvalue="")]
+    for row in rows:
+        print("  " + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=False)).rstrip())
+
+
+class _Notices(logging.Handler):
+    """Looks stderr up for each message, because a progress bar redirects it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage(), file=sys.stderr)
+
+
+@contextmanager
+def plain_messages() -> Iterator[None]:
+    """Show vivotrack's warnings and notices as plain lines on stderr."""
+    show_others = warnings.showwarning
+
+    def show(message: Warning | str, category: type[Warning], *place: Any, **options: Any) -> None:
+        if issubclass(category, InputWarning):
+            complain(str(message), "warning")
+        else:
+            show_others(message, category, *place, **options)
+
+    logger, handler = logging.getLogger("vivotrack"), _Notices()
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = show  # type: ignore[assignment]
+            yield
+    finally:
+        logger.removeHandler(handler)
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """A bar on stderr that follows each stage of the work and then vanishes. Logs and pipes get none."""
+    if not sys.stderr.isatty():
+        yield ignore_progress
+        return
+    from rich import progress as rich
+    from rich.console import Console
+
+    with rich.Progress(
+        rich.TextColumn("{task.description}", markup=False),
+        rich.BarColumn(),
+        rich.MofNCompleteColumn(),
+        rich.TimeRemainingColumn(),
+        console=Console(stderr=True, markup=False, emoji=False, highlight=False),
+        transient=True,
+        redirect_stdout=False,
+        refresh_per_second=5,
+    ) as bar:
+        task = bar.add_task("Opening", total=None)
+
+        def report(stage: str, done: int, total: int) -> None:
+            if stage != bar.tasks[0].description:
+                bar.reset(task, description=stage)
+            bar.update(task, completed=done, total=total)
+
+        yield report
