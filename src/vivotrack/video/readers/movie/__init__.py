@@ -1,0 +1,152 @@
+"""Anything that FFmpeg decodes."""
+
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from functools import cached_property
+from pathlib import Path
+
+import av
+import numpy as np
+
+from vivotrack.core.arrays import Array
+from vivotrack.core.errors import InputError
+from vivotrack.video.options import VideoOptions
+from vivotrack.video.readers.movie.index import FrameIndex, index_frames, open_movie, video_stream
+from vivotrack.video.readers.movie.pixels import Converter, is_look_up_table
+from vivotrack.video.source import RGB, Metadata, Source, choose
+
+_SEEK_COST_FRAMES = 16  # reopening and seeking costs about as much as decoding this many frames
+_GREY_SPREAD = 4 / 255  # what compression may put between the colours of a grey pixel
+
+
+class Movie(Source):
+    def __init__(self, path: Path, options: VideoOptions) -> None:
+        self._path, self._index = path, index_frames(path)
+        if not self._index.stamps:
+            raise ValueError("no frame of it decodes")
+        self._key_by_stamp = {self._index.stamps[key]: key for key in self._index.keys.tolist()}
+        with open_movie(path) as container:
+            stream = video_stream(container)
+            stream.thread_type = "SLICE"  # a thread per frame would decode several to give one
+            first = next(container.decode(stream))
+            self._field_order = stream.codec_context.field_order
+            metadata = _metadata(stream, first, self._index)
+        super().__init__(first.width, first.height, len(self._index.stamps), metadata)
+        self._first = first
+        has_colours = not is_look_up_table(first) if first.format.has_palette else len(first.format.components) > 2
+        choose("series", options.series, [""])
+        colour = choose("channel", options.channel or 0, RGB if has_colours else [""])
+        self._colour = colour if has_colours and options.channel is not None else None
+        self._may_be_colour = has_colours and self._colour is None
+
+    @cached_property
+    def is_colour(self) -> bool:
+        """Most codecs store grey footage as colour, so the first, middle and last key frames are looked at."""
+        if not self._may_be_colour:
+            return False
+        keys = self._index.keys.tolist()
+        samples = {0, keys[len(keys) // 2], keys[-1]} if len(keys) > 2 else {0, min(self.count // 2, 30)}
+        converter = Converter(self._first, self._field_order)
+        for number in sorted(samples):
+            (frame,) = self._decoded(range(number, number + 1)) if number else [self._first]
+            rgb = converter.rgb(frame)[::4, ::4]
+            if np.ptp(rgb, axis=2).max() > _GREY_SPREAD * np.iinfo(rgb.dtype).max:
+                return True
+        return False
+
+    def read(self, numbers: range, grey: bool) -> Iterator[Array]:
+        converter = Converter(self._first, self._field_order)
+        frames = self._decoded(numbers)
+        if self._colour is not None:
+            return (np.ascontiguousarray(converter.rgb(frame)[..., self._colour]) for frame in frames)
+        return map(converter.grey if grey or not self.is_colour else converter.rgb, frames)
+
+    def _decoded(self, numbers: range) -> Iterator[av.VideoFrame]:
+        """Decode through to each wanted frame, or seek where a key frame makes that shorter."""
+        while numbers:
+            with closing(self._numbered_from(numbers[0])) as frames:
+                for number, frame in frames:
+                    if frame.pts != self._index.stamps[number] and self._index.from_packets or frame.is_corrupt:
+                        raise self._damaged(number)
+                    if number == numbers[0]:
+                        yield frame
+                        numbers = numbers[1:]
+                        if not numbers or self._is_worth_seeking(number, numbers[0]):
+                            break
+                else:
+                    raise self._damaged(numbers[0])
+
+    def _is_worth_seeking(self, current: int, wanted: int) -> bool:
+        keys = self._index.keys
+        return wanted - current > _SEEK_COST_FRAMES and bool(
+            ((keys > current + _SEEK_COST_FRAMES) & (keys <= wanted)).any()
+        )
+
+    def _numbered_from(self, wanted: int) -> Generator[tuple[int, av.VideoFrame], None, None]:
+        """Numbered frames from some point at or before the wanted one.
+
+        A seek may land anywhere, so counting starts only at a key frame with a known timestamp. If that comes too
+        late, the next try is further back, and the last reads from the start.
+        """
+        earlier = self._index.keys[(self._index.keys > 0) & (self._index.keys <= wanted)][::-1]
+        for key in [*earlier[:2], *earlier[4:5]]:
+            with open_movie(self._path) as container:
+                stream = video_stream(container)
+                frames = container.decode(stream)
+                try:
+                    container.seek(self._index.stamps[key], stream=stream)
+                    frame = next(frame for frame in frames if frame.key_frame)
+                except (av.FFmpegError, StopIteration):
+                    continue
+                if (number := self._key_by_stamp.get(frame.pts, self.count)) <= wanted:
+                    yield number, frame
+                    yield from enumerate(frames, number + 1)
+                    return
+        with open_movie(self._path) as container:
+            yield from enumerate(container.decode(video_stream(container)))
+
+    def _damaged(self, number: int) -> InputError:
+        return InputError(
+            f"{self._path.name} is damaged at frame {number}: copy it again, or stop before it with --frames 0:{number}"
+        )
+
+
+open_source = Movie
+
+
+def _metadata(stream: av.VideoStream, first: av.VideoFrame, index: FrameIndex) -> Metadata:
+    container, count = stream.container.format, len(index.stamps)
+    codec = stream.codec_context.codec.canonical_name
+    metadata = Metadata(f"{container.long_name}, {codec}, {first.format.name}", cut_off=index.cut_off)
+    if container.flags & av.format.Flags.no_timestamps.value or container.name.endswith(("_pipe", "image2", "mjpeg")):
+        pass  # FFmpeg makes up 25 frames/s for these
+    elif container.name == "avi":
+        metadata.times_s = _times_s(stream, index)
+        metadata.times_source = "the AVI's playback rate, which may not be the camera's"
+    else:
+        metadata.times_s, metadata.times_source = _times_s(stream, index), "the frames' timestamps"
+    if stream.sample_aspect_ratio and (aspect := float(stream.sample_aspect_ratio)) != 1:
+        metadata.pixel_aspect = aspect
+        metadata.details["pixel aspect ratio"] = f"{aspect:.4g}; frames are read as stored, not stretched"
+    if first.rotation:
+        metadata.details["rotation"] = f"players turn it by {first.rotation}°; frames are read as stored"
+    if first.interlaced_frame:
+        metadata.details["interlacing"] = "the first field of each frame is kept, and the other's lines are filled in"
+    if stream.frames and stream.frames != count:
+        metadata.details["frames in header"] = f"{stream.frames}, but {count} were counted"
+    return metadata
+
+
+def _times_s(stream: av.VideoStream, index: FrameIndex) -> Array | None:
+    """The frames' times, freed of the container's rounding where they fit a steady rate."""
+    ticks = np.array(index.stamps, float)
+    known = np.flatnonzero(~np.isnan(ticks))
+    if len(known) < 2 or stream.time_base is None:
+        return None
+    if stream.container.format.name == "avi":
+        ticks[known] = np.sort(ticks[known])
+    tick_s, rate = float(stream.time_base), float(stream.guessed_rate or 0)
+    times_s = ticks * tick_s
+    if rate and np.ptp(times_s[known] - known / rate) <= min(tick_s * 1.001, 0.4 / rate):
+        return np.arange(len(ticks)) / rate
+    return np.asarray(np.interp(np.arange(len(ticks)), known, times_s[known]))

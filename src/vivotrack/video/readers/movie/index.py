@@ -1,0 +1,135 @@
+"""Find out which frames a movie really holds, since its header may not say, or may be wrong."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import av
+import numpy as np
+from av.container import InputContainer
+
+from vivotrack.core.arrays import Array
+from vivotrack.core.errors import InputError
+from vivotrack.video.source import check_frame_size
+
+# Where each packet is one frame with a true timestamp, so that frames can be counted without decoding them.
+_FRAMED_CONTAINERS = {"mov", "matroska", "avi"}
+_FRAMED_CODECS = {"h264", "hevc", "vp9", "av1", "ffv1", "mpeg4", "png"}
+_EMPTY_MPEG4_BYTES = 19  # a packet this small may stand for "no new picture"
+_PROGRESSIVE_FIELD_ORDERS = (0, 1)  # FFmpeg's "unknown" and "progressive"
+_MATROSKA_SEGMENT = bytes.fromhex("18538067")
+
+
+@dataclass(frozen=True)
+class FrameIndex:
+    """The intact frames of a movie, in the order in which they are shown.
+
+    Attributes
+    ----------
+    stamps
+        The timestamp that the decoder gives each frame, in ticks of the stream's time base, or None.
+    keys
+        The numbers of the frames from which decoding can start, and which their timestamp identifies.
+    """
+
+    stamps: list[int | None]
+    keys: Array
+    cut_off: bool = False
+    from_packets: bool = False
+
+
+def open_movie(path: Path) -> InputContainer:
+    # The prefix keeps FFmpeg from taking a name with a colon for a protocol; playlists may name local files only.
+    return av.open(f"file:{path}", metadata_errors="replace", container_options={"protocol_whitelist": "file"})
+
+
+def video_stream(container: InputContainer) -> av.VideoStream:
+    """The main picture stream, set to decode on every core."""
+    stream = container.streams.best("video")
+    if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
+        raise InputError(f"{Path(container.name).name} holds no pictures that FFmpeg can decode: give a video")
+    check_frame_size(stream.width, stream.height)
+    stream.thread_type = "AUTO"
+    return stream
+
+
+def index_frames(path: Path) -> FrameIndex:
+    """Index by packets where that is sound, and by decoding elsewhere."""
+    with open_movie(path) as container:
+        stream = video_stream(container)
+        cut_off = _declared_bytes(path, stream) > container.size
+        index = None if cut_off else _from_packets(container, stream)
+    if index is not None:
+        return index
+    with open_movie(path) as container:
+        return _from_decoding(container, video_stream(container), cut_off)
+
+
+def _from_packets(container: InputContainer, stream: av.VideoStream) -> FrameIndex | None:
+    context, kind = stream.codec_context, container.format.name.split(",")[0]
+    codec = context.codec
+    whole_frames = codec.canonical_name in _FRAMED_CODECS and context.field_order in _PROGRESSIVE_FIELD_ORDERS
+    if kind not in _FRAMED_CONTAINERS or not (codec.intra_only or whole_frames):
+        return None
+    if kind == "avi" and context.has_b_frames:  # AVI stamps packets in the order of decoding
+        return None
+    smallest = _EMPTY_MPEG4_BYTES if codec.name == "mpeg4" else 0
+    stamps, keys = [], set()
+    for packet in container.demux(stream):
+        if not packet.size or packet.is_discard:
+            continue
+        if packet.pts is None or packet.is_corrupt or packet.size <= smallest:
+            return None
+        stamps.append(packet.pts)
+        if packet.is_keyframe:
+            keys.add(packet.pts)
+    shown = sorted(set(stamps))
+    if not stamps or len(shown) < len(stamps) or shown[0] not in keys:  # frames before a key frame may not decode
+        return None
+    return FrameIndex(list(shown), np.searchsorted(shown, sorted(keys)), from_packets=True)
+
+
+def _from_decoding(container: InputContainer, stream: av.VideoStream, cut_off: bool) -> FrameIndex:
+    stream.thread_type = "SLICE"  # with a thread per frame, errors come late or not at all
+    stamps: list[int | None] = []
+    keys, intact, safe = [], None, 0
+    try:
+        for packet in container.demux(stream):
+            if packet.is_corrupt and intact is None:
+                intact = len(stamps)
+            for frame in packet.decode():
+                if frame.is_corrupt and intact is None:
+                    intact = len(stamps)
+                if frame.key_frame and frame.pts is not None:
+                    keys.append(len(stamps))
+                stamps.append(frame.pts)
+            if intact is not None:
+                break
+            if cut_off and packet.size:  # the frames that the decoder still holds may lie beyond missing ones
+                safe = len(stamps)
+    except av.InvalidDataError:
+        intact = len(stamps)
+    if intact is None and cut_off:
+        intact = safe
+    stamps = stamps[:intact]
+    distinct = len({stamps[key] for key in keys if key < len(stamps)}) == len(keys)
+    return FrameIndex(stamps, np.array(keys if distinct else [], int), cut_off=intact is not None)
+
+
+def _declared_bytes(path: Path, stream: av.VideoStream) -> int:
+    """How long the container says that the file is, or 0. Unlike a frame count, this tells a cut from a slip."""
+    with path.open("rb") as file:
+        head = file.read(128)
+        if head.startswith(b"RIFF"):  # an AVI over 1 GB is a chain of RIFF chunks
+            end = 0
+            while head.startswith(b"RIFF") and (size := int.from_bytes(head[4:8], "little")) < 2**32 - 1:
+                end = file.seek(end + 8 + size)
+                head = file.read(8)
+            return end
+    if stream.container.format.name.startswith("matroska") and _MATROSKA_SEGMENT in head:
+        start = head.index(_MATROSKA_SEGMENT) + len(_MATROSKA_SEGMENT)
+        width = 9 - head[start].bit_length()  # EBML marks a number's width with its first set bit
+        unknown = 2 ** (7 * width) - 1
+        size = int.from_bytes(head[start : start + width]) & unknown
+        return 0 if size == unknown else start + width + size
+    entries = stream.index_entries
+    return entries[-1].pos + entries[-1].size if len(entries) else 0

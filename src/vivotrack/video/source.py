@@ -1,0 +1,85 @@
+"""What a reader finds in a file, before the user's calibration and range are applied."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from vivotrack.core.arrays import Array
+from vivotrack.core.errors import InputError
+from vivotrack.core.limits import MAX_FRAME_SIDE_PX
+
+RGB = ("red", "green", "blue")
+
+
+@dataclass
+class Metadata:
+    """What a file says of itself. A reader fills in what it finds; each `_source` names the place, for the user.
+
+    Attributes
+    ----------
+    times_s
+        Each frame's measured time, from any origin. Times that do not rise count as unknown.
+    interval_s
+        The nominal time between frames, which is used only for want of measured times.
+    pixel_aspect
+        A pixel's width over its height, in files that state its shape but not its size.
+    cut_off
+        Whether the file ends early. The frames that it offers are then the intact ones.
+    details
+        Further lines for `vivotrack info`.
+    notes
+        Sentences on anything that was read in a way the user might not expect.
+    """
+
+    format: str
+    pixel_size_um: tuple[float, float] | None = None
+    pixel_size_source: str | None = None
+    times_s: Array | None = None
+    times_source: str | None = None
+    interval_s: float | None = None
+    interval_source: str | None = None
+    pixel_aspect: float = 1.0
+    cut_off: bool = False
+    details: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+class Source(ABC):
+    """The frames of one channel, series and plane of a file. It keeps no file open between reads."""
+
+    def __init__(self, width: int, height: int, count: int, metadata: Metadata) -> None:
+        check_frame_size(width, height)
+        self.width, self.height, self.count, self.metadata = width, height, count, metadata
+
+    @property
+    @abstractmethod
+    def is_colour(self) -> bool: ...
+
+    @abstractmethod
+    def read(self, numbers: range, grey: bool) -> Iterator[Array]:
+        """Yield the pixels of these frames, as `Frame` describes them. The range rises and is not empty."""
+
+
+def check_frame_size(width: int, height: int) -> None:
+    if max(width, height) > MAX_FRAME_SIDE_PX:
+        raise InputError(
+            f"frames of {width}x{height} px are past the limit of {MAX_FRAME_SIDE_PX:,} px a side: crop or bin them"
+        )
+
+
+def choose(option: str, choice: int | str | None, names: Sequence[str]) -> int:
+    """The index of the chosen channel or series. An only one need not be chosen; a name may be empty."""
+    folded = [name.strip().casefold() for name in names]
+    if choice is None and len(names) == 1:
+        return 0
+    if isinstance(choice, int) and 0 <= choice < len(names):
+        return choice
+    if choice is not None and folded.count(wanted := str(choice).strip().casefold()) == 1:
+        return folded.index(wanted)
+    plural = option.removesuffix("s") + "s"
+    problem = f"the video has {len(names)} {plural}" if choice is None else f"the video has no {option} {choice}"
+    raise InputError(f"{problem}: give --{option} with one of {', '.join(numbered(names))}")
+
+
+def numbered(names: Sequence[str]) -> list[str]:
+    return [f"{index} ({name})" if name else str(index) for index, name in enumerate(names)]

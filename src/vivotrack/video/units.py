@@ -1,0 +1,34 @@
+"""Units of length and time as microscopes and ImageJ spell them."""
+
+from math import isfinite
+
+_MICROMETRES = {
+    **dict.fromkeys(["nm", "nanometer", "nanometre"], 1e-3),
+    **dict.fromkeys(["um", "μm", "\\u00b5m", "micron", "micrometer", "micrometre"], 1.0),
+    **dict.fromkeys(["mm", "millimeter", "millimetre"], 1e3),
+    **dict.fromkeys(["cm", "centimeter", "centimetre"], 1e4),
+    **dict.fromkeys(["m", "meter", "metre"], 1e6),
+}
+_SECONDS = {
+    **dict.fromkeys(["us", "μs", "\\u00b5s", "usec", "μsec", "microsecond"], 1e-6),
+    **dict.fromkeys(["ms", "msec", "millisecond"], 1e-3),
+    **dict.fromkeys(["s", "sec", "second"], 1.0),
+    **dict.fromkeys(["m", "min", "minute"], 60.0),
+    **dict.fromkeys(["h", "hr", "hour"], 3600.0),
+}
+
+
+def micrometres(value: float | str | None, unit: str | None) -> float | None:
+    """A positive length in micrometres; None for any other value, or a unit such as "pixel"."""
+    return _converted(value, unit, _MICROMETRES)
+
+
+def seconds(value: float | str | None, unit: str | None) -> float | None:
+    """A positive duration in seconds; None for any other value, or a unit such as "frame"."""
+    return _converted(value, unit, _SECONDS)
+
+
+def _converted(value: float | str | None, unit: str | None, factors: dict[str, float]) -> float | None:
+    spelling = str(unit).strip().casefold()  # which also turns the micro sign into a Greek mu
+    converted = float(value or 0) * factors.get(spelling, factors.get(spelling.removesuffix("s"), 0))
+    return converted if converted > 0 and isfinite(converted) else None
