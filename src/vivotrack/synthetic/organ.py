@@ -24,7 +24,7 @@ WAVES_PER_MODE = 4
 WAVELENGTHS = (1.2, 0.8, 1.8)  # of the heart's squeeze, the heart's recoil, and the breath
 INSTRUMENT_RADIUS = 0.045
 INSTRUMENT_PORT = np.array([1.6, 1.3])
-GLINT_RARITY = 4.2  # the higher, the fewer
+GLINT_RARITY = 3.4  # the higher, the fewer
 GLINT_GREY = 265
 SMOKE_GREY = 190
 
@@ -63,17 +63,22 @@ class Organ(Scene):
     smoke: bool = False
     instrument: bool = False
 
-    def truth(self) -> pd.DataFrame:
-        """Every point in every frame. `visible` is false outside the frame and behind the instrument."""
+    def truth(self, points: Array | None = None) -> pd.DataFrame:
+        """Every point in every frame. `visible` is false outside the frame and behind the instrument.
+
+        `points` are `(N, 2)` places in the first frame to follow instead of the scene's own.
+        """
         motion = _Motion(self)
-        points = self.random("points").uniform(0.08, 0.92, (self.points, 2)) * self.size
+        if points is None:
+            points = self.random("points").uniform(0.08, 0.92, (self.points, 2)) * self.size
+        points = np.asarray(points, np.float64)
         homes, tables = motion.on_surface(points, 0), []
         for frame in range(self.frame_count):
             points = motion.in_image(homes, frame, guess=points)
             visible = self.inset_px(points) >= 0
             if self.instrument:
                 visible &= motion.on_instrument(points, frame)[2] < 0
-            table = {"track_id": np.arange(self.points), "frame": frame, "x": points[:, 0], "y": points[:, 1]}
+            table = {"track_id": np.arange(len(points)), "frame": frame, "x": points[:, 0], "y": points[:, 1]}
             tables.append(pd.DataFrame(table).assign(visible=visible))
         return pd.concat(tables).sort_values(["track_id", "frame"], ignore_index=True)
 
@@ -81,7 +86,7 @@ class Organ(Scene):
         rng, motion, (width, height) = self.random("light"), _Motion(self), self.size
         detail_px = max(width / 640, 0.6)
         surface = organ_surface(self.random("surface"), motion.side_px, detail_px)
-        relief = texture(rng, surface.shape[:2], 3 * detail_px) + 1.2 * texture(rng, surface.shape[:2], 22 * detail_px)
+        relief = texture(rng, surface.shape[:2], 2.5 * detail_px) + 0.5 * texture(rng, surface.shape[:2], 22 * detail_px)
         mirror, haze = (texture(rng, (height, width), scale * detail_px) for scale in (25, 45))
         pixels = np.stack(np.meshgrid(np.arange(width), np.arange(height)), axis=-1).astype(np.float32)
         lamp = 1.12 - 1.4 * (((pixels - np.float32([0.5 * width, 0.42 * height])) / max(self.size)) ** 2).sum(axis=-1)
@@ -91,7 +96,7 @@ class Organ(Scene):
             x, y = cv2.split(motion.on_surface(pixels, frame))
             image = sample(surface, x, y) * (lamp * np.float32(exposure[frame]))[..., None]
             if self.glints:
-                _cover(image, GLINT_GREY, soft(sample(relief, x, y) + 1.1 * mirror - GLINT_RARITY, 0.25))
+                _cover(image, GLINT_GREY, soft(sample(relief, x, y) + 0.6 * mirror - GLINT_RARITY, 0.25))
             if self.instrument:
                 _draw_instrument(image, *motion.on_instrument(pixels, frame), width)
             if self.smoke:

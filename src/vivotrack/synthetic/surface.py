@@ -11,7 +11,7 @@ FAT_RGB = np.float32([226, 180, 120])
 BLOOD_ABSORBANCE = np.float32([0.3, 1.05, 0.85])  # of red, green and blue
 
 # Lengths are in units of `detail_px`.
-AREA_PER_TREE = 190**2
+AREA_PER_TREE = 125**2
 TRUNK_WIDTH = 6.0
 CAPILLARY_WIDTH = 0.9
 BRANCH_STEP = 5.0
@@ -48,7 +48,7 @@ def _vessels(rng: np.random.Generator, side_px: int, detail_px: float) -> Array:
     branches = []
     while growing:
         start, heading, width = growing.pop()
-        headings = heading + np.cumsum(0.2 * wander(rng, BRANCH_STEPS, 1))
+        headings = heading + np.cumsum(0.13 * wander(rng, BRANCH_STEPS, 1))
         steps = BRANCH_STEP * detail_px * rng.uniform(0.5, 1.3) * np.column_stack([np.cos(headings), np.sin(headings)])
         path = np.vstack([start, start + np.cumsum(steps, axis=0)])
         branches.append((width, path))
