@@ -1,5 +1,6 @@
 """Every tracker of cells. To add one, write its module and name it here."""
 
+from vivotrack.cells.affine import Affine
 from vivotrack.core.method import Methods
 
-METHODS = Methods()
+METHODS = Methods(Affine)
