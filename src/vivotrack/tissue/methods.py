@@ -1,5 +1,6 @@
 """Every tracker of tissue. To add one, write its module and name it here."""
 
 from vivotrack.core.method import Methods
+from vivotrack.tissue.log_ratio import LogRatio
 
-METHODS = Methods()
+METHODS = Methods(LogRatio)
