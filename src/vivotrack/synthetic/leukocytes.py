@@ -41,7 +41,7 @@ class Course:
     def width_px(self) -> float:
         return self.lumen_px or float(self.view @ np.abs([np.sin(self.angle), np.cos(self.angle)]))
 
-    def place(self, along: Array, across: Array) -> Array:
+    def place(self, along: Array, across: Array | float) -> Array:
         """Canvas positions, from distances along and across the course."""
         cos, sin, aside = np.cos(self.angle), np.sin(self.angle), across + self._bend(along)
         return np.asarray(np.stack([cos * along - sin * aside, sin * along + cos * aside], axis=-1) + self.centre)

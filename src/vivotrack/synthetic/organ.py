@@ -86,10 +86,14 @@ class Organ(Scene):
         rng, motion, (width, height) = self.random("light"), _Motion(self), self.size
         detail_px = max(width / 640, 0.6)
         surface = organ_surface(self.random("surface"), motion.side_px, detail_px)
-        relief = texture(rng, surface.shape[:2], 2.5 * detail_px) + 0.5 * texture(rng, surface.shape[:2], 22 * detail_px)
+        relief = texture(rng, surface.shape[:2], 2.5 * detail_px) + 0.5 * texture(
+            rng, surface.shape[:2], 22 * detail_px
+        )
         mirror, haze = (texture(rng, (height, width), scale * detail_px) for scale in (25, 45))
         pixels = np.stack(np.meshgrid(np.arange(width), np.arange(height)), axis=-1).astype(np.float32)
-        lamp = 1.12 - 1.4 * (((pixels - np.float32([0.5 * width, 0.42 * height])) / max(self.size)) ** 2).sum(axis=-1)
+        lamp = 1.12 - 1.4 * (((pixels - np.array([0.5 * width, 0.42 * height], np.float32)) / max(self.size)) ** 2).sum(
+            axis=-1
+        )
         exposure = np.exp(0.06 * wander(rng, self.frame_count, self.fps))
         puffs = np.clip(0.6 + 0.5 * wander(rng, self.frame_count, self.fps), 0, 1) * np.minimum(self.times_s, 1)
         for frame in range(self.frame_count):
@@ -100,7 +104,7 @@ class Organ(Scene):
             if self.instrument:
                 _draw_instrument(image, *motion.on_instrument(pixels, frame), width)
             if self.smoke:
-                cloud = sample(haze, *cv2.split(pixels + np.float32([2.1, 3.3]) * (frame * detail_px)))
+                cloud = sample(haze, *cv2.split(pixels + np.array([2.1, 3.3], np.float32) * (frame * detail_px)))
                 _cover(image, SMOKE_GREY, 0.55 * float(puffs[frame]) * soft(cloud + 0.5, 1.2))
             yield cv2.GaussianBlur(image, (0, 0), 0.6)
 

@@ -6,9 +6,9 @@ import numpy as np
 from vivotrack.core.arrays import Array
 from vivotrack.synthetic.fields import soft, texture, wander
 
-FLESH_RGB = np.float32([196, 112, 104])
-FAT_RGB = np.float32([226, 180, 120])
-BLOOD_ABSORBANCE = np.float32([0.3, 1.05, 0.85])  # of red, green and blue
+FLESH_RGB = np.array([196, 112, 104], np.float32)
+FAT_RGB = np.array([226, 180, 120], np.float32)
+BLOOD_ABSORBANCE = np.array([0.3, 1.05, 0.85], np.float32)  # of red, green and blue
 
 # Lengths are in units of `detail_px`.
 AREA_PER_TREE = 125**2

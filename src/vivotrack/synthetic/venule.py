@@ -128,7 +128,7 @@ class _Stage:
         backdrop = self._chamber_floor() if scene.optics == "chamber" else self._tissue(along, across, lumen)
         red_cells = texture(rng, (512, 1024), 7 * um, 0.6 * um) + 0.6 * texture(rng, (512, 1024), 15 * um, 1.8 * um)
         flow = RED_CELL_CONTRAST[scene.optics] * lumen
-        y, x = np.ogrid[0 : 1 : scene.size[1] * 1j, 0 : 1 : scene.size[0] * 1j]  # type: ignore[misc]
+        y, x = np.ogrid[0 : 1 : scene.size[1] * 1j, 0 : 1 : scene.size[0] * 1j]
         vignette = (1 - 0.25 * ((x - 0.45) ** 2 + (y - 0.55) ** 2)).astype(np.float32)
         flicker = 1 + 0.015 * wander(rng, scene.frame_count, 2)
         blur_px = 0.5 + 0.12 * um * np.abs(wander(rng, scene.frame_count, 2 * scene.fps))
