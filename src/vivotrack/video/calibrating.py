@@ -21,7 +21,7 @@ def calibrate(metadata: Metadata, count: int, options: VideoOptions) -> tuple[Ca
         if measured is not None and is_uneven(measured):
             notes.append(f"The file's frames are unevenly timed, but are taken as {fps:g} frames/s throughout.")
     elif measured is not None:
-        fps, fps_source = typical_rate(measured), metadata.times_source or ""
+        fps, fps_source = typical_rate(np.diff(measured)), metadata.times_source or ""
     elif metadata.interval_s:
         fps, fps_source = 1 / metadata.interval_s, metadata.interval_source or ""
     else:
@@ -31,9 +31,8 @@ def calibrate(metadata: Metadata, count: int, options: VideoOptions) -> tuple[Ca
     return calibration, times_s, notes
 
 
-def typical_rate(times_s: Array) -> float:
+def typical_rate(intervals: Array) -> float:
     """Frames per second: the mean over the intervals near the median, which evens out a coarse clock."""
-    intervals = np.diff(times_s)
     ratio = intervals / np.quantile(intervals, 0.5, method="lower")
     return float(f"{1 / intervals[(ratio < _UNEVEN) & (ratio > 1 / _UNEVEN)].mean():.10g}")
 

@@ -1,0 +1,38 @@
+"""What every reader of a user's file starts with."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import charset_normalizer
+
+from vivotrack.core.errors import InputError
+from vivotrack.core.limits import MAX_TABLE_BYTES
+
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252", "latin_1"]
+
+
+@contextmanager
+def reading(path: Path, kind: str) -> Iterator[None]:
+    """Refuse a missing or huge file, and turn a parser's failure, which may be of any type, into the user's error."""
+    try:
+        if not path.exists():
+            raise InputError(f"{path} does not exist: check the path")
+        check_size(path, path.stat().st_size)
+        yield
+    except (InputError, Warning):
+        raise
+    except Exception as error:
+        reason = " ".join(str(getattr(error, "strerror", None) or error).split())[:200]
+        raise InputError(
+            f"{path.name} cannot be read as {kind} ({reason}): check that it is the right file, and is whole"
+        ) from error
+
+
+def check_size(path: Path, size_bytes: int) -> None:
+    if size_bytes > MAX_TABLE_BYTES:
+        raise InputError(f"{path.name} is past the limit of {MAX_TABLE_BYTES / 1024**3:g} GB: split it")
+
+
+def read_text(path: Path) -> str:
+    return str(charset_normalizer.from_path(path, cp_isolation=_ENCODINGS, threshold=1).best() or "")

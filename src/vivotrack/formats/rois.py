@@ -1,0 +1,80 @@
+"""ImageJ's ROIs, as seeds and as regions."""
+
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from roifile import ROI_TYPE, ImagejRoi
+
+from vivotrack.core.arrays import Array
+from vivotrack.core.errors import InputError
+from vivotrack.core.region import Region
+from vivotrack.formats.cells import numbers
+from vivotrack.formats.files import check_size, reading
+from vivotrack.formats.tables import read_table
+
+ROI_ENDINGS = (".roi", ".zip")
+_POLYGONS = (ROI_TYPE.POLYGON, ROI_TYPE.FREEHAND, ROI_TYPE.TRACED)
+_OVAL_CORNERS = 64
+
+
+def read_region(path: str | Path) -> Region:
+    """Read one ImageJ rectangle, oval or polygon, or a table of a polygon's corners as `x` and `y`."""
+    path = Path(path)
+    if path.suffix.lower() not in ROI_ENDINGS:
+        table = read_table(path, ["x", "y"])
+        if "x" not in table or "y" not in table:
+            raise InputError(f"{path.name} has no columns x and y: give a polygon's corners, or an ImageJ .roi file")
+        return Region.polygon(zip(numbers(table, "x"), numbers(table, "y"), strict=True))
+    with reading(path, "ImageJ ROIs"):
+        rois = _read_rois(path)
+        if len(rois) != 1:
+            raise InputError(f"{path.name} holds {len(rois)} ROIs: save the one that is the region by itself")
+        return Region.polygon(_outline(rois[0], path))
+
+
+def read_roi_seeds(path: Path) -> pd.DataFrame:
+    """A seed for each point, and one at the middle of each area, in the frame that it was drawn on."""
+    rows = []
+    with reading(path, "ImageJ ROIs"):
+        for roi in _read_rois(path):
+            slices = roi.t_position or roi.z_position or roi.position
+            if roi.roitype != ROI_TYPE.POINT:
+                corners = _outline(roi, path)
+                points = (corners.min(axis=0, keepdims=True) + corners.max(axis=0)) / 2
+            else:
+                points = roi.coordinates()
+                if roi.counter_positions is not None and not roi.t_position:
+                    slices = np.where(roi.counter_positions > 0, roi.counter_positions, slices)
+            frames = np.maximum(np.broadcast_to(slices, len(points)).astype(int) - 1, 0)  # 0 is "every slice"
+            rows += [(float(x), float(y), frame) for (x, y), frame in zip(points, frames, strict=True)]
+    return pd.DataFrame(rows, columns=["x", "y", "frame"])
+
+
+def _read_rois(path: Path) -> list[ImagejRoi]:
+    if path.suffix.lower() == ".roi":
+        return [ImagejRoi.frombytes(path.read_bytes())]
+    with zipfile.ZipFile(path) as archive:
+        check_size(path, sum(member.file_size for member in archive.infolist()))
+        names = [name for name in archive.namelist() if name.lower().endswith(".roi")]
+        return [ImagejRoi.frombytes(archive.read(name)) for name in names if not Path(name).name.startswith("._")]
+
+
+def _outline(roi: ImagejRoi, path: Path) -> Array:
+    """The corners of an area. ImageJ measures areas from a pixel's corner, but points from its centre, as we do."""
+    if roi.roitype in _POLYGONS:
+        return np.asarray(roi.coordinates(), float) - 0.5
+    if roi.composite or roi.roitype not in (ROI_TYPE.RECT, ROI_TYPE.OVAL):
+        kind = "composite" if roi.composite else roi.roitype.name.lower()
+        raise InputError(f"{path.name} holds a {kind} ROI, which is not one area: draw a rectangle, oval or polygon")
+    left, top, width, height = (
+        (roi.xd, roi.yd, roi.widthd, roi.heightd)
+        if roi.subpixelrect
+        else (roi.left, roi.top, roi.right - roi.left, roi.bottom - roi.top)
+    )
+    box = np.array(Region.rectangle(left, top, width, height).corners)
+    if roi.roitype == ROI_TYPE.RECT:
+        return box
+    angles = np.linspace(0, 2 * np.pi, _OVAL_CORNERS, endpoint=False)
+    return np.asarray(box.mean(axis=0) + np.column_stack([width * np.cos(angles), height * np.sin(angles)]) / 2)

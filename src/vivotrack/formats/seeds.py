@@ -1,0 +1,47 @@
+"""Seeds from a table, or from ImageJ."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from vivotrack.core.errors import InputError
+from vivotrack.formats.cells import numbers, refuse_cell
+from vivotrack.formats.rois import ROI_ENDINGS, read_roi_seeds
+from vivotrack.formats.tables import read_table
+
+_SPELLINGS = {
+    "x": ("x", "x_px", "x_pixels", "xm"),
+    "y": ("y", "y_px", "y_pixels", "ym"),
+    "frame": ("frame", "slice"),
+    "track_id": ("track_id", "track", "id"),
+}
+_IMAGEJ_MEASURES = ("slice", "area", "mean", "xm", "counter")
+
+
+def read_seeds(path: str | Path) -> pd.DataFrame:
+    """Read `x, y` in pixels, with `frame` and `track_id` where given, from a table or from ImageJ's ROIs.
+
+    An ImageJ results table is known by its other columns, and its slices count from 1.
+    """
+    path = Path(path)
+    if path.suffix.lower() in ROI_ENDINGS:
+        return read_roi_seeds(path)
+    table = read_table(path, [*(name for names in _SPELLINGS.values() for name in names), *_IMAGEJ_MEASURES])
+    found = {ours: next((name for name in names if name in table), None) for ours, names in _SPELLINGS.items()}
+    if not (found["x"] and found["y"]):
+        raise InputError(f"{path.name} has no columns x and y: put those names above the seeds' positions in pixels")
+    seeds = pd.DataFrame({ours: numbers(table, name) for ours, name in found.items() if name})
+    for axis in ("x", "y"):
+        if seeds[axis].isna().any():
+            refuse_cell(table, str(found[axis]), seeds[axis].isna(), "fill it in, or delete the row")
+    if "frame" in seeds and _is_from_imagej(table):
+        seeds["frame"] -= 1
+    return seeds.reset_index(drop=True)
+
+
+def _is_from_imagej(table: pd.DataFrame) -> bool:
+    """ImageJ numbers its rows from 1 in an unnamed first column, and never writes a frame 0."""
+    if "frame" not in table:
+        return True
+    numbered = "column 1" in table and table["column 1"].head(1).tolist() == [1]
+    return (numbered or any(name in table for name in _IMAGEJ_MEASURES)) and bool(numbers(table, "frame").min() >= 1)

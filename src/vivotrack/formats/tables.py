@@ -1,0 +1,131 @@
+"""The one reader of tables, as people and spreadsheets save them."""
+
+import csv
+import io
+import re
+import zipfile
+from collections.abc import Collection, Sequence
+from itertools import islice
+from pathlib import Path
+
+import pandas as pd
+
+from vivotrack.core.errors import InputError
+from vivotrack.formats.csv_writing import FORMULA_START
+from vivotrack.formats.files import check_size, read_text, reading
+
+_SEPARATORS = (",", ";", "\t", "|", " ")
+_HEADER_WITHIN_LINES = 100
+_SPARE_COLUMNS = 2
+_WORKBOOKS = (".xlsx", ".xlsm")
+
+
+def read_table(path: str | Path, columns: Collection[str] = (), *, text: bool = False) -> pd.DataFrame:
+    """Read CSV with any usual separator and encoding, or an Excel workbook.
+
+    Titles above the header, empty rows and empty columns are left out. The index holds each row's line in the file,
+    for messages. Pass a column through `numbers` before computing with it.
+
+    Parameters
+    ----------
+    columns
+        The names that the caller looks for, which mark the header. They match in any letter case and with any
+        punctuation, so "Track ID" comes back as `track_id`. Other columns keep their names.
+    text
+        Keep every cell as it was typed, so that "007" does not become 7. Empty cells are NaN either way.
+    """
+    path = Path(path)
+    known = {plain(name): name for name in columns}
+    with reading(path, "a table"):
+        is_workbook = path.suffix.lower() in _WORKBOOKS
+        content = _workbook_as_csv(path, known) if is_workbook else read_text(path)
+        head = list(islice(io.StringIO(content[:1_000_000], newline=None), _HEADER_WITHIN_LINES))
+        separator, line, header = _find_header(head, known, "," if is_workbook else _SEPARATORS)
+        if not any(header):
+            raise InputError(f"{path.name} is empty: give a table with a header row")
+        table = _parse_body(content, separator, line, len(header), text)
+    if len(spilt := table.index[table.iloc[:, len(header) :].notna().any(axis=1)]):
+        raise InputError(
+            f"line {spilt[0]} of {path.name} has more cells than the header: "
+            "name every column, and put quotes round any cell that holds the separator"
+        )
+    table = _tidied(table, header, known, path)
+    table.attrs = {"file": path.name, "separator": separator}
+    return table
+
+
+def plain(name: str) -> str:
+    """A column's name without case, spaces or punctuation."""
+    return re.sub(r"[\W_]+", "", name.casefold().replace("μ", "u").replace("º", ""))
+
+
+def _find_header(
+    lines: Sequence[str], known: Collection[str], separators: Sequence[str]
+) -> tuple[str, int, list[str]]:
+    """The separator, line index and cells of the first row with the most known names, or else the most cells."""
+    best, found = (0, 0), (",", 0, [""])
+    for separator in separators:
+        for index, line in enumerate(lines):
+            cells = next(csv.reader([line.strip(" \n")], delimiter=separator, skipinitialspace=True), [])
+            cells = [cell.strip() for cell in cells]
+            hits = len({plain(cell) for cell in cells}.intersection(known))
+            words = sum(bool(re.search(r"[^\W\d]", cell)) for cell in cells)
+            # Spaces also separate the words of a title, so they count only between known names.
+            merit = (hits, words) if separator != " " else (hits * (hits > 1), 0)
+            if merit > best and not (hits and hits == best[0] > 1):
+                best, found = merit, (separator, index, cells)
+    return found
+
+
+def _parse_body(content: str, separator: str, header_line: int, width: int, text: bool) -> pd.DataFrame:
+    """The rows under the header, with spare columns to catch cells that spill over."""
+    body = io.StringIO(content, newline=None)
+    for _ in range(header_line + 1):
+        body.readline()
+    table = pd.read_csv(
+        io.BytesIO(body.read().encode()),
+        sep=r"\s+" if separator == " " else separator,
+        names=range(width + _SPARE_COLUMNS),
+        index_col=False,
+        dtype=str if text else None,
+        keep_default_na=False,
+        na_values=[""],
+        skip_blank_lines=False,
+        skipinitialspace=True,
+        low_memory=False,
+    )
+    table.index += header_line + 2
+    return table
+
+
+def _tidied(table: pd.DataFrame, header: Sequence[str], known: dict[str, str], path: Path) -> pd.DataFrame:
+    columns = {}
+    for index, typed in enumerate(header):
+        name, column = known.get(plain(typed), typed or f"column {index + 1}"), table[index]
+        if pd.api.types.infer_dtype(column) == "string":
+            column = _as_typed(column)
+        if name in columns and name in known.values() and not column.equals(columns[name]):
+            raise InputError(f"{path.name} has two columns called {name}: rename or delete one")
+        if typed or column.notna().any():
+            columns[f"{name} {index + 1}" if name in columns else name] = column
+    return pd.DataFrame(columns, copy=False).dropna(how="all")
+
+
+def _as_typed(column: pd.Series) -> pd.Series:
+    """Text without the spaces round it, or the apostrophe by which `write_table` keeps it from being a formula."""
+    codes, distinct = pd.factorize(column)
+    cleaned = distinct.str.strip().str.replace(f"^'(?={FORMULA_START.pattern})", "", regex=True)
+    return pd.Series(cleaned.where(cleaned != "").array.take(codes, allow_fill=True), column.index)
+
+
+def _workbook_as_csv(path: Path, known: Collection[str]) -> str:
+    """The first sheet that has the most known names near its top."""
+    with zipfile.ZipFile(path) as archive:
+        check_size(path, sum(member.file_size for member in archive.infolist()))
+    sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="openpyxl")
+
+    def merit(sheet: pd.DataFrame) -> tuple[int, bool]:
+        top = sheet.head(_HEADER_WITHIN_LINES).to_numpy().ravel()
+        return len({plain(str(cell)) for cell in top}.intersection(known)), not sheet.empty
+
+    return str(max(sheets.values(), key=merit).to_csv(header=False, index=False))

@@ -1,0 +1,61 @@
+"""One module per track format. To add one, give it `read` and `write`, and name it in `FORMATS`."""
+
+import warnings
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+
+from vivotrack.core.errors import InputError, InputWarning
+from vivotrack.core.tracks import Tracks
+from vivotrack.formats.files import reading
+from vivotrack.formats.tracks import folder
+from vivotrack.video import VideoOptions
+from vivotrack.video.atomic import written_whole
+
+# Module by file ending; any other is read as a table. A module that needs an extra has that extra's name.
+FORMATS = {".csv": "table", ".xml": "trackmate", ".mdf": "mtrackj", ".geff": "geff", ".zarr": "geff"}
+
+
+def read_tracks(
+    path: str | Path, pixel_size: float | tuple[float, float] | None = None, fps: float | None = None
+) -> Tracks:
+    """Read a results folder, or tracks from a table, ImageJ's Manual Tracking, MTrackJ, TrackMate, trackpy or GEFF.
+
+    Parameters
+    ----------
+    pixel_size
+        Micrometres per pixel, as one number or `(x, y)`, instead of what the file says. Positions that are in
+        micrometres, in a file with no scale of its own, become pixels by it; without it they stay micrometres.
+    fps
+        Frames per second, instead of the file's own times.
+    """
+    path, given = Path(path).expanduser(), VideoOptions(pixel_size=pixel_size, fps=fps)
+    with reading(path, "tracks"):
+        module = folder if folder.holds_results(path) else _module(FORMATS.get(path.suffix.lower(), "table"), path)
+        found = module.read(path)
+        tracks: Tracks = found.calibrated(given)
+    for caveat in found.caveats:
+        warnings.warn(caveat, InputWarning, stacklevel=2)
+    return tracks
+
+
+def write_tracks(tracks: Tracks, path: str | Path) -> None:
+    """Write a CSV table, TrackMate's .xml, MTrackJ's .mdf or GEFF, by the path's ending, whole or not at all.
+
+    Other programs cannot mark a target as hidden, so their formats get the visible rows only.
+    """
+    path = Path(path)
+    if path.suffix.lower() not in FORMATS:
+        raise InputError(f"the ending of {path.name} names no track format: end it in one of {', '.join(FORMATS)}")
+    if path.is_dir() and not any(path.glob(".zattrs")) and not any(path.glob("zarr.json")):
+        raise InputError(f"{path} is a folder of other files: choose another name")
+    module = _module(FORMATS[path.suffix.lower()], path)
+    with written_whole(path) as draft:
+        module.write(tracks, draft)
+
+
+def _module(name: str, path: Path) -> ModuleType:
+    try:
+        return import_module(f"{__name__}.{name}")
+    except ModuleNotFoundError as error:
+        raise InputError(f'{path.name} needs {error.name}: run pip install "vivotrack[{name}]"') from error

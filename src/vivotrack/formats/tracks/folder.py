@@ -1,0 +1,111 @@
+"""Our own stored tracks: tracks.csv for people, and tracks.json for what a table cannot hold.
+
+Users keep these folders for years. A later version may add keys, which are ignored here; any other change needs a
+new `FORMAT_VERSION`, and a reader for the old one.
+"""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from vivotrack.core.arrays import Array
+from vivotrack.core.calibration import Calibration
+from vivotrack.core.errors import InputError
+from vivotrack.core.field import FieldOfView, Vessel
+from vivotrack.core.region import Region
+from vivotrack.core.tracks import KEY, Tracks
+from vivotrack.formats.csv_writing import write_table
+from vivotrack.formats.tracks import table
+from vivotrack.formats.tracks.found import Found
+from vivotrack.video.atomic import written_whole
+
+FORMAT_VERSION = 1
+TABLE, CONTEXT, OUTLINES = "tracks.csv", "tracks.json", "outlines.csv"
+
+
+def write_folder(tracks: Tracks, folder: str | Path) -> None:
+    """Store tracks in a folder, beside whatever else it holds, such that `read_tracks(folder)` gives them back."""
+    folder = Path(folder)
+    context = {
+        "format_version": FORMAT_VERSION,
+        "unit": tracks.unit,
+        "calibration": tracks.calibration.model_dump(),
+        "notes": tracks.notes,
+        "has_outlines": tracks.outlines is not None,
+        "field": tracks.field and _field_as_data(tracks.field),
+    }
+    lines = (f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in context.items())
+    with written_whole(folder / CONTEXT) as draft:
+        draft.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+        if tracks.outlines is not None:
+            write_table(tracks.outlines, folder / OUTLINES)
+        table.write(tracks, folder / TABLE)
+
+
+def holds_results(path: Path) -> bool:
+    """Whether this is a results folder, or the table inside one."""
+    return (path / TABLE).is_file() or (path.name == TABLE and path.with_name(CONTEXT).is_file())
+
+
+def read(path: Path) -> Found:
+    folder = path if path.is_dir() else path.parent
+    if not (folder / CONTEXT).exists():
+        return table.read(folder / TABLE)
+    context = json.loads((folder / CONTEXT).read_bytes())
+    if context["format_version"] > FORMAT_VERSION:
+        raise InputError(
+            f"{folder} was written by a newer vivotrack (format {context['format_version']}; this one reads "
+            f"up to {FORMAT_VERSION}): run pip install --upgrade vivotrack"
+        )
+    found = table.read(folder / TABLE)
+    return replace(
+        found,
+        unit=context["unit"],
+        calibration=Calibration.model_validate({name: context["calibration"][name] for name in Calibration.model_fields}),
+        field_of_view=context["field"] and _field_from_data(context["field"]),
+        outlines=_outlines(folder / OUTLINES, found.table) if context["has_outlines"] else None,
+        notes=tuple(context["notes"]),
+    )
+
+
+def _outlines(path: Path, rows: pd.DataFrame) -> pd.DataFrame | None:
+    """The outlines of the rows that the user has not deleted."""
+    if not path.exists():
+        return None
+    outlines = table.read(path).table
+    return outlines.merge(rows[KEY].drop_duplicates(), on=KEY)
+
+
+def _field_as_data(field: FieldOfView) -> dict[str, Any]:
+    def listed(array: Array | None) -> Any:
+        return None if array is None else array.tolist()
+
+    return {
+        "width": int(field.width),
+        "height": int(field.height),
+        "frame_count": int(field.frame_count),
+        "region": field.region and field.region.corners,
+        "vessel_walls": field.vessel and listed(field.vessel.walls),
+        "times_s": listed(field.times_s),
+        "image_to_tissue": listed(field.image_to_tissue),
+    }
+
+
+def _field_from_data(data: dict[str, Any]) -> FieldOfView:
+    def array(key: str, *shape: int) -> Array | None:
+        return None if data[key] is None else np.array(data[key], float).reshape(shape)
+
+    count, walls = int(data["frame_count"]), array("vessel_walls", 2, -1, 2)
+    return FieldOfView(
+        width=int(data["width"]),
+        height=int(data["height"]),
+        frame_count=count,
+        times_s=array("times_s", count),
+        image_to_tissue=array("image_to_tissue", count, 2, 3),
+        vessel=None if walls is None else Vessel(walls),
+        region=data["region"] and Region.polygon(data["region"]),
+    )
