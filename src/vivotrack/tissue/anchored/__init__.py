@@ -1,0 +1,36 @@
+"""Anchored patches that lean on their neighbours: the default tracker of tissue."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, ClassVar
+
+from pydantic import Field
+
+from vivotrack.core.method import Method
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from vivotrack.core.progress import Progress
+    from vivotrack.core.region import Region
+    from vivotrack.core.tracks import Tracks
+    from vivotrack.core.video import Video
+
+
+class Anchored(Method):
+    """Match each point's first and recent looks, and let the tissue round it carry it while it is covered."""
+
+    name: ClassVar[str] = "anchored"
+    sentence: ClassVar[str] = (
+        "by affine alignment of log-contrast patches to their first and their recent appearance, "
+        "combined with the motion of the surrounding tissue, which also carried points while they were hidden"
+    )
+
+    grid_spacing_px: float | None = Field(
+        None, ge=1, description="With no seeds, follow a grid of this spacing instead of well-textured points."
+    )
+
+    def track(self, video: Video, seeds: pd.DataFrame | None, region: Region | None, progress: Progress) -> Tracks:
+        from vivotrack.tissue.anchored.passes import track_video
+
+        return track_video(video, seeds, region, self.grid_spacing_px, progress)

@@ -1,0 +1,115 @@
+"""Track a whole video: forward from the first seed and, for seeds in later frames, backward from the last."""
+
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
+from itertools import count
+
+import numpy as np
+import pandas as pd
+
+from vivotrack.core.arrays import Array
+from vivotrack.core.errors import InputError
+from vivotrack.core.field import FieldOfView
+from vivotrack.core.progress import Progress
+from vivotrack.core.region import Region
+from vivotrack.core.threads import ahead
+from vivotrack.core.tracks import Tracks
+from vivotrack.core.video import Video
+from vivotrack.tissue.anchored.choosing import good_points, grid_points
+from vivotrack.tissue.anchored.network import Network
+from vivotrack.tissue.anchored.views import Viewer
+
+_CHUNK_FRAMES = 200  # held at the working size while going backward
+
+
+def track_video(
+    video: Video, seeds: pd.DataFrame | None, region: Region | None, grid_spacing_px: float | None, progress: Progress
+) -> Tracks:
+    """Follow the seeds, or points chosen here, through every frame."""
+    field = FieldOfView(video.width, video.height, len(video), video.times_s, region=region)
+    seeds = (_chosen_seeds(video, region, grid_spacing_px) if seeds is None else seeds).sort_values("track_id")
+    rows = _Rows(seeds, len(video))
+    first, last = int(seeds.frame.min()), int(seeds.frame.max())
+    passes = [range(first, len(video))] + ([range(last, -1, -1)] if last else [])
+    done, total = count(1), sum(map(len, passes))
+    for numbers in passes:
+        with closing(_follow(video, numbers, rows)) as steps:
+            for _ in steps:
+                progress("Tracking tissue", next(done), total)
+    return Tracks(rows.table(), video.calibration, field)
+
+
+class _Rows:
+    """The results, as arrays of one row per seed and one column per frame."""
+
+    def __init__(self, seeds: pd.DataFrame, frame_count: int) -> None:
+        self.ids, self.seed_frames, self.seeds = (
+            seeds.track_id.to_numpy(),
+            seeds.frame.to_numpy(),
+            seeds[["x", "y"]].to_numpy(),
+        )
+        self.positions = np.empty((2, len(seeds), frame_count))
+        self.visible = np.empty((len(seeds), frame_count), bool)
+        self.confidence = np.empty((len(seeds), frame_count))
+
+    def table(self) -> pd.DataFrame:
+        track_count, frame_count = self.visible.shape
+        self.positions[:, np.arange(track_count), self.seed_frames] = self.seeds.T  # free of rounding
+        columns = {
+            "track_id": np.repeat(self.ids, frame_count),
+            "frame": np.tile(np.arange(frame_count), track_count),
+            "x": self.positions[0].ravel(),
+            "y": self.positions[1].ravel(),
+            "visible": self.visible.ravel(),
+            "confidence": self.confidence.ravel(),
+        }
+        return pd.DataFrame(columns, copy=False)
+
+
+def _follow(video: Video, numbers: range, rows: _Rows) -> Generator[None, None, None]:
+    """Step through the frames in the given order, starting each seed as its frame comes. Yields after each frame."""
+    viewer, network = Viewer(video.width, video.height), Network()
+    started, seed_frames = np.empty(0, int), set(rows.seed_frames.tolist())
+    with (
+        closing(ahead(_pictures(video, numbers, viewer))) as pictures,
+        closing(ahead(map(viewer.view, pictures))) as views,
+    ):
+        for number, view in zip(numbers, views, strict=True):
+            network.advance(view)
+            if number in seed_frames:
+                new = np.flatnonzero(rows.seed_frames == number)
+                network.add(view, viewer.to_view(rows.seeds[new]))
+                started = np.concatenate([started, new])
+            places, rows.visible[started, number], rows.confidence[started, number] = network.report(view)
+            rows.positions[:, started, number] = viewer.to_frame(places).T
+            yield
+
+
+def _pictures(video: Video, numbers: range, viewer: Viewer) -> Iterator[Array]:
+    """The frames at the working size. Video decodes forward only, so the way back goes chunk by chunk."""
+
+    def forward(start: int, stop: int) -> Iterable[Array]:
+        return (viewer.shrunk(frame.pixels) for frame in video.frames(start, stop))
+
+    if numbers.step > 0:
+        yield from forward(numbers.start, numbers.stop)
+    else:
+        for last in numbers[::_CHUNK_FRAMES]:
+            yield from reversed(list(forward(max(0, last + 1 - _CHUNK_FRAMES), last + 1)))
+
+
+def _chosen_seeds(video: Video, region: Region | None, grid_spacing_px: float | None) -> pd.DataFrame:
+    """Points on the tissue of the first frame that shows any."""
+    viewer = Viewer(video.width, video.height)
+    for number, picture in enumerate(_pictures(video, range(len(video)), viewer)):  # noqa: B007
+        if not (view := viewer.view(picture)).blank:
+            break
+    else:
+        raise InputError(f"every frame of {video.name} is blank: check the file, or choose another channel")
+    if grid_spacing_px is None:
+        points = good_points(view, viewer, region)
+    else:
+        points = grid_points(view, viewer, region, grid_spacing_px)
+    if not len(points):
+        raise InputError("no tissue was found to put points on: choose a larger region or a finer grid, or give seeds")
+    return pd.DataFrame({"track_id": np.arange(len(points)), "frame": number, "x": points[:, 0], "y": points[:, 1]})

@@ -1,0 +1,462 @@
+"""Measure each node by its own patch: sample, align, search, judge whether it is covered, and learn its look."""
+
+from typing import Any
+
+import numpy as np
+
+from vivotrack.core.arrays import Array
+from vivotrack.core.jit import kernel, step
+from vivotrack.tissue.anchored.nodes import ANCHOR, AREA, COARSE, FINE, RECENT, SIDE
+
+Record = Any
+Pose = tuple[float, float, float, float, float, float]
+Levels = tuple[Array, Array]
+Information = tuple[float, float, float]
+
+_SPACING_PX = 1.0
+_COARSE_SPACING_PX = 2.0
+_MOST_STEPS = 4.0
+_SETTLED_PX = 0.12
+_SHAPE_DAMPING = 300.0
+_OUTLIER_SCALE = 1.5
+_LEAST_COVER = 0.3
+_INFORMATION_GAIN = 0.1
+_FINE_FLOOR = 0.01
+_COARSE_FLOOR = 0.1
+_ANCHOR_FLOOR = 0.3
+_STRONG = 0.85
+_FAIR = 0.6
+_WEAK = 0.35
+_ANCHOR_LEAST = 0.5
+_HIDDEN_LEAST = 0.65
+_SECOND_BONUS = 0.03
+_LEARNING_RATE = 0.05
+_FAST_LEARNING = 0.3
+_DRIFT_GROWTH = 0.02
+_COLOUR_RATE = 0.15
+_CHROMA_WEIGHT = 2.0
+_FLAT_VARIANCE = 60.0
+_COLOUR_COST = 2.0
+_SEEN_BIAS = 0.0
+_RETURN_MARGIN = 0.25
+_PATIENCE = 0.005
+_MATCH_WEIGHT = 0.5
+_FOUND = 0.75
+
+_V, _U = (np.mgrid[:SIDE, :SIDE].reshape(2, AREA) - (SIDE - 1) / 2).astype(np.float32)
+_INNER = np.maximum(abs(_U), abs(_V)) < SIDE / 2 - 1  # the rim only serves the gradients
+_WINDOW = (_INNER * np.exp(-(_U**2 + _V**2) / (2 * 6.0**2))).astype(np.float32)
+_WINDOW_SUM = float(_WINDOW.sum())
+_CENTRE = np.exp(-(_U**2 + _V**2) / (2 * 2.5**2)).astype(np.float32)
+_ZERO, _HALF, _ONE = np.float32(0), np.float32(0.5), np.float32(1)
+
+SEARCH_SIDE = 48
+_WORK = np.dtype(
+    [(name, "f4", AREA) for name in ("across", "down", "sample", "look", "gx", "gy", "usable", "weight", "error")]
+    + [("index", "u4", AREA), ("normal", "f8", (6, 7)), ("area", "f4", (SEARCH_SIDE, SEARCH_SIDE))]
+    + [(name, "f4", SEARCH_SIDE - SIDE) for name in ("sums", "squares", "products")],
+    align=True,
+)
+
+
+def workspace() -> Array:
+    """Scratch memory for the kernels. Fields of one record cannot overlap, which lets their loops vectorise."""
+    return np.zeros(1, _WORK)
+
+
+@step
+def _read(pose: Array) -> Pose:
+    return (
+        np.float64(pose[0]),
+        np.float64(pose[1]),
+        np.float64(pose[2]),
+        np.float64(pose[3]),
+        np.float64(pose[4]),
+        np.float64(pose[5]),
+    )
+
+
+@step
+def _write(pose: Pose, to: Array) -> None:
+    to[0], to[1], to[2], to[3], to[4], to[5] = pose
+
+
+@step
+def _sample(levels: Levels, level: int, pose: Pose, basis: Array, work: Record) -> None:
+    """Fill `work.sample` with the patch at a pose: NaN on glints and outside the picture."""
+    quads = levels[level]
+    scale = 0.5 if level == COARSE else 1.0
+    spacing = scale * (_COARSE_SPACING_PX if level == COARSE else _SPACING_PX)
+    x, y = np.float32(pose[0] * scale + 1), np.float32(pose[1] * scale + 1)
+    a = np.float32(spacing * (pose[2] * basis[0] + pose[3] * basis[2]))
+    b = np.float32(spacing * (pose[2] * basis[1] + pose[3] * basis[3]))
+    c = np.float32(spacing * (pose[4] * basis[0] + pose[5] * basis[2]))
+    d = np.float32(spacing * (pose[4] * basis[1] + pose[5] * basis[3]))
+    height, width = quads.shape
+    right, bottom = np.float32(width - 1), np.float32(height - 1)
+    for k in range(AREA):
+        px, py = x + a * _U[k] + b * _V[k], y + c * _U[k] + d * _V[k]
+        px, py = px if px > _ZERO else _ZERO, py if py > _ZERO else _ZERO
+        px, py = px if px < right else right, py if py < bottom else bottom
+        column, row = np.floor(px), np.floor(py)
+        work.across[k], work.down[k] = px - column, py - row
+        work.index[k] = np.int32(row * np.float32(width) + column)
+    for k in range(AREA):
+        work.index[k] = quads[0, work.index[k]]  # the rows are contiguous
+    for k in range(AREA):
+        quad = work.index[k]
+        top_left, top_right = np.float32(np.int32(quad & 255)), np.float32(np.int32(quad >> 8 & 255))
+        low_left, low_right = np.float32(np.int32(quad >> 16 & 255)), np.float32(np.int32(quad >> 24))
+        top = top_left + work.across[k] * (top_right - top_left)
+        low = low_left + work.across[k] * (low_right - low_left)
+        value = top + work.down[k] * (low - top) - np.float32(128)
+        work.sample[k] = value if quad else np.float32(np.nan)
+
+
+@step
+def _load(patch: Array, work: Record) -> None:
+    """Take a stored patch into the workspace, with its gradients and the weight of each sample."""
+    for k in range(AREA):
+        work.look[k] = patch[k]
+    for k in range(SIDE, AREA - SIDE):
+        gx, gy = _HALF * (work.look[k + 1] - work.look[k - 1]), _HALF * (work.look[k + SIDE] - work.look[k - SIDE])
+        known = not np.isnan(gx + gy + work.look[k])
+        work.gx[k], work.gy[k] = gx if known else _ZERO, gy if known else _ZERO
+        work.usable[k] = _WINDOW[k] if known else _ZERO
+    for k in range(AREA):
+        work.look[k] = _ZERO if np.isnan(work.look[k]) else work.look[k]
+
+
+@step
+def _compare(work: Record) -> tuple[float, float, float]:
+    """The correlation of sample and look, the look's variance and the share that was usable. Leaves the errors."""
+    total = looks = samples = look_squares = sample_squares = products = _ZERO
+    for k in range(AREA):
+        missing = np.isnan(work.sample[k])
+        weight, sample = _ZERO if missing else work.usable[k], _ZERO if missing else work.sample[k]
+        work.weight[k], work.error[k] = weight, sample
+        total += weight
+        looks += weight * work.look[k]
+        samples += weight * sample
+        look_squares += weight * work.look[k] * work.look[k]
+        sample_squares += weight * sample * sample
+        products += weight * sample * work.look[k]
+    if total < _LEAST_COVER * _WINDOW_SUM:
+        return 0.0, 1.0, 0.0
+    look_mean, sample_mean = looks / total, samples / total
+    look_variance = look_squares / total - look_mean * look_mean + _HALF
+    sample_variance = sample_squares / total - sample_mean * sample_mean + _HALF
+    likeness = (products / total - look_mean * sample_mean) / np.sqrt(look_variance * sample_variance)
+    gain = np.sqrt(look_variance / sample_variance)
+    tolerance = np.float32(1 / (_OUTLIER_SCALE**2 * look_variance * (2.02 - 2 * likeness)))
+    for k in range(AREA):
+        error = gain * (work.error[k] - sample_mean) - (work.look[k] - look_mean)
+        work.error[k] = error
+        work.weight[k] /= _ONE + tolerance * error * error
+    return np.float64(likeness), np.float64(look_variance), total / _WINDOW_SUM
+
+
+@step
+def _normal_equations(work: Record) -> None:
+    """The lower triangle and right side for the shift, and its change along u and along v, in x and y."""
+    xx = xy = yy = xxu = xyu = yyu = xxv = xyv = yyv = ex = ey = exu = eyu = exv = eyv = _ZERO
+    xxuu = xyuu = yyuu = xxuv = xyuv = yyuv = xxvv = xyvv = yyvv = _ZERO
+    for k in range(AREA):
+        u, v, wx, wy = _U[k], _V[k], work.weight[k] * work.gx[k], work.weight[k] * work.gy[k]
+        p, q, r, s, t = wx * work.gx[k], wx * work.gy[k], wy * work.gy[k], wx * work.error[k], wy * work.error[k]
+        xx, xy, yy, ex, ey = xx + p, xy + q, yy + r, ex + s, ey + t
+        xxu, xyu, yyu, exu, eyu = xxu + p * u, xyu + q * u, yyu + r * u, exu + s * u, eyu + t * u
+        xxv, xyv, yyv, exv, eyv = xxv + p * v, xyv + q * v, yyv + r * v, exv + s * v, eyv + t * v
+        xxuu, xyuu, yyuu = xxuu + p * u * u, xyuu + q * u * u, yyuu + r * u * u
+        xxuv, xyuv, yyuv = xxuv + p * u * v, xyuv + q * u * v, yyuv + r * u * v
+        xxvv, xyvv, yyvv = xxvv + p * v * v, xyvv + q * v * v, yyvv + r * v * v
+    n = work.normal
+    n[0, 0], n[0, 6] = xx, ex
+    n[1, 0], n[1, 1], n[1, 6] = xy, yy, ey
+    n[2, 0], n[2, 1], n[2, 2], n[2, 6] = xxu, xyu, xxuu, exu
+    n[3, 0], n[3, 1], n[3, 2], n[3, 3], n[3, 6] = xyu, yyu, xyuu, yyuu, eyu
+    n[4, 0], n[4, 1], n[4, 2], n[4, 3], n[4, 4], n[4, 6] = xxv, xyv, xxuv, xyuv, xxvv, exv
+    n[5, 0], n[5, 1], n[5, 2], n[5, 3], n[5, 4], n[5, 5], n[5, 6] = xyv, yyv, xyuv, yyuv, xyvv, yyvv, eyv
+
+
+@step
+def _solve(work: Record, noise: float) -> Pose:
+    """Damp the equations, the more so the noisier the match, and solve them by elimination."""
+    n = work.normal
+    for i in range(6):
+        n[i, i] += noise * (1.0 if i < 2 else 10 * _SHAPE_DAMPING)
+    for i in range(5, 0, -1):
+        for row in range(i):
+            factor = n[i, row] / n[i, i]
+            for column in range(row + 1):
+                n[row, column] -= factor * n[i, column]
+            n[row, 6] -= factor * n[i, 6]
+    for i in range(6):
+        for column in range(i):
+            n[i, 6] -= n[i, column] * n[column, 6]
+        n[i, 6] /= n[i, i]
+    return n[0, 6], n[1, 6], n[2, 6], n[3, 6], n[4, 6], n[5, 6]
+
+
+@step
+def _shared_structure(work: Record) -> Information:
+    """The structure tensor of what sample and look have in common. Noise adds nothing to it, even along an edge."""
+    xx = xy = yy = _ZERO
+    for k in range(SIDE, AREA - SIDE):
+        known = not np.isnan(work.sample[k + 1] + work.sample[k - 1] + work.sample[k + SIDE] + work.sample[k - SIDE])
+        weight = work.weight[k] if known else _ZERO
+        gx = work.gx[k] + _HALF * (work.error[k + 1] - work.error[k - 1])
+        gy = work.gy[k] + _HALF * (work.error[k + SIDE] - work.error[k - SIDE])
+        xx += weight * gx * work.gx[k]
+        xy += weight * _HALF * (gx * work.gy[k] + gy * work.gx[k])
+        yy += weight * gy * work.gy[k]
+    least = (xx + yy) / 2 - np.sqrt((xx - yy) ** 2 / 4 + xy * xy)
+    return xx - min(least, 0.0), np.float64(xy), yy - min(least, 0.0)
+
+
+@step
+def _align(
+    levels: Levels, looks: Record, which: int, level: int, pose: Pose, work: Record
+) -> tuple[Pose, float, Information]:
+    """Gauss-Newton from a pose to the nearest match of one look: the pose, its likeness and its information."""
+    basis = looks.basis[which]
+    spacing = _COARSE_SPACING_PX if level == COARSE else _SPACING_PX
+    _load(looks.patches[which, level], work)
+    x, y, a, b, c, d = pose
+    likeness = noise = p = q = r = s = cover = 0.0
+    for attempt in range(int(_MOST_STEPS)):
+        _sample(levels, level, (x, y, a, b, c, d), basis, work)
+        likeness, variance, cover = _compare(work)
+        if likeness < 0.15 * attempt or cover == 0:
+            return pose, 0.0, (0.0, 0.0, 0.0)
+        noise = variance * (2.02 - 2 * likeness)
+        _normal_equations(work)
+        du, dv, uu, vu, uv, vv = _solve(work, noise)
+        # (p, q, r, s) takes the look's samples to the image; the step is undone through it, then the basis.
+        p, q = a * basis[0] + b * basis[2], a * basis[1] + b * basis[3]
+        r, s = c * basis[0] + d * basis[2], c * basis[1] + d * basis[3]
+        x, y = x - spacing * (p * du + q * dv), y - spacing * (r * du + s * dv)
+        p, q, r, s = p - p * uu - q * vu, q - p * uv - q * vv, r - r * uu - s * vu, s - r * uv - s * vv
+        inverse = 1 / (basis[0] * basis[3] - basis[1] * basis[2])
+        a, b = inverse * (p * basis[3] - q * basis[2]), inverse * (q * basis[0] - p * basis[1])
+        c, d = inverse * (r * basis[3] - s * basis[2]), inverse * (s * basis[0] - r * basis[1])
+        if du * du + dv * dv < _SETTLED_PX**2:
+            break
+    uu, uv, vv = _shared_structure(work)
+    gain = _INFORMATION_GAIN / (noise * (spacing * (p * s - q * r)) ** 2)
+    xx = gain * (s * s * uu - 2 * s * r * uv + r * r * vv)
+    xy = gain * (-s * q * uu + (s * p + r * q) * uv - r * p * vv)
+    yy = gain * (q * q * uu - 2 * q * p * uv + p * p * vv)
+    return (x, y, a, b, c, d), likeness - 0.3 * max(0.0, 0.7 - cover), (xx, xy, yy)
+
+
+@step
+def _widened(information: Information, variance: float) -> Information:
+    """The information that is left once a variance is added in every direction."""
+    xx, xy, yy = information
+    determinant = xx * yy - xy * xy
+    scale = 1 / (1 + variance * (xx + yy) + variance * variance * determinant)
+    return scale * (xx + variance * determinant), scale * xy, scale * (yy + variance * determinant)
+
+
+@step
+def _combined(first: Pose, f: Information, second: Pose, s: Information) -> tuple[Pose, Information]:
+    """Two measurements as one. The second counts for less the more it contradicts the first."""
+    dx, dy = second[0] - first[0], second[1] - first[1]
+    xx, xy, yy = f[0] + s[0] + 1e-6, f[1] + s[1], f[2] + s[2] + 1e-6
+    px, py = s[0] * dx + s[1] * dy, s[1] * dx + s[2] * dy
+    determinant = xx * yy - xy * xy
+    x, y = first[0] + (yy * px - xy * py) / determinant, first[1] + (xx * py - xy * px) / determinant
+    t = (s[0] + s[2]) / (xx + yy)
+    a, b = first[2] + t * (second[2] - first[2]), first[3] + t * (second[3] - first[3])
+    c, d = first[4] + t * (second[4] - first[4]), first[5] + t * (second[5] - first[5])
+    return (x, y, a, b, c, d), (xx, xy, yy)
+
+
+@step
+def _apart(first: Pose, second: Pose) -> float:
+    return np.sqrt((first[0] - second[0]) ** 2 + (first[1] - second[1]) ** 2)
+
+
+@step
+def _match_look(
+    levels: Levels, looks: Record, which: int, start: Pose, least: float, work: Record
+) -> tuple[Pose, float, Information]:
+    """Align one look on both levels. The coarse one reaches further, and holds where tissue is bare or blurred."""
+    coarse, coarse_likeness, coarse_information = _align(levels, looks, which, np.int64(COARSE), start, work)
+    fine, likeness, information = _align(
+        levels, looks, which, np.int64(FINE), coarse if coarse_likeness > _FAIR else start, work
+    )
+    if likeness < _FAIR < coarse_likeness and _apart(coarse, start) > 1:
+        other = _align(levels, looks, which, np.int64(FINE), start, work)
+        if other[1] > likeness:
+            fine, likeness, information = other
+    information = _widened(information, _FINE_FLOOR) if likeness > least else (0.0, 0.0, 0.0)
+    if coarse_likeness < least + 0.1 or (likeness > _FAIR and _apart(fine, coarse) > 1.5):
+        return fine, likeness, information
+    pose, information = _combined(fine, information, coarse, _widened(coarse_information, _COARSE_FLOOR))
+    return pose, max(likeness, coarse_likeness - 0.1), information
+
+
+@step
+def _match(levels: Levels, node: Record, looks: Record, work: Record) -> tuple[Pose, float, float, Information]:
+    """A node's pose by both its looks, with the best likeness, the anchor's likeness and the information."""
+    start = _read(node.start)
+    if node.anchor_likeness > _STRONG:
+        pose, likeness, information = _align(levels, looks, np.int64(ANCHOR), np.int64(FINE), start, work)
+        if likeness > _STRONG:
+            return pose, likeness, likeness, _widened(information, _FINE_FLOOR)
+    least = _WEAK if node.visible else _HIDDEN_LEAST
+    pose, likeness, information = _match_look(levels, looks, np.int64(RECENT), start, least, work)
+    information = _widened(information, np.float64(node.drift))
+    anchored, anchor_likeness, anchor_information = _match_look(
+        levels, looks, np.int64(ANCHOR), pose if likeness > _FAIR else start, max(least, _ANCHOR_LEAST), work
+    )
+    if anchor_likeness > likeness or _apart(pose, anchored) < 2 or anchor_likeness > 0.75:
+        floor = _ANCHOR_FLOOR * (1 - anchor_likeness) ** 2
+        pose, information = _combined(pose, information, anchored, _widened(anchor_information, floor))
+    else:
+        anchor_likeness = 0.0
+    return pose, max(likeness, anchor_likeness), anchor_likeness, information
+
+
+@kernel
+def match(levels: Levels, nodes: Array, looks: Array, works: Array) -> None:
+    """Align each doubtful node from its `start`, and keep the result unless it has a better match in this frame."""
+    for i in range(len(nodes)):
+        node = nodes[i]
+        if not node.doubtful:
+            continue
+        node.doubtful = False
+        pose, likeness, anchor_likeness, information = _match(levels, node, looks[i], works[0])
+        if (
+            node.likeness == 0
+            or likeness + _SECOND_BONUS + 0.3 * anchor_likeness > node.likeness + 0.3 * node.anchor_likeness
+        ):
+            _write(pose, node.matched)
+            node.information[0], node.information[1], node.information[2] = information
+            node.likeness = likeness if information[0] + information[2] > 1e-3 else 0
+            node.anchor_likeness = anchor_likeness
+
+
+@step
+def _centre_likeness(patch: Array, work: Record) -> float:
+    """How alike sample and look are at the point itself. Two flat patches are alike; NaN if either is unseen."""
+    total = looks = samples = squares = products = _ZERO
+    for k in range(AREA):
+        known = not np.isnan(patch[k] + work.sample[k])
+        weight, look, sample = (
+            _CENTRE[k] if known else _ZERO,
+            patch[k] if known else _ZERO,
+            work.sample[k] if known else _ZERO,
+        )
+        total += weight
+        looks += weight * look
+        samples += weight * sample
+        squares += weight * (look * look + sample * sample)
+        products += weight * look * sample
+    if total < 15:
+        return np.nan
+    covariance = products - looks * samples / total
+    variances = squares - (looks * looks + samples * samples) / total
+    return (2 * covariance + _FLAT_VARIANCE * total) / (variances + _FLAT_VARIANCE * total)
+
+
+@step
+def _colour_at(colours: Array, quads: Array, x: float, y: float) -> tuple[float, float, float]:
+    """Log brightness, and log red and blue against it, round a point. NaN on a glint."""
+    red = green = blue = count = 0
+    for row in range(max(int(y) - 1, 0), min(int(y) + 3, colours.shape[0])):
+        for column in range(max(int(x) - 1, 0), min(int(x) + 3, colours.shape[1])):
+            if quads[row + 1, column + 1]:
+                red, green, blue = (
+                    red + colours[row, column, 0],
+                    green + colours[row, column, 1],
+                    blue + colours[row, column, 2],
+                )
+                count += 1
+    if count < 4:
+        return np.nan, np.nan, np.nan
+    grey = 0.3 * red + 0.59 * green + 0.11 * blue + 12 * count
+    return np.log(grey / count), np.log((red + 12 * count) / grey), np.log((blue + 12 * count) / grey)
+
+
+@step
+def _blend(patch: Array, rate: float, work: Record) -> None:
+    """Move a stored patch toward the sample, and fill in what it had never seen."""
+    for k in range(AREA):
+        blended = patch[k] + np.float32(rate) * (work.sample[k] - patch[k])
+        patch[k] = work.sample[k] if np.isnan(patch[k]) else (patch[k] if np.isnan(blended) else blended)
+
+
+@step
+def _take_look(levels: Levels, looks: Record, which: int, pose: Pose, work: Record) -> None:
+    """Store the patch at a pose as a new look, square in the image."""
+    _, _, a, b, c, d = pose
+    basis, determinant = looks.basis[which], a * d - b * c
+    basis[0], basis[1], basis[2], basis[3] = d / determinant, -b / determinant, -c / determinant, a / determinant
+    for level in range(2):
+        _sample(levels, level, pose, basis, work)
+        for k in range(AREA):
+            looks.patches[which, level, k] = work.sample[k]
+
+
+@step
+def _is_distorted(pose: Pose, basis: Array) -> bool:
+    """Whether a look is now sampled at a size or shape far from the one that it was taken at."""
+    p, q = pose[2] * basis[0] + pose[3] * basis[2], pose[2] * basis[1] + pose[3] * basis[3]
+    r, s = pose[4] * basis[0] + pose[5] * basis[2], pose[4] * basis[1] + pose[5] * basis[3]
+    size, stretch = np.sqrt((p + s) ** 2 + (q - r) ** 2) / 2, np.sqrt((p - s) ** 2 + (q + r) ** 2) / 2
+    return size + stretch > 1.7 or size - stretch < 0.6
+
+
+@kernel
+def inspect(levels: Levels, colours: Array, scope: Array, nodes: Array, looks: Array, works: Array) -> None:
+    """Decide which nodes are in sight at their pose, and let those learn how they look now."""
+    work = works[0]
+    for i in range(len(nodes)):
+        node, pose = nodes[i], _read(nodes[i].pose)
+        if not node.alive:
+            continue
+        x, y = pose[0], pose[1]
+        height, width = scope.shape
+        if not (-0.75 < x < width - 0.25 and -0.75 < y < height - 0.25 and scope[int(y), int(x)]):
+            node.visible = False
+            continue
+        colour = _colour_at(colours, levels[FINE], x, y)
+        if np.isnan(node.colour[0]):  # it has not been seen yet
+            node.visible = True
+            node.colour[0], node.colour[1], node.colour[2] = colour
+            for which in range(2):
+                _take_look(levels, looks[i], which, pose, work)
+            continue
+
+        _sample(levels, np.int64(FINE), pose, looks[i].basis[RECENT], work)
+        centre = _centre_likeness(looks[i].patches[RECENT, FINE], work)
+        change = abs(colour[0] - node.colour[0]) + _CHROMA_WEIGHT * (
+            abs(colour[1] - node.colour[1]) + abs(colour[2] - node.colour[2])
+        )
+        node.debug[0], node.debug[1] = centre, change
+        node.debug[2] = node.frames_hidden
+        likeness = node.likeness if node.trusted else 0.0
+        if np.isnan(centre + change):  # under a glint, which says nothing new
+            node.visible = node.visible or likeness > _FAIR
+            if node.visible:
+                _blend(looks[i].patches[RECENT, FINE], 0.0, work)
+            continue
+        evidence = centre + _MATCH_WEIGHT * likeness - _COLOUR_COST * min(change, 0.55) + _SEEN_BIAS
+        if not node.visible:
+            evidence -= _RETURN_MARGIN - _PATIENCE * min(node.frames_hidden, 60)
+        node.visible = evidence > 0.2 or (node.trusted and node.anchor_likeness > _STRONG and centre > 0.4)
+        if not node.visible:
+            continue
+        for channel in range(3):
+            node.colour[channel] += _COLOUR_RATE * (colour[channel] - node.colour[channel])
+        rate = _LEARNING_RATE + _FAST_LEARNING * max(0.0, 0.8 - node.likeness)
+        node.drift += rate * (node.variance - node.drift + _DRIFT_GROWTH)
+        if likeness > _FAIR and _is_distorted(pose, looks[i].basis[RECENT]):
+            _take_look(levels, looks[i], np.int64(RECENT), pose, work)
+            continue
+        _blend(looks[i].patches[RECENT, FINE], rate, work)
+        _sample(levels, np.int64(COARSE), pose, looks[i].basis[RECENT], work)
+        _blend(looks[i].patches[RECENT, COARSE], rate, work)
