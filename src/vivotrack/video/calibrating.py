@@ -45,7 +45,7 @@ def is_uneven(times_s: Array) -> bool:
 def _pixel_size(metadata: Metadata, options: VideoOptions) -> tuple[tuple[float, float] | None, str | None]:
     given, aspect = options.pixel_size, metadata.pixel_aspect
     if given is None:
-        return metadata.pixel_size_um, metadata.pixel_size_source if metadata.pixel_size_um else None
+        return metadata.pixel_size_um, metadata.pixel_size_source
     if isinstance(given, tuple):
         return given, GIVEN
     if aspect != 1:  # players keep the height and stretch the width, so a size measured on screen is the height

@@ -43,6 +43,16 @@ class Metadata:
     details: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
+    def offer_pixel_size(self, x_um: float | None, y_um: float | None, source: str) -> None:
+        """Take this size if it is known, and no earlier one was."""
+        if self.pixel_size_um is None and x_um and y_um:
+            self.pixel_size_um, self.pixel_size_source = (x_um, y_um), source
+
+    def offer_interval(self, interval_s: float | None, source: str) -> None:
+        """Take this nominal interval if it is known, and no earlier one was."""
+        if self.interval_s is None and interval_s:
+            self.interval_s, self.interval_source = interval_s, source
+
 
 class Source(ABC):
     """The frames of one channel, series and plane of a file. It keeps no file open between reads."""

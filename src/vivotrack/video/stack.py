@@ -13,10 +13,10 @@ from vivotrack.video.options import VideoOptions
 from vivotrack.video.source import RGB, Metadata, Source, choose, numbered
 
 Position = dict[str, int]
-"""An index along each axis that is longer than 1, other than Y, X and S."""
+"""An index along each axis other than Y, X and S. An axis that is left out is at 0."""
 PlaneReader = Callable[[Position], Array]
 
-_MOST_UNNAMED_CHANNELS = 4  # more than this, with no other axis, are frames that a program labelled as channels
+MOST_UNNAMED_CHANNELS = 4  # more than this, with no other axis, are frames that a program labelled as channels
 
 
 class Stack(Source):
@@ -51,9 +51,13 @@ class Stack(Source):
     def planes(self) -> AbstractContextManager[PlaneReader]:
         """Open the file for one pass, as a function from a position to its `(H, W)` or RGB `(H, W, S)` plane."""
 
+    def positions(self, number: int) -> list[Position]:
+        """Where the planes lie whose maximum is this frame."""
+        return [fixed | {self._time_axis: number} for fixed in self._fixed]
+
     def position(self, number: int) -> Position:
-        """Where a frame's (first) plane lies, by which a subclass can look up its time."""
-        return self._fixed[0] | ({self._time_axis: number} if self.count > 1 else {})
+        """Where a frame's first plane lies, by which a subclass can look up its time."""
+        return self.positions(number)[0]
 
     @cached_property
     def is_colour(self) -> bool:
@@ -67,8 +71,7 @@ class Stack(Source):
         grey = grey or not self.is_colour
         with self.planes() as plane_at:
             for number in numbers:
-                planes = (plane_at(self.position(number) | fixed) for fixed in self._fixed)
-                yield self._pixels(reduce(np.maximum, planes), grey)
+                yield self._pixels(reduce(np.maximum, map(plane_at, self.positions(number))), grey)
 
     def _choose_channel(self, count: int, names: Sequence[str], choice: int | str | None) -> None:
         if count == 1 and self._is_rgb:
@@ -113,7 +116,7 @@ def _time_axis(axes: Mapping[str, int], options: VideoOptions, named_channels: b
     candidates = [axis for axis in axes if axis == "T"] + [axis for axis in axes if axis not in ("Z", "C")]
     if "Z" in axes and options.z is None:
         candidates.append("Z")
-    if axes.get("C", 1) > _MOST_UNNAMED_CHANNELS and not named_channels and options.channel is None:
+    if axes.get("C", 1) > MOST_UNNAMED_CHANNELS and not named_channels and options.channel is None:
         candidates.append("C")
     return candidates[0] if candidates else "T"
 

@@ -1,0 +1,148 @@
+"""A folder with one image file per frame."""
+
+import re
+from collections import defaultdict
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from tifffile import TiffFile
+
+from vivotrack.core.arrays import Array
+from vivotrack.core.errors import InputError
+from vivotrack.video.options import VideoOptions
+from vivotrack.video.readers.tiff import TiffStack, dialects
+from vivotrack.video.source import Metadata, Source
+from vivotrack.video.stack import PlaneReader, Position, Stack, choose_series
+
+_TIFFS = (".tif", ".tiff")
+_IMAGES = (*_TIFFS, ".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".ppm", ".jp2", ".webp")
+# What microscopes put before a number that does not count time.
+_LABELS = {
+    **dict.fromkeys(["c", "ch", "channel", "w"], "C"),
+    **dict.fromkeys(["z", "slice"], "Z"),
+    **dict.fromkeys(["s", "xy", "pos", "position"], "P"),
+}
+
+
+class _Name(NamedTuple):
+    """What a file's name says: its series, with # for each other number, and those numbers by axis."""
+
+    series: str
+    numbers: dict[str, tuple[int, ...]]
+
+
+def open_source(folder: Path, options: VideoOptions) -> Source:
+    files = [file for file in folder.iterdir() if file.suffix.lower() in _IMAGES and not file.name.startswith(".")]
+    if not files:
+        raise InputError(f"{folder} holds no images: give a video file, or a folder of TIFF, PNG or JPEG frames")
+    files.sort(key=_natural_order)
+    if files[0].suffix.lower() in _TIFFS:
+        with TiffFile(files[0]) as tiff:
+            is_data_set = tiff.is_ndtiff or tiff.is_mmstack or any(series.is_multifile for series in tiff.series)
+        if is_data_set or len(files) == 1:
+            return TiffStack(files[0], options)
+    return ImageFolder(files, options)
+
+
+class ImageFolder(Stack):
+    def __init__(self, files: list[Path], options: VideoOptions) -> None:
+        metadata = Metadata("folder of images")
+        series = _by_series(files, metadata)
+        names = list(series.values())[choose_series(options.series, list(series), metadata)]
+        self._values = {axis: sorted({name[axis] for name in names.values()}) for axis in "TZC"}
+        self._files = {tuple(name[axis] for axis in "TZC"): file for file, name in names.items()}
+        first = next(iter(names))
+        if len(self._files) < len(names):
+            raise InputError(f"{first.parent.name} holds the same frame under two names: keep one kind of file in it")
+        picture = _read_image(first)
+        self._layout = picture.shape, picture.dtype
+        sizes = {axis: len(values) for axis, values in self._values.items()}
+        super().__init__(sizes | dict(zip("YXS", picture.shape, strict=False)), metadata, options)
+        frames = [self._file(self.position(number)) for number in range(self.count)]
+        metadata.details["files"] = f"{frames[0].name} to {frames[-1].name}"
+        _note_gaps(self._values["T"], metadata)
+        if first.suffix.lower() in _TIFFS:
+            _describe_tiffs(frames, metadata)
+
+    def planes(self) -> AbstractContextManager[PlaneReader]:
+        return nullcontext(self._plane)
+
+    def _file(self, position: Position) -> Path:
+        key = tuple(values[position.get(axis, 0)] for axis, values in self._values.items())
+        if key not in self._files:
+            raise InputError(f"frame {position.get('T', 0)} lacks a channel or a plane: copy the folder again")
+        return self._files[key]
+
+    def _plane(self, position: Position) -> Array:
+        picture = _read_image(file := self._file(position))
+        if (picture.shape, picture.dtype) != self._layout:
+            raise InputError(f"{file.name} differs from the first frame in size or depth: move it out of the folder")
+        return picture
+
+
+def _natural_order(file: Path) -> list[int | str]:
+    """f2 before f10."""
+    return [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", file.stem.casefold())]
+
+
+def _parsed(file: Path) -> _Name:
+    *pairs, ending = _natural_order(file)
+    series, numbers = "", dict.fromkeys("TZC", ())
+    for text, number in zip(pairs[::2], pairs[1::2], strict=True):
+        axis = _LABELS.get(re.split(r"[^a-z]", str(text).rstrip("_-= "))[-1], "T")
+        series += f"{text}{number if axis == 'P' else '#'}"
+        if axis != "P":
+            numbers[axis] += (number,)
+    return _Name(f"{series}{ending}", numbers)
+
+
+def _by_series(files: list[Path], metadata: Metadata) -> dict[str, dict[Path, dict[str, tuple[int, ...]]]]:
+    """The files of each run of like names. Where no two names are alike, all are frames, in their order."""
+    runs: dict[str, dict[Path, dict[str, tuple[int, ...]]]] = defaultdict(dict)
+    for file in files:
+        name = _parsed(file)
+        runs[name.series][file] = name.numbers
+    strays = [file.name for run in runs.values() if len(run) == 1 for file in run]
+    if 2 * len(strays) > len(files):
+        return {"": {file: {"T": (number,), "Z": (), "C": ()} for number, file in enumerate(files)}}
+    if strays:
+        metadata.notes.append(f"Images that are not named like the frames are left out: {', '.join(strays[:5])}.")
+    return {series: run for series, run in runs.items() if len(run) > 1}
+
+
+def _note_gaps(numbers: list[tuple[int, ...]], metadata: Metadata) -> None:
+    counters = [column for column in zip(*numbers, strict=True) if len(set(column)) > 1]
+    if len(counters) == 1 and len(set(steps := np.diff(counters[0]))) > 1:
+        after = counters[0][int(np.argmax(steps > steps.min()))]
+        metadata.notes.append(f"The files' numbers skip after {after}, but the frames are taken as evenly timed.")
+
+
+def _describe_tiffs(frames: list[Path], metadata: Metadata) -> None:
+    with TiffFile(frames[0]) as tiff:
+        dialects.describe(tiff, dialects.ome_image(tiff, 0), metadata)
+        metadata.format = f"folder of {metadata.format} images"
+        if not dialects.micro_manager_tags(tiff):
+            return
+    places = []
+    for frame in frames:
+        with TiffFile(frame) as tiff:
+            places.append((str(frame), tiff.pages.first.dataoffsets[0]))
+    metadata.times_s, metadata.times_source = dialects.micro_manager_times_s(places), dialects.MICRO_MANAGER_TIMES
+
+
+def _read_image(file: Path) -> Array:
+    """`(H, W)`, or `(H, W, S)` with red first."""
+    if file.suffix.lower() in _TIFFS:
+        with TiffFile(file) as tiff:
+            page = tiff.pages.first
+            if tiff.series[0].size > page.size and not tiff.series[0].is_multifile:
+                raise InputError(f"{file.name} is a stack, not one frame: give one file instead of the folder")
+            return np.moveaxis(page.asarray(), 0, -1) if page.axes == "SYX" else page.asarray()
+    data = np.fromfile(file, np.uint8)
+    picture = cv2.imdecode(data, cv2.IMREAD_UNCHANGED) if len(data) else None
+    if picture is None:
+        raise InputError(f"{file.name} is cut off or damaged: copy it again")
+    return picture if picture.ndim == 2 else cv2.cvtColor(picture, cv2.COLOR_BGR2RGB)
