@@ -8,7 +8,14 @@ import typer
 from vivotrack import __version__
 from vivotrack.cli.options import spread
 
-COMMANDS: list[str] = [
+COMMANDS = [
+    "demo",
+    "cells",
+    "tissue",
+    "measure",
+    "repeat",
+    "score",
+    "settings",
 ]
 
 # Plain help, since rich's takes longer to import than everything else together.

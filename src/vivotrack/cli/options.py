@@ -32,7 +32,7 @@ class ScaleOptions:
     def keywords(self) -> dict[str, Any]:
         """The keyword arguments of `read_tracks`."""
         size = None if self.pixel_size is None else numbers(self.pixel_size, "--pixel-size", "UM or UM,UM", 1, 2)
-        return {"pixel_size": size and (size[0], size[-1]), "fps": self.fps}
+        return {"pixel_size": size[0] if size and len(size) == 1 else size, "fps": self.fps}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,17 +40,17 @@ class VideoOptions(ScaleOptions):
     """How to read a video."""
 
     channel: Annotated[str | None, Option(metavar="C", help="The channel to use: its name, or number from 0.")] = None
-    series: Annotated[int | None, Option(metavar="N", help="The series or position to use, from 0.")] = None
-    z: Annotated[str | None, Option("--z", metavar="N|max", help="The plane to use, from 0, or their maximum.")] = None
+    series: Annotated[str | None, Option(metavar="S", help="The series to use: its name, or number from 0.")] = None
+    z: Annotated[int | None, Option("--z", metavar="N", help="The plane to use, from 0, not their maximum.")] = None
     frames: Annotated[str | None, Option(metavar="START:STOP", help="Use only these frames, without STOP.")] = None
     seconds: Annotated[str | None, Option(metavar="START:STOP", help="Use only this stretch of time.")] = None
 
     def keywords(self) -> dict[str, Any]:
         """The keyword arguments of `open_video`."""
         return super().keywords() | {
-            "channel": _number_or_name(self.channel),
+            "channel": self.channel,
             "series": self.series,
-            "z": _number_or_name(self.z),
+            "z": self.z,
             "frames": _span(self.frames, "--frames", int),
             "seconds": _span(self.seconds, "--seconds", float),
         }
@@ -67,10 +67,6 @@ def numbers(text: str, option: str, form: str, *counts: int) -> tuple[float, ...
     return values
 
 
-def _number_or_name(text: str | None) -> int | str | None:
-    return int(text) if text and text.isdecimal() else text
-
-
 def _span(text: str | None, option: str, kind: type) -> tuple[Any, Any] | None:
     if text is None:
         return None
@@ -85,7 +81,7 @@ def spread(command: Callable[..., None]) -> Callable[..., None]:
     """Show typer the fields of each option group that a command takes, and hand the command the groups."""
     own = inspect.signature(command, eval_str=True).parameters
     groups = {name: one.annotation for name, one in own.items() if is_dataclass(one.annotation)}
-    members = {name: inspect.signature(group).parameters for name, group in groups.items()}
+    members = {name: inspect.signature(group, eval_str=True).parameters for name, group in groups.items()}
 
     @wraps(command)
     def gathered(**values: Any) -> None:

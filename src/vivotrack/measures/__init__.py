@@ -1,1 +1,1 @@
-"""Turn tracks into the quantities that a lab reports."""
+"""From tracks in pixels to what a lab reports: `cells.measure_cells` and `tissue.measure_tissue`."""

@@ -1,1 +1,1 @@
-"""Draw results as a page and as figures."""
+"""What people look at: report.html, its figures, and the overlay video."""

@@ -1,0 +1,105 @@
+"""Write a folder whole or not at all, and never at the cost of a file that vivotrack did not write."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from vivotrack.core.errors import InputError
+
+MANIFEST = ".vivotrack-files"  # lists the files that overwriting may replace
+
+
+@contextmanager
+def new_folder(path: str | Path, overwrite: bool = False) -> Iterator[Path]:
+    """Yield an empty draft folder, which becomes `path` if all goes well.
+
+    A taken or unwritable destination is refused on entry. Overwriting keeps whatever the user has added.
+    """
+    folder = Path(path).expanduser().resolve()
+    try:
+        _refuse_if_taken(folder, overwrite)
+        with _parents_of(folder), TemporaryDirectory(prefix=".writing-", dir=folder.parent) as scratch:
+            (draft := Path(scratch, folder.name)).mkdir()
+            yield draft
+            (draft / MANIFEST).write_text("".join(f"{name}\n" for name in _files(draft)), encoding="utf-8")
+            _refuse_if_taken(folder, overwrite)  # another run may have finished meanwhile
+            if folder.exists():
+                _replace(folder, draft)
+            else:
+                draft.rename(folder)
+    except (OSError, InputError) as error:
+        # Writers of single files have named the draft, which means nothing to the user.
+        cause = error.__cause__ if ".writing-" in str(error) and error.__cause__ else error
+        if not isinstance(cause, OSError):
+            raise
+        raise InputError(
+            f"{path} cannot be written ({cause.strerror or cause}): choose a place that is writable and has room"
+        ) from error
+
+
+def own_files(folder: Path) -> set[Path]:
+    """The files that overwriting the folder would replace."""
+    manifest = folder / MANIFEST
+    names = manifest.read_text(encoding="utf-8").splitlines() if manifest.is_file() else []
+    return {manifest, *(folder / name for name in names)}
+
+
+def _refuse_if_taken(folder: Path, overwrite: bool) -> None:
+    if Path.cwd().is_relative_to(folder):  # the shell would be left in a folder that no longer exists
+        raise InputError(f"{folder} is the folder that you are working in: name a new one, as in -o results")
+    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
+        return
+    if not folder.is_dir():
+        raise InputError(f"{folder} is a file: name a new folder for the results")
+    if not (folder / MANIFEST).is_file():
+        raise InputError(f"{folder} holds files that are not vivotrack's results: name a new or empty folder")
+    if not overwrite:
+        raise InputError(f"{folder} holds an earlier result: name another folder, or give --overwrite to replace it")
+
+
+@contextmanager
+def _parents_of(folder: Path) -> Iterator[None]:
+    """Make the missing parents, and remove them again if nothing comes to lie in them."""
+    missing = [parent for parent in folder.parents if not parent.exists()]
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            for parent in missing:
+                parent.rmdir()
+
+
+def _files(folder: Path) -> list[str]:
+    return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
+
+
+def _replace(folder: Path, draft: Path) -> None:
+    """Swap the draft in. The earlier folder waits beside it, in plain view, until the user's files have moved over."""
+    own = {path.relative_to(folder) for path in own_files(folder)}
+    earlier = folder.rename(_free_name(folder))
+    try:
+        draft.rename(folder)
+    except BaseException:
+        earlier.rename(folder)
+        raise
+    _carry_over(earlier, folder, Path(), own)
+    shutil.rmtree(earlier)
+
+
+def _carry_over(earlier: Path, folder: Path, inside: Path, own: set[Path]) -> None:
+    for entry in list((earlier / inside).iterdir()):
+        name = inside / entry.name
+        if entry.is_dir() and not entry.is_symlink() and any(name in path.parents for path in own):
+            _carry_over(earlier, folder, name, own)
+        elif name not in own:
+            (folder / inside).mkdir(parents=True, exist_ok=True)
+            entry.rename(_free_name(folder / name))
+
+
+def _free_name(path: Path) -> Path:
+    while path.exists():
+        path = path.with_stem(f"{path.stem}-earlier")
+    return path

@@ -1,0 +1,133 @@
+"""Track, measure, and write the results folder."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from importlib import import_module
+from pathlib import Path
+
+import pandas as pd
+
+from vivotrack.analysis.folder import new_folder, own_files
+from vivotrack.analysis.record import RECORD, record_text
+from vivotrack.analysis.run import Run
+from vivotrack.core.errors import InputError
+from vivotrack.core.progress import Progress, ignore_progress
+from vivotrack.core.tracks import Tracks
+from vivotrack.core.video import Video
+from vivotrack.formats import write_folder, write_table
+from vivotrack.measures.definitions import CellDefinitions
+from vivotrack.measures.result import Measures
+from vivotrack.report.preview import WatchedVideo
+
+AUTOMATIC = "automatic"
+REPORT = "report.html"
+
+
+@dataclass(frozen=True)
+class Result:
+    """A results folder and what is in it."""
+
+    folder: Path
+    title: str
+    run: Run
+    tracks: Tracks
+    measures: Measures
+
+
+def analyse(run: Run, folder: str | Path, *, overwrite: bool = False, progress: Progress = ignore_progress) -> Result:
+    """Track the run's video, measure the tracks and write the results.
+
+    Parameters
+    ----------
+    run
+        From `Run.plan`, or from `read_run` to repeat an earlier one.
+    folder
+        It appears only once it is whole. If it is taken or cannot be written, that is said before any tracking.
+    overwrite
+        Replace an earlier result. Files that the user has put beside it are kept.
+    """
+    if (tracker := run.tracker()) is None:
+        raise InputError("these tracks came from another program, so there is no tracking to repeat: use measure")
+    _refuse_to_replace_video(run, Path(folder))
+    with new_folder(folder, overwrite) as draft, ThreadPoolExecutor(1) as background:
+        clip = run.open_video()
+        background.submit(import_module, f"vivotrack.report.{run.job}")  # matplotlib is slow to import
+        video = WatchedVideo(clip, for_kymograph=run.job == "cells")
+        if run.stabilise is not None and not run.stabilise.overlaps(clip.width, clip.height):
+            raise InputError("the region to stabilise lies outside the frame: move it onto the picture")
+        tracks = tracker.run(video, None if run.seeds is None else pd.DataFrame(run.seeds), run.region, progress)
+        tracks = replace(tracks, notes=(*clip.notes, *tracks.notes))
+        return _write(run, tracks, video, draft, Path(folder), progress)
+
+
+def save(
+    run: Run,
+    tracks: Tracks,
+    folder: str | Path,
+    *,
+    video: Video | None = None,
+    automatic: Tracks | None = None,
+    overwrite: bool = False,
+    progress: Progress = ignore_progress,
+) -> Result:
+    """Measure tracks that already exist, and write the same folder as `analyse` does.
+
+    Parameters
+    ----------
+    tracks
+        Corrected or imported. Rows that were changed by hand are true in a column `edited`.
+    video
+        For the report's player and the videos that the run asks for. Without it the tracks are shown alone.
+    automatic
+        The tracks before they were corrected, to be kept in the subfolder automatic/.
+    """
+    _refuse_to_replace_video(run, Path(folder))
+    with new_folder(folder, overwrite) as draft:
+        if automatic is not None:
+            write_folder(automatic, draft / AUTOMATIC)
+        watched = None if video is None else WatchedVideo(video, for_kymograph=run.job == "cells")
+        return _write(run, tracks, watched, draft, Path(folder), progress)
+
+
+def measure(run: Run, tracks: Tracks) -> Measures:
+    """Measure tracks by the run's definitions. This reads no video and writes nothing."""
+    definitions = run.measure_definitions()
+    if isinstance(definitions, CellDefinitions):
+        from vivotrack.measures.cells import measure_cells
+
+        return measure_cells(tracks, definitions)
+    from vivotrack.measures.tissue import measure_tissue
+
+    return measure_tissue(tracks, definitions)
+
+
+def _refuse_to_replace_video(run: Run, folder: Path) -> None:
+    if run.video is not None and run.video.resolve() in own_files(folder.expanduser().resolve()):
+        raise InputError(f"{run.video.name} is part of the result in {folder}, and would be lost: name another folder")
+
+
+def _write(
+    run: Run, tracks: Tracks, video: WatchedVideo | None, draft: Path, folder: Path, progress: Progress
+) -> Result:
+    from vivotrack.report.overlay import write_overlay
+    from vivotrack.report.single import Subject, write_report
+
+    measures = measure(run, tracks)
+    preview = None if video is None else video.preview(progress)
+    progress("Writing the report", 0, 1)
+    write_folder(tracks, draft)
+    for name, table in measures.tables().items():
+        write_table(table, draft / name)
+    (draft / "summary.json").write_text(json.dumps(measures.summary(), indent=2, allow_nan=False) + "\n")
+    (draft / RECORD).write_text(record_text(run, tracks.calibration, folder.expanduser()))
+    title = video.name if video is not None else run.imported_from or (run.video or folder).name
+    subject = Subject(title, tracks, measures, preview, run.tracker(), run.imported_from, run.video_options)
+    write_report(import_module(f"vivotrack.report.{run.job}").content(subject), subject, draft / REPORT)
+    if video is not None and run.overlay:
+        write_overlay(video.source, tracks, measures, draft / "overlay.mp4", progress)
+    if video is not None and run.stabilise is not None:
+        from vivotrack.stabilise.video import write_stabilised
+
+        write_stabilised(video.source, tracks, run.stabilise, draft / "stabilised.mp4", progress)
+    return Result(folder, title, run, tracks, measures)

@@ -1,0 +1,51 @@
+"""run.json. A later version may add keys, which are ignored here; any other change needs a new `FORMAT_VERSION`."""
+
+import json
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from vivotrack import __version__
+from vivotrack.analysis.run import Run
+from vivotrack.core.calibration import Calibration
+from vivotrack.core.errors import InputError
+
+FORMAT_VERSION = 1
+RECORD = "run.json"
+
+
+def record_text(run: Run, calibration: Calibration, folder: Path) -> str:
+    """The record of a run whose results will lie in `folder`."""
+    video_from_folder = None
+    with suppress(ValueError):  # no path leads from one Windows drive to another
+        video_from_folder = run.video and Path(os.path.relpath(run.video.resolve(), folder.resolve())).as_posix()
+    record = {
+        "format_version": FORMAT_VERSION,
+        "vivotrack_version": __version__,
+        **run.model_dump(mode="json"),
+        "video_from_folder": video_from_folder,
+        "calibration": calibration.model_dump(),
+    }
+    return json.dumps(record, indent=2) + "\n"
+
+
+def read_run(folder: str | Path) -> Run:
+    """The run that made a results folder.
+
+    A video that was moved together with the folder is found. Check `run.video.exists()` for one that was not.
+    """
+    path = Path(folder).expanduser().resolve() / RECORD
+    if not path.is_file():
+        raise InputError(f"{folder} holds no {RECORD}: give a results folder that vivotrack wrote")
+    try:
+        record = json.loads(path.read_bytes())
+        is_newer = record["format_version"] > FORMAT_VERSION
+        run = None if is_newer else Run(**{name: record[name] for name in Run.model_fields if name in record})
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path} is damaged ({error}): restore it from a copy, or run the analysis again") from error
+    if run is None:
+        raise InputError(f"{folder} was written by a newer vivotrack: run pip install --upgrade vivotrack")
+    nearby = path.parent / str(record.get("video_from_folder"))
+    if run.video is not None and not run.video.exists() and nearby.exists():
+        return run.model_copy(update={"video": nearby.resolve()})
+    return run

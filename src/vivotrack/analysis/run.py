@@ -1,0 +1,120 @@
+"""All that decides a result. It is small, pickles, and is stored as the run's record."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import pandas as pd
+from pydantic import Field
+
+from vivotrack import cells, tissue
+from vivotrack.core.errors import InputError
+from vivotrack.core.method import Method
+from vivotrack.core.region import Region
+from vivotrack.core.settings import Settings
+from vivotrack.measures.definitions import DEFINITIONS, CellDefinitions, TissueDefinitions
+from vivotrack.video import Clip, VideoOptions, open_video
+
+Job = Literal["cells", "tissue"]
+METHODS = {"cells": cells.METHODS, "tissue": tissue.METHODS}
+
+
+class Run(Settings):
+    """What to do with one video. `Run.plan` makes one with every default written out.
+
+    Attributes
+    ----------
+    video, video_options
+        The absolute path, or None for tracks with no video and for an array, and how to open it.
+    method, method_settings
+        The tracker's name, or None for tracks from another program, and its settings.
+    seeds
+        Rows of `x, y` with optional `frame` and `track_id`, or None to find the targets.
+    definitions
+        The fields of `CellDefinitions` or `TissueDefinitions`.
+    overlay, stabilise
+        Whether to write overlay.mp4, and the region to hold still in stabilised.mp4.
+    imported_from
+        The name of the file that the tracks came from, if vivotrack did not make them.
+    """
+
+    job: Job
+    video: Path | None = None
+    video_options: VideoOptions = VideoOptions()
+    method: str | None = None
+    method_settings: dict[str, Any] = Field(default_factory=dict)
+    seeds: list[dict[str, float]] | None = None
+    region: Region | None = None
+    definitions: dict[str, Any] = Field(default_factory=dict)
+    overlay: bool = False
+    stabilise: Region | None = None
+    imported_from: str | None = None
+
+    @classmethod
+    def plan(
+        cls,
+        job: Job,
+        video: str | Path | None,
+        video_options: VideoOptions | Mapping[str, Any] | None = None,
+        *,
+        method: str | Method | None = None,
+        settings: Mapping[str, Any] | None = None,
+        seeds: pd.DataFrame | None = None,
+        region: Region | None = None,
+        overlay: bool = False,
+        stabilise: Region | None = None,
+    ) -> Self:
+        """Check the choices, without opening the video, and fill in the defaults.
+
+        Parameters
+        ----------
+        video_options
+            The keywords of `open_video`.
+        settings
+            The method's settings and the measures' definitions together, by name. A name that both have, such as
+            `cell_diameter_um`, sets both.
+        seeds
+            A table of `x, y` with optional `frame` and `track_id`.
+        """
+        settings, fields = settings or {}, type(METHODS[job].choose(method)).model_fields
+        _refuse_unknown(settings, [*fields, *DEFINITIONS[job].model_fields])
+        tracker = METHODS[job].choose(method, **{name: settings[name] for name in settings if name in fields})
+        given = tracker.model_dump(exclude_none=True) | dict(settings)
+        run = cls(
+            job=job,
+            video=video and Path(video).expanduser().absolute(),
+            video_options=VideoOptions(**dict(video_options or {})),
+            method=tracker.name,
+            method_settings=tracker.model_dump(mode="json"),
+            seeds=None if seeds is None else [row.dropna().to_dict() for _, row in seeds.iterrows()],
+            region=region,
+            overlay=overlay,
+            stabilise=stabilise,
+        )
+        return run.redefined({name: given[name] for name in given if name in DEFINITIONS[job].model_fields})
+
+    def redefined(self, changes: Mapping[str, Any]) -> Self:
+        """The same run with some of the measures' definitions changed."""
+        definitions = DEFINITIONS[self.job](**self.definitions | dict(changes))
+        return self.model_copy(update={"definitions": definitions.model_dump()})
+
+    def tracker(self) -> Method | None:
+        """The method with its settings."""
+        return None if self.method is None else METHODS[self.job].choose(self.method, **self.method_settings)
+
+    def measure_definitions(self) -> CellDefinitions | TissueDefinitions:
+        """The definitions to measure by. Clicked cells are only some of the cells, unless the user says otherwise."""
+        definitions = DEFINITIONS[self.job](**self.definitions)
+        if isinstance(definitions, CellDefinitions) and definitions.all_cells_tracked is None:
+            return definitions.model_copy(update={"all_cells_tracked": self.seeds is None})
+        return definitions
+
+    def open_video(self) -> Clip:
+        if self.video is None:
+            raise InputError("the record of this run names no video file: give one")
+        return open_video(self.video, **self.video_options.model_dump())
+
+
+def _refuse_unknown(settings: Mapping[str, Any], known: list[str]) -> None:
+    if unknown := [name for name in settings if name not in known]:
+        raise InputError(f"there is no setting {unknown[0]}: choose from {', '.join(dict.fromkeys(known))}")

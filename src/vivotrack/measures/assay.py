@@ -1,0 +1,212 @@
+"""From the table of cells to the numbers that a lab reports for a vessel."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from vivotrack.core.region import Region
+from vivotrack.core.tracks import Tracks
+from vivotrack.measures import flow
+from vivotrack.measures.axis import Axis
+from vivotrack.measures.definitions import CellDefinitions
+from vivotrack.measures.recording import Recording
+from vivotrack.measures.result import Quantity, quantity
+
+NO_FLOW = "the cells share no direction, so there is no flow to roll in"
+NO_VESSEL = "no vessel was outlined (give --vessel-diameter)"
+NO_VELOCITY = "needs the red cells' velocity (give --centreline-velocity)"
+NO_COUNT = "needs the leukocyte count (give --blood-count)"
+ONLY_CLICKED = "only the clicked cells were followed"
+
+
+@dataclass(frozen=True)
+class Site:
+    """The vessel or chamber, in the recording's units. What is unknown is NaN.
+
+    Attributes
+    ----------
+    area_mm2
+        Of the vessel's wall or, with no vessel, of the field.
+    fastest_rolling
+        The critical velocity where that is known, and else the definition's own limit.
+    """
+
+    has_flow: bool
+    diameter: float
+    length: float
+    area_mm2: float
+    mean_velocity_um_s: float
+    critical_velocity_um_s: float
+    fastest_rolling: float
+
+    @classmethod
+    def of(
+        cls,
+        tracks: Tracks,
+        recording: Recording,
+        definitions: CellDefinitions,
+        axis: Axis,
+        has_flow: bool,
+        outline: Region | None,
+    ) -> Self:
+        diameter = axis.width if tracks.field is not None and tracks.field.vessel is not None else math.nan
+        length = axis.length
+        if not recording.no_scale:
+            diameter, length = definitions.vessel_diameter_um or diameter, definitions.vessel_length_um or length
+        area_mm2 = flow.wall_area_mm2(diameter, length)
+        if math.isnan(diameter) and outline is not None:
+            area_mm2 = outline.area_px2 * math.prod(recording.pixel) / flow.UM2_PER_MM2
+        mean = (definitions.centreline_velocity_um_s or math.nan) / definitions.centreline_to_mean_ratio
+        critical = (
+            math.nan if recording.no_scale else flow.critical_velocity(mean, diameter, definitions.cell_diameter_um)
+        )
+        fastest = definitions.fastest_rolling_um_s if math.isnan(critical) else critical
+        is_calibrated = not (recording.no_scale or recording.no_rate)
+        return cls(has_flow, diameter, length, area_mm2, mean, critical, fastest if is_calibrated else math.inf)
+
+    @property
+    def no_vessel(self) -> str | None:
+        return NO_VESSEL if math.isnan(self.diameter) else None
+
+    @property
+    def no_flow(self) -> str | None:
+        return None if self.has_flow else NO_FLOW
+
+
+def summarise(
+    cells: pd.DataFrame, site: Site, recording: Recording, definitions: CellDefinitions
+) -> tuple[dict[str, Quantity], tuple[str, ...]]:
+    """Every quantity by its key, and the keys of the headlines."""
+    partial = ONLY_CLICKED if definitions.all_cells_tracked is False else None
+    rolling = _rolling(cells, site, recording, partial)
+    length, symbol = recording.length_unit, recording.length_symbol
+    quantities = {
+        **rolling,
+        **_adhesion(cells, site, recording, definitions, partial),
+        **_others(cells, site, recording),
+        **_pauses(cells, site, recording),
+        f"vessel_diameter_{length}": quantity("Vessel diameter", site.diameter, symbol, site.no_vessel),
+        f"vessel_length_{length}": quantity("Vessel length analysed", site.length, symbol, site.no_vessel),
+        **_blood_flow(site, recording, definitions, rolling["rolling_flux_per_min"]),
+        f"duration_{recording.time_unit}": quantity("Length of the clip", recording.duration, recording.time_unit),
+    }
+    kind = "rolling" if site.has_flow else "wandering"
+    headlines = (
+        f"{kind}_velocity_{recording.velocity_unit}",
+        f"{kind}_count",
+        "rolling_flux_per_min",
+        "adherent_count",
+    )
+    return quantities, (*headlines, f"vessel_diameter_{length}")
+
+
+def _count(cells: pd.DataFrame, name: str) -> int:
+    return int((cells["class"] == name).sum())
+
+
+def _no_roller(velocities: pd.Series) -> str | None:
+    return None if velocities.notna().any() else "no cell was seen rolling for long enough"
+
+
+def _rolling(cells: pd.DataFrame, site: Site, recording: Recording, partial: str | None) -> dict[str, Quantity]:
+    unit, symbol = recording.velocity_unit, recording.velocity_symbol
+    velocities = cells[f"rolling_velocity_{unit}"]
+    crossing, crossings = velocities[cells.crossed_line].dropna(), int(cells.crossed_line.sum())
+    lower, median, upper = velocities.quantile([0.25, 0.5, 0.75])
+    unknown = site.no_flow, _no_roller(velocities)
+    return {
+        f"rolling_velocity_{unit}": quantity("Rolling velocity, median", median, symbol, *unknown),
+        f"rolling_velocity_q1_{unit}": quantity("Rolling velocity, lower quartile", lower, symbol, *unknown),
+        f"rolling_velocity_q3_{unit}": quantity("Rolling velocity, upper quartile", upper, symbol, *unknown),
+        f"crossing_velocity_mean_{unit}": quantity(
+            "Rolling velocity, mean per crossing",
+            crossing.mean(),
+            symbol,
+            *unknown,
+            None if len(crossing) else "no rolling cell crossed the line",
+        ),
+        "rolling_count": quantity("Rolling cells", _count(cells, "rolling"), "", site.no_flow),
+        "crossing_count": quantity("Cells that rolled across the line", crossings, "", site.no_flow),
+        "rolling_flux_per_min": quantity(
+            "Rolling flux", 60 * crossings / recording.duration, "/min", site.no_flow, partial, recording.no_rate
+        ),
+    }
+
+
+def _adhesion(
+    cells: pd.DataFrame, site: Site, recording: Recording, definitions: CellDefinitions, partial: str | None
+) -> dict[str, Quantity]:
+    count, unknown = _count(cells, "adherent"), recording.no_rate
+    if not unknown and recording.duration + recording.interval / 2 < definitions.adhesion_s:
+        unknown = f"the clip lasts {recording.duration:.3g} s, less than the {definitions.adhesion_s:g} s adhesion rule"
+    no_density = unknown, partial, recording.no_scale
+    return {
+        "adherent_count": quantity("Adherent cells", count, "", unknown),
+        "adherent_per_100_um": quantity(
+            "Adherent cells per length",
+            100 * count / site.length,
+            "/100 µm",
+            *no_density,
+            None if definitions.vessel_length_um else site.no_vessel,
+        ),
+        "adherent_per_mm2": quantity(
+            f"Adherent cells per area of {'field' if site.no_vessel else 'wall'}",
+            count / site.area_mm2,
+            "/mm²",
+            *no_density,
+            NO_VESSEL if math.isnan(site.area_mm2) else None,
+        ),
+    }
+
+
+def _others(cells: pd.DataFrame, site: Site, recording: Recording) -> dict[str, Quantity]:
+    unit = recording.velocity_unit
+    wandering = cells.loc[cells["class"] == "wandering", f"velocity_{unit}"]
+    others = {
+        "stationary_count": quantity("Stationary cells", _count(cells, "stationary")),
+        "flowing_count": quantity(
+            "Flowing cells", _count(cells, "flowing"), "", site.no_flow, recording.no_scale, recording.no_rate
+        ),
+        "wandering_count": quantity("Wandering cells", len(wandering)),
+    }
+    if not site.has_flow:
+        others[f"wandering_velocity_{unit}"] = quantity(
+            "Net speed, median", wandering.median(), recording.velocity_symbol
+        )
+    return others
+
+
+def _pauses(cells: pd.DataFrame, site: Site, recording: Recording) -> dict[str, Quantity]:
+    time, velocities = recording.time_unit, cells[f"rolling_velocity_{recording.velocity_unit}"]
+    rolling = cells[velocities.notna()]
+    count, watched = int(rolling.pause_count.sum()), rolling[f"duration_{time}"].sum() or np.nan
+    paused = (rolling.time_paused_percent * rolling[f"duration_{time}"]).sum() / 100
+    unknown = site.no_flow, _no_roller(velocities)
+    return {
+        f"pauses_per_{time}": quantity("Pauses of a rolling cell", count / watched, f"/{time}", *unknown),
+        f"pause_duration_{time}": quantity(
+            "Pause duration, mean", paused / max(count, 1), time, *unknown, None if count else "no cell paused"
+        ),
+        "time_paused_percent": quantity("Time paused", 100 * paused / watched, "%", *unknown),
+    }
+
+
+def _blood_flow(site: Site, recording: Recording, definitions: CellDefinitions, flux: Quantity) -> dict[str, Quantity]:
+    mean, count = site.mean_velocity_um_s, definitions.blood_count_per_ul
+    no_mean = NO_VELOCITY if math.isnan(mean) else None
+    unknown = no_mean, recording.no_scale, site.no_vessel
+    shear = flow.wall_shear_rate(mean, site.diameter, definitions.shear_factor)
+    total = flow.total_flux_per_min(mean, site.diameter, count or math.nan)
+    no_total = *unknown, None if count else NO_COUNT
+    return {
+        "mean_blood_velocity_um_s": quantity("Mean blood velocity", mean, "µm/s", no_mean),
+        "wall_shear_rate_per_s": quantity("Wall shear rate", shear, "/s", *unknown),
+        "critical_velocity_um_s": quantity("Critical velocity", site.critical_velocity_um_s, "µm/s", *unknown),
+        "total_flux_per_min": quantity("Total leukocyte flux", total, "/min", *no_total),
+        "rolling_flux_fraction_percent": quantity(
+            "Rolling flux fraction", 100 * (flux.value or 0) / total, "%", *no_total, flux.reason
+        ),
+    }

@@ -1,0 +1,67 @@
+"""The definitions on which labs differ, and the inputs that come from other instruments."""
+
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+
+from vivotrack.core.settings import Settings
+
+# The lowest and highest frequency of each rhythm, in hertz.
+BANDS_HZ = {
+    "human": {"heart": (0.8, 2.5), "breathing": (0.15, 0.5)},
+    "mouse": {"heart": (5.0, 12.0), "breathing": (1.0, 3.0)},
+}
+
+
+class CellDefinitions(Settings):
+    """What counts as flowing, rolling, stationary and adherent."""
+
+    cell_diameter_um: float = Field(7.0, gt=0, description="A cell that stays within one diameter is still.")
+    cell_diameter_px: float | None = Field(
+        None, gt=0, description="The same, where the pixel size is unknown. By default it comes from the tracks."
+    )
+    adhesion_s: float = Field(
+        30.0, gt=0, description="How long an adherent cell is still; 3 to 10 is usual in a flow chamber."
+    )
+    slowest_rolling_um_s: float = Field(
+        1.0, gt=0, description="A cell that advances this fast is not still, even within one diameter."
+    )
+    fastest_rolling_um_s: float = Field(
+        300.0, gt=0, description="A faster cell is flowing. The critical velocity takes its place where that is known."
+    )
+    shortest_track_s: float = Field(
+        1.0, ge=0, description="A cell gives a velocity if seen for this long, or over half the length analysed."
+    )
+    shortest_pause_s: float = Field(0.2, gt=0, description="The shortest pause, and never under two frames.")
+    pause_velocity_ratio: float = Field(
+        0.2, gt=0, lt=1, description="A rolling cell pauses when it falls below this share of its own velocity."
+    )
+    join_gap_s: float = Field(
+        1.5, ge=0, description="Pieces of one cell's track are joined across gaps up to this long; 0 joins none."
+    )
+    arrest_gap_s: float = Field(10.0, ge=0, description="The same, for a still cell found again in the same place.")
+    all_cells_tracked: bool | None = Field(
+        None, description="Flux and densities need every cell. By default this is true unless cells were clicked."
+    )
+    vessel_diameter_um: float | None = Field(None, gt=0, description="In place of the diameter found in the video.")
+    vessel_length_um: float | None = Field(None, gt=0, description="In place of the length found in the video.")
+    centreline_velocity_um_s: float | None = Field(None, gt=0, description="Of red cells, from a velocimeter.")
+    blood_count_per_ul: float | None = Field(None, gt=0, description="Leukocytes per microlitre of blood.")
+    centreline_to_mean_ratio: float = Field(1.6, gt=0, description="Centreline velocity over mean blood velocity.")
+    shear_factor: float = Field(1.0, gt=0, description="k in the wall shear rate k 8 Vm / D: 1, 2.12 or 4.9 by lab.")
+
+
+class TissueDefinitions(Settings):
+    """Where to look for the heartbeat and for breathing."""
+
+    species: Annotated[Literal["human", "mouse"], BeforeValidator(lambda name: str(name).strip().lower())] = Field(
+        "human", description="human or mouse: it sets the frequency bands of the heartbeat and of breathing."
+    )
+    fewest_cycles: float = Field(3.0, ge=2, description="A rate needs at least this many cycles in the clip.")
+
+
+DEFINITIONS: dict[str, type[CellDefinitions | TissueDefinitions]] = {
+    "cells": CellDefinitions,
+    "tissue": TissueDefinitions,
+}
+"""By job."""

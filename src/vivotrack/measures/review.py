@@ -1,0 +1,78 @@
+"""Rank tracks by how much a second look at them could change the result."""
+
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from vivotrack.core.arrays import Array
+from vivotrack.core.tracks import Tracks
+from vivotrack.measures.cells import CellMeasures
+from vivotrack.measures.result import Measures
+
+# The size of each sign at which a track becomes worth checking.
+HIDDEN_SHARE = 0.2
+LOW_CONFIDENCE = 0.5
+JUMP_PX, JUMP_PER_USUAL = 3.0, 8.0
+EDGE_SHARE = 0.1  # of the field's shorter side, or of the vessel: a cell may come or go this near to the end
+
+
+def worth_checking(tracks: Tracks, measures: Measures) -> pd.DataFrame:
+    """`track_id, frame, reason` for each doubtful track, the most doubtful first. The frame is the one to look at."""
+    signs = [_hidden(tracks.table), _unsure(tracks.table), _jumps(tracks.table)]
+    if isinstance(measures, CellMeasures):
+        signs += [_joined(tracks.table, measures), _cut_short(tracks, measures)]
+    doubts = pd.concat(signs).query("doubt >= 1").sort_values("doubt", ascending=False, kind="stable")
+    return doubts.drop_duplicates("track_id")[["track_id", "frame", "reason"]].reset_index(drop=True)
+
+
+def _signs(rows: pd.DataFrame, doubt: Array | pd.Series | float, reason: str | list[str]) -> pd.DataFrame:
+    return rows[["track_id", "frame"]].assign(doubt=np.asarray(doubt, float), reason=reason)
+
+
+def _hidden(table: pd.DataFrame) -> pd.DataFrame:
+    first = table[~table.visible].drop_duplicates("track_id")
+    share = 1 - table.groupby("track_id").visible.mean()[first.track_id]
+    return _signs(first, share / HIDDEN_SHARE, [f"hidden in {one:.0%} of its frames" for one in share])
+
+
+def _unsure(table: pd.DataFrame) -> pd.DataFrame:
+    confidence = (
+        table.loc[table.visible & table.confidence.notna(), ["track_id", "confidence"]].groupby("track_id").confidence
+    )
+    mean = confidence.mean()
+    reasons = [f"a mean confidence of {one:.2f}" for one in mean]
+    return _signs(table.loc[confidence.idxmin()], (1 - mean) / (1 - LOW_CONFIDENCE), reasons)
+
+
+def _jumps(table: pd.DataFrame) -> pd.DataFrame:
+    """Sudden changes of step that the other targets of the frame do not share."""
+    seen = table.loc[table.visible, ["track_id", "frame", "x", "y"]]
+    steps = seen.diff()
+    change = steps[["x", "y"]].where((steps.track_id == 0) & (steps.frame == 1)).diff().dropna()
+    by_frame = change.groupby(seen.frame)
+    change -= by_frame.transform("median").where(by_frame.x.transform("size") >= 3, 0)
+    size = np.hypot(change.x, change.y)
+    worst = size.groupby(seen.track_id).idxmax()
+    reasons = [f"jumps by {one:.0f} px in one frame" for one in size[worst]]
+    return _signs(table.loc[worst], size[worst] / max(JUMP_PX, JUMP_PER_USUAL * size.median()), reasons)
+
+
+def _joined(table: pd.DataFrame, measures: CellMeasures) -> pd.DataFrame:
+    before = {later: earlier for ids in measures.members.values() for earlier, later in pairwise(ids)}
+    starts = table.drop_duplicates("track_id")
+    starts = starts[starts.track_id.isin(before)]
+    return _signs(starts, 1.5, [f"taken to continue track {before[later]}" for later in starts.track_id])
+
+
+def _cut_short(tracks: Tracks, measures: CellMeasures) -> pd.DataFrame:
+    """Cells that vanish in the middle of the field, and of the clip."""
+    ends = tracks.table[tracks.table.visible].drop_duplicates("track_id", keep="last")
+    ends = ends[ends.track_id.isin([ids[-1] for ids in measures.members.values()])]
+    if (field := tracks.field) is None:
+        return _signs(ends, 0, "")
+    pixels = ends[["x", "y"]].to_numpy()
+    inset = np.minimum(pixels, (field.width, field.height) - pixels).min(axis=1) / min(field.width, field.height)
+    along = measures.axis.coordinates(measures.recording.positions(pixels)).real / measures.axis.length
+    is_early = (inset > EDGE_SHARE) & (along < 1 - EDGE_SHARE) & (ends.frame < 0.98 * (field.frame_count - 1))
+    return _signs(ends, 2.0 * is_early, "ends in mid-field")

@@ -1,0 +1,62 @@
+"""The cell definitions, turned into the units of one recording."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from vivotrack.core.tracks import Tracks
+from vivotrack.measures.definitions import CellDefinitions
+from vivotrack.measures.recording import Recording
+
+# Stand-ins that set thresholds in uncalibrated clips. No reported value is ever scaled by them.
+FRAMES_PER_RULE_SECOND = 30
+FALLBACK_DIAMETER_PX = 20.0
+
+
+@dataclass(frozen=True)
+class Rules:
+    """Thresholds in the recording's own units of length and time. See `CellDefinitions` for each."""
+
+    second: float
+    diameter: float
+    adhesion: float
+    slowest_rolling: float
+    shortest_track: float
+    shortest_pause: float
+    pause_velocity_ratio: float
+    join_gap: float
+    arrest_gap: float
+    notes: tuple[str, ...]
+
+    @classmethod
+    def of(cls, definitions: CellDefinitions, recording: Recording, tracks: Tracks) -> Self:
+        second, diameter, notes = 1.0, definitions.cell_diameter_um, []
+        if recording.no_rate:
+            second = FRAMES_PER_RULE_SECOND
+            notes.append(f"In the rules that class cells and join tracks, {second} frames stand for one second.")
+        if recording.no_scale:
+            diameter = definitions.cell_diameter_px or _tracked_diameter_px(tracks) or FALLBACK_DIAMETER_PX
+            notes.append(f"The rules take a cell to be {diameter:.3g} px across (the setting cell_diameter_px).")
+        return cls(
+            second=second,
+            diameter=diameter,
+            adhesion=definitions.adhesion_s * second,
+            slowest_rolling=definitions.slowest_rolling_um_s * diameter / definitions.cell_diameter_um / second,
+            shortest_track=min(definitions.shortest_track_s * second, recording.duration / 2),
+            shortest_pause=max(definitions.shortest_pause_s * second, 2 * recording.interval),
+            pause_velocity_ratio=definitions.pause_velocity_ratio,
+            join_gap=definitions.join_gap_s * second,
+            arrest_gap=definitions.arrest_gap_s * second if definitions.join_gap_s else 0.0,
+            notes=tuple(notes),
+        )
+
+
+def _tracked_diameter_px(tracks: Tracks) -> float | None:
+    if "radius_px" in tracks.table and (tracks.table.radius_px > 0).any():
+        return float(2 * tracks.table.radius_px.median())
+    if tracks.outlines is not None and len(tracks.outlines):
+        return float(
+            2 * np.sqrt(tracks.outlines.groupby(["track_id", "frame"])[["x", "y"]].var(ddof=0).sum(axis=1)).median()
+        )
+    return None

@@ -1,0 +1,211 @@
+"""Displacement, strain, heart rate and breathing rate, from points on tissue."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from vivotrack.core.arrays import Array
+from vivotrack.core.tracks import Tracks
+from vivotrack.measures.camera import CommonMotion
+from vivotrack.measures.definitions import BANDS_HZ, TissueDefinitions
+from vivotrack.measures.recording import Recording
+from vivotrack.measures.result import Measures, Quantity, quantity
+from vivotrack.measures.rhythm import Peak, Spectrum
+from vivotrack.measures.sightings import Sightings
+from vivotrack.measures.strain import Strain
+
+RHYTHM_POINTS = 100
+DEFORMATION_PATTERNS = 4
+FEWEST_RHYTHM_FRAMES = 16
+LEAST_RHYTHM_PX = 0.1  # peak to peak; video compression alone moves tracks by less, and does so periodically
+
+
+@dataclass(frozen=True, eq=False)
+class TissueMeasures(Measures):
+    """The tissue's motion.
+
+    Attributes
+    ----------
+    motion
+        One row per frame, with the medians over points and triangles.
+    strain, spectrum
+        None where there were too few points or frames.
+    peaks
+        Every clear peak of the spectrum, in cycles per unit of the recording's time.
+    """
+
+    definitions: TissueDefinitions
+    points: Sightings
+    motion: pd.DataFrame
+    strain: Strain | None
+    spectrum: Spectrum | None
+    peaks: list[Peak]
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        tables = {"points.csv": self.table, "motion.csv": self.motion}
+        if (strain := self.strain) is not None:
+            tables["strain.csv"] = pd.DataFrame(strain.corner_ids, columns=["track_a", "track_b", "track_c"]).assign(
+                area_ratio_min=np.nanmin(strain.area_ratio, axis=1),
+                area_ratio_max=np.nanmax(strain.area_ratio, axis=1),
+                major_strain_max=np.nanmax(strain.major, axis=1),
+                minor_strain_min=np.nanmin(strain.minor, axis=1),
+            )
+        return tables
+
+    def summary(self) -> dict[str, Any]:
+        rate, length = "per_frame" if self.recording.no_rate else "hz", self.recording.length_unit
+        names = f"frequency_{rate}", f"amplitude_{length}", f"harmonic_of_{rate}"
+        peaks = [dict(zip(names, asdict(peak).values(), strict=True)) for peak in self.peaks]
+        return super().summary() | {"species": self.definitions.species, "peaks": peaks}
+
+
+def measure_tissue(tracks: Tracks, definitions: TissueDefinitions | None = None) -> TissueMeasures:
+    """Work out how far the tissue moves, how it is strained, and at what rates it beats and breathes.
+
+    Parameters
+    ----------
+    tracks
+        From `track_tissue` or `read_tracks`.
+    definitions
+        The species, if it is not human.
+    """
+    definitions = definitions or TissueDefinitions()
+    recording = Recording.of(tracks)
+    points = Sightings.of(tracks, recording, tracks.table[["x", "y"]].to_numpy())
+    displacement = points.position - points.per_row(points.position[points.first])
+    common, strain = CommonMotion.of(points), Strain.of(points)
+    distance = abs(displacement)
+    deformation = np.full(len(distance), np.nan) if common is None else abs(common.deformation)
+
+    length = recording.length_unit
+    start = recording.pixels(points.position[points.first])
+    table = pd.DataFrame(
+        {
+            "track_id": points.track_id[points.first],
+            "first_frame": points.frame[points.first],
+            "last_frame": points.frame[points.last],
+            "frames_seen": points.counts,
+            "first_x": start[:, 0],
+            "first_y": start[:, 1],
+            f"displacement_last_{length}": distance[points.last],
+            f"displacement_max_{length}": points.highest(distance),
+            f"deformation_max_{length}": points.highest(deformation),
+        }
+    )
+    motion = _motion(points, recording, distance, deformation, strain)
+    spectrum = _spectrum(points, displacement, common, recording.interval)
+    least = LEAST_RHYTHM_PX * min(recording.pixel)
+    peaks = [] if spectrum is None else spectrum.peaks(definitions.fewest_cycles, least)
+
+    quantities = {
+        **_rate("heart", peaks, recording, definitions),
+        **_rate("breathing", peaks, recording, definitions),
+        **_extents(table, motion, recording),
+        "point_count": quantity("Points", len(table)),
+        f"duration_{recording.time_unit}": quantity("Length of the clip", recording.duration, recording.time_unit),
+    }
+    headlines = "heart_rate_per_min", "breathing_rate_per_min", f"displacement_{length}", f"deformation_{length}"
+    notes = (*tracks.notes, *recording.notes(), f"Rates are for a {definitions.species} (the setting species).")
+    return TissueMeasures(
+        recording,
+        definitions,
+        quantities,
+        (*headlines, "strain_major_percent"),
+        table,
+        notes,
+        points,
+        motion,
+        strain,
+        spectrum,
+        peaks,
+    )
+
+
+def _motion(
+    points: Sightings, recording: Recording, distance: Array, deformation: Array, strain: Strain | None
+) -> pd.DataFrame:
+    columns = {
+        "time_s": np.nan if recording.no_rate else points.time,
+        f"displacement_{recording.length_unit}": distance,
+        f"deformation_{recording.length_unit}": deformation,
+    }
+    by_frame = pd.DataFrame(columns, index=pd.Index(points.frame, name="frame")).groupby("frame")
+    motion = by_frame.median().assign(points_seen=by_frame.size())
+    for name, field in (("area_ratio", "area_ratio"), ("major_strain", "major"), ("minor_strain", "minor")):
+        motion[name] = (
+            np.nan if strain is None else pd.DataFrame(getattr(strain, field), columns=strain.frames).median()
+        )
+    return motion.reset_index()
+
+
+def _spectrum(points: Sightings, displacement: Array, common: CommonMotion | None, interval: float) -> Spectrum | None:
+    """The spectrum of the main patterns of motion, each scaled to the movement of a typical point."""
+    if points.counts.max(initial=0) < FEWEST_RHYTHM_FRAMES:
+        return None
+    # Frames need not be evenly spaced and points may be hidden, so everything is read off at even times.
+    times = np.arange(points.time.min(), points.time.max() + interval / 2, interval)
+
+    def evenly(at: Array, values: Array) -> Array:
+        known = np.isfinite(values)
+        return np.interp(times, at[known], values[known]) if known.any() else np.zeros(len(times), complex)
+
+    own = displacement if common is None else common.deformation
+    best_seen = np.argsort(-points.counts, kind="stable")[:RHYTHM_POINTS]
+    best_seen = best_seen[points.counts[best_seen] >= points.counts.max() / 2]
+    rows = [slice(points.first[point], points.last[point] + 1) for point in best_seen]
+    signals = [_patterns(np.array([evenly(points.time[row], own[row]) for row in rows]), DEFORMATION_PATTERNS)]
+    if common is not None:
+        frame_times = np.zeros(len(common.shift))
+        frame_times[points.frame] = points.time
+        swing = evenly(frame_times, common.radius * common.turn_and_zoom)
+        signals += [_patterns(evenly(frame_times, common.shift)[None], 2), np.array([swing.real, swing.imag])]
+    return Spectrum.of(np.concatenate(signals), interval)
+
+
+def _patterns(paths: Array, count: int) -> Array:
+    """The time courses of the first principal components of `(points, T)` complex paths."""
+    motion = np.concatenate([paths.real, paths.imag])
+    motion -= motion.mean(axis=1, keepdims=True)
+    _, directions = np.linalg.eigh(motion @ motion.T)
+    return np.asarray(directions[:, ::-1][:, :count].T @ motion / np.sqrt(len(paths)))
+
+
+def _rate(name: str, peaks: list[Peak], recording: Recording, definitions: TissueDefinitions) -> dict[str, Quantity]:
+    low, high = BANDS_HZ[definitions.species][name]
+    in_band = [peak for peak in peaks if low <= round(peak.frequency, 2) <= high and peak.harmonic_of is None]
+    best = max(in_band, key=lambda peak: peak.amplitude, default=Peak(np.nan, np.nan))
+    reason = None
+    if recording.no_rate:
+        reason = recording.no_rate
+    elif 1.01 / recording.interval < 2 * high:
+        reason = f"rates up to {high:g} Hz need {2 * high:g} frames per second or more"
+    elif not in_band:
+        reason = f"no clear rhythm between {low:g} and {high:g} Hz"
+        if recording.duration * low < definitions.fewest_cycles:
+            reason += f" that repeats {definitions.fewest_cycles:g} times in {recording.duration:.3g} s"
+    return {
+        f"{name}_rate_per_min": quantity(f"{name.title()} rate", 60 * best.frequency, "/min", reason),
+        f"{name}_amplitude_{recording.length_unit}": quantity(
+            f"{name.title()} amplitude, peak to peak", best.amplitude, recording.length_symbol, reason
+        ),
+    }
+
+
+def _extents(table: pd.DataFrame, motion: pd.DataFrame, recording: Recording) -> dict[str, Quantity]:
+    length, symbol = recording.length_unit, recording.length_symbol
+    displacement, deformation = (table[f"{name}_max_{length}"].median() for name in ("displacement", "deformation"))
+    no_points = None if len(table) else "no point was seen"
+    too_few = "needs three or more points in the first frame" if np.isnan(deformation) else None
+    no_mesh = None if motion.area_ratio.notna().any() else "needs points in the first frame that form a triangle"
+    return {
+        f"displacement_{length}": quantity("Peak displacement", displacement, symbol, no_points),
+        f"deformation_{length}": quantity("Peak displacement, less camera motion", deformation, symbol, too_few),
+        "strain_major_percent": quantity("Peak stretch (Green strain)", 100 * motion.major_strain.max(), "%", no_mesh),
+        "strain_minor_percent": quantity(
+            "Peak shortening (Green strain)", 100 * motion.minor_strain.min(), "%", no_mesh
+        ),
+        "area_ratio_min": quantity("Area ratio, least", motion.area_ratio.min(), "", no_mesh),
+        "area_ratio_max": quantity("Area ratio, greatest", motion.area_ratio.max(), "", no_mesh),
+    }

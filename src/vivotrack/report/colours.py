@@ -1,0 +1,17 @@
+"""One palette for figures, the player and the overlay. It is Okabe and Ito's, which colour-blind readers can tell apart."""
+
+INK, MUTED, RULE = "#1d2733", "#66727f", "#dde2e7"
+BLUE, ORANGE, GREEN, RED, PINK, SKY, YELLOW = (
+    "#0072b2",
+    "#e69f00",
+    "#009e73",
+    "#d55e00",
+    "#cc79a7",
+    "#56b4e9",
+    "#f0e442",
+)
+SERIES = (BLUE, RED, GREEN, PINK, ORANGE, SKY, INK)
+
+# Over video. Tissue points, and cells that were never seen, have no class.
+OF_CLASS = {"rolling": SKY, "adherent": ORANGE, "stationary": YELLOW, "flowing": PINK, "wandering": "#3fd6a8"}
+UNCLASSED = "#7df9e1"

@@ -1,0 +1,110 @@
+"""Small copies of some frames, gathered while a tracker reads the video, so that the report decodes nothing again."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from vivotrack.core.arrays import Array
+from vivotrack.core.progress import Progress
+from vivotrack.core.video import Frame, Video
+from vivotrack.video import display_range, to_uint8
+
+MOST_PICTURES = 300
+PICTURE_SIDE_PX = 640
+PICTURES_BYTES = 8_000_000  # in all; as text in the page they take a third more
+JPEG_QUALITIES = (72, 55, 40, 25, 12, 5, 1)
+MOST_THUMBNAILS = 600
+THUMBNAIL_SIDE_PX = 200
+KYMOGRAPH_FRAMES = 1800  # in a longer stretch the cells' lines would run together
+
+
+@dataclass(frozen=True)
+class Preview:
+    """JPEG pictures from the whole clip, and closely spaced grey thumbnails from its start, each by frame number."""
+
+    pictures: dict[int, bytes]
+    thumbnails: dict[int, Array]
+
+
+def sampled_frames(count: int, most: int = MOST_PICTURES) -> range:
+    """At most so many evenly spaced frames."""
+    return range(0, count, max(1, math.ceil(count / most)))
+
+
+class WatchedVideo:
+    """A `Video` that keeps a preview of the frames that are read from it, in any order and on any thread."""
+
+    def __init__(self, source: Video, for_kymograph: bool) -> None:
+        self.source = source
+        self.name, self.width, self.height = source.name, source.width, source.height
+        self.calibration, self.times_s = source.calibration, source.times_s
+        self._pictured = sampled_frames(len(source))
+        self._thumbnailed = sampled_frames(min(len(source), KYMOGRAPH_FRAMES) * for_kymograph, MOST_THUMBNAILS)
+        self._grey: dict[int, bytes] = {}
+        self._colour: dict[int, bytes] = {}
+        self._thumbnails: dict[int, Array] = {}
+        self._range = shown_range(source)
+
+    def __len__(self) -> int:
+        return len(self.source)
+
+    @property
+    def is_colour(self) -> bool:
+        return self.source.is_colour
+
+    def frames(self, start: int = 0, stop: int | None = None, step: int = 1, *, grey: bool = False) -> Iterator[Frame]:
+        for frame in self.source.frames(start, stop, step, grey=grey):
+            yield self._keep(frame)
+
+    def frame(self, number: int, *, grey: bool = False) -> Frame:
+        return self._keep(self.source.frame(number, grey=grey))
+
+    def preview(self, progress: Progress) -> Preview:
+        """The preview, after reading whatever frames of it the tracker skipped."""
+        # A short colour clip is worth decoding again, if the tracker asked for grey.
+        in_grey = (len(self._grey) > len(self._colour) and len(self) > MOST_PICTURES) or not self.is_colour
+        pictures = self._grey if in_grey else self._colour
+        missing = sorted({*self._pictured} - {*pictures} | {*self._thumbnailed} - {*self._thumbnails})
+        if missing:
+            step = math.gcd(*np.diff(missing).tolist()) or 1
+            for frame in self.frames(missing[0], missing[-1] + 1, step, grey=in_grey):
+                progress("Reading the video", frame.number + 1, missing[-1] + 1)
+        return Preview(dict(sorted(pictures.items())), dict(sorted(self._thumbnails.items())))
+
+    def _keep(self, frame: Frame) -> Frame:
+        is_colour = frame.pixels.ndim == 3
+        pictures = self._colour if is_colour else self._grey
+        if frame.number in self._pictured and frame.number not in pictures:
+            picture = self._shrunk(frame.pixels, PICTURE_SIDE_PX)
+            pictures[frame.number] = self._jpeg(cv2.cvtColor(picture, cv2.COLOR_RGB2BGR) if is_colour else picture)
+        if frame.number in self._thumbnailed and frame.number not in self._thumbnails:
+            small = self._shrunk(frame.pixels, THUMBNAIL_SIDE_PX)
+            self._thumbnails[frame.number] = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY) if is_colour else small
+        return frame
+
+    def _shrunk(self, pixels: Array, side: int) -> Array:
+        scale = min(1, side / max(self.width, self.height))
+        size = math.ceil(self.width * scale), math.ceil(self.height * scale)
+        # Averaging is quick only for whole factors, so interpolate to twice the size first.
+        if scale < 0.5:
+            pixels = cv2.resize(pixels, (2 * size[0], 2 * size[1]))
+        return to_uint8(cv2.resize(pixels, size), self._range)
+
+    def _jpeg(self, picture: Array) -> bytes:
+        """The best picture that fits its share of the report."""
+        for quality in JPEG_QUALITIES:
+            jpeg = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
+            if len(jpeg) * len(self._pictured) <= PICTURES_BYTES:
+                break
+        return jpeg.tobytes()
+
+
+def shown_range(video: Video) -> tuple[float, float]:
+    """The values to show as black and white. The middle frame counts too, since the first may be dark."""
+    first = video.frame(0).pixels
+    if first.dtype == np.uint8:
+        return display_range(first)
+    return display_range(np.stack([first, video.frame(len(video) // 2).pixels]))
