@@ -1,0 +1,81 @@
+"""What was found of each cell, frame by frame, before its pieces are joined into tracks."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from vivotrack.core.arrays import Array
+
+ROW = np.dtype([("id", "i4"), ("frame", "i4"), ("place", "f4", 2), ("fit", "f4"), ("overlap", "f4"), ("seen", "?")])
+_CHUNK = 256  # entries are merged now and then, since a small array costs more than its rows
+
+
+@dataclass
+class Piece:
+    """One unbroken run of a cell, from its first sighting to its last.
+
+    Attributes
+    ----------
+    rows
+        Of `ROW`, in order.
+    verdicts
+        The network's verdicts on it, in order: `frame, offset, radius, cellness, sittings, crowding, look`.
+    """
+
+    rows: Array
+    verdicts: Array
+
+
+class _Ledger:
+    """Rows of one dtype, added a few at a time and read back by id."""
+
+    def __init__(self) -> None:
+        self._merged: list[Array] = []
+        self._latest: list[Array] = []
+
+    def add(self, rows: Array) -> None:
+        self._latest.append(rows)
+        if len(self._latest) == _CHUNK:
+            self._merged.append(np.concatenate(self._latest))
+            self._latest = []
+
+    def by_id(self) -> list[Array]:
+        if not any(len(rows) for rows in self._merged + self._latest):
+            return []
+        rows = np.concatenate(self._merged + self._latest)
+        rows = rows[np.argsort(rows["id"], kind="stable")]
+        return np.split(rows, np.flatnonzero(np.diff(rows["id"])) + 1)
+
+
+class Log:
+    def __init__(self) -> None:
+        self._rows, self._verdicts = _Ledger(), _Ledger()
+
+    def note_frame(self, frame: int, ids: Array, places: Array, cells: Array) -> None:
+        rows = np.empty(len(ids), ROW)
+        rows["id"], rows["frame"], rows["place"] = ids, frame, places
+        for name in ("fit", "overlap", "seen"):
+            rows[name] = cells[name]
+        self._rows.add(rows)
+
+    def note_verdicts(
+        self, frames: ArrayLike, ids: Array, verdicts: ArrayLike, sittings: ArrayLike, crowding: ArrayLike, looks: Array
+    ) -> None:
+        scalars = [(name, "f4") for name in ("frame", "radius", "cellness", "sittings", "crowding")]
+        rows = np.empty(len(ids), [("id", "i4"), ("offset", "f4", 2), ("look", "f4", looks.shape[1]), *scalars])
+        table = np.asarray(verdicts)
+        rows["offset"], rows["radius"], rows["cellness"] = table[:, :2], table[:, 2], table[:, 3]
+        rows["id"], rows["frame"], rows["sittings"], rows["crowding"], rows["look"] = (
+            ids,
+            frames,
+            sittings,
+            crowding,
+            looks,
+        )
+        self._verdicts.add(rows)
+
+    def pieces(self) -> Iterator[Piece]:
+        for rows, verdicts in zip(self._rows.by_id(), self._verdicts.by_id(), strict=True):
+            yield Piece(rows[: np.flatnonzero(rows["seen"])[-1] + 1], verdicts)

@@ -1,0 +1,110 @@
+"""Frames of any depth and size, brought near the scale at which cells are tracked."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from vivotrack.cells.residual.whitening import RADIUS_PX
+from vivotrack.core.arrays import Array
+from vivotrack.core.video import Frame, Video
+from vivotrack.stabilise.registration import band_pass
+
+_THUMBNAIL_SIDE_PX = 400  # at most; registration gains nothing from more
+_NOISE_PEAK = 6.0  # standard deviations that plain noise does not reach
+_NOISE_PASSED = 0.2  # the share of white noise's amplitude that `band_pass` lets through
+
+
+class Picture(NamedTuple):
+    """A frame shrunk for tracking, and its band-passed thumbnail for registration."""
+
+    number: int
+    pixels: Array
+    thumbnail: Array
+    contrast: float
+
+
+def scaling(factors: Array) -> Array:
+    """The 3x3 map from an image's pixels to those of a copy enlarged by `(x, y)` factors."""
+    x, y = factors
+    return np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
+
+
+def shrunk(pixels: Array, factors: Array) -> Array:
+    """Averaged over blocks of whole pixels, which is fast and does not alias."""
+    width, height = np.array(pixels.shape[::-1]) // factors
+    if (factors == 1).all():
+        return pixels
+    whole_blocks = pixels[: height * factors[1], : width * factors[0]]
+    return cv2.resize(whole_blocks, (int(width), int(height)), interpolation=cv2.INTER_AREA)
+
+
+def is_blank(pixels: Array) -> bool:
+    """Whether a frame holds nothing but an even grey and pixel noise."""
+    picture = shrunk(pixels, np.full(2, 1 + min(pixels.shape) // _THUMBNAIL_SIDE_PX)).astype(np.float32)
+    noise = np.abs(np.diff(picture[::4], axis=1)).mean() * np.sqrt(np.pi) / 2 if picture.shape[1] > 1 else 0
+    return bool(np.abs(band_pass(picture)).max() <= _NOISE_PEAK * _NOISE_PASSED * noise + 1e-5 * np.abs(picture).max())
+
+
+def first_sight(video: Video) -> Frame | None:
+    """The first frame that is not blank."""
+    return next((frame for frame in video.frames(grey=True) if not is_blank(frame.pixels)), None)
+
+
+def hot_pixels(pixels: Array) -> tuple[Array, ...]:
+    """Rows and columns of lone pixels that stand out by more than the whole picture's range."""
+    smooth = cv2.medianBlur(pixels, 3)
+    return np.nonzero(cv2.absdiff(pixels, smooth) > 0.75 * (float(smooth.max()) - float(smooth.min())))
+
+
+class Pictures:
+    """A video from its first frame that is not blank, as `Picture`s.
+
+    Parameters
+    ----------
+    radius_px
+        A cell's `(x, y)` radius in the frames' pixels.
+
+    Attributes
+    ----------
+    to_picture, to_thumbnail, to_plane
+        3x3 maps from a frame's pixels. In the plane, pixels are square and a cell's radius is `RADIUS_PX`.
+    """
+
+    def __init__(self, video: Video, first: Frame, radius_px: Array) -> None:
+        self.video, self._first, self._hot = video, first.number, hot_pixels(first.pixels)
+        size = np.array([video.width, video.height])
+        self._shrink = np.clip(radius_px / RADIUS_PX + 0.3, 1, np.maximum(size // 16, 1)).astype(int)
+        picture_size = size // self._shrink
+        further = 1 if picture_size.min() < 64 else max(2, int(np.ceil(picture_size.max() / _THUMBNAIL_SIDE_PX)))
+        self._further = np.full(2, further)
+        self.to_picture = scaling(1 / self._shrink)
+        self.to_thumbnail = scaling(1 / (self._shrink * further))
+        self.to_plane = scaling(RADIUS_PX / radius_px)
+        self.plane_size = np.maximum(size * RADIUS_PX / radius_px, 2).round().astype(int)
+
+    def __iter__(self) -> Iterator[Picture]:
+        for frame in self.video.frames(self._first, grey=True):
+            pixels = shrunk(cooled(frame.pixels, self._hot), self._shrink)
+            thumbnail = band_pass(shrunk(pixels, self._further).astype(np.float32))
+            contrast = float(np.sqrt(np.abs(thumbnail[::2, ::2])).mean()) ** 2  # of the area, not of burnt-in text
+            yield Picture(frame.number, pixels, thumbnail, contrast)
+
+    def on_plane(self, picture: Picture, pose: Array, zoom: float = 1.0) -> Array:
+        """The picture in the tissue's plane, given the 3x3 map from tissue to frame."""
+        to_picture = self.to_picture @ pose @ np.linalg.inv(scaling(np.full(2, zoom)) @ self.to_plane)
+        width, height = np.maximum(self.plane_size * zoom, 2).astype(int).tolist()
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        pixels = picture.pixels.astype(np.float32)
+        return cv2.warpAffine(pixels, to_picture[:2], (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+
+
+def cooled(pixels: Array, hot: tuple[Array, ...]) -> Array:
+    """With each hot pixel replaced by its neighbour."""
+    rows, columns = hot
+    if not len(rows):
+        return pixels
+    mended = pixels.copy()
+    mended[rows, columns] = pixels[rows, np.abs(columns - 1) % pixels.shape[1]]
+    return mended
