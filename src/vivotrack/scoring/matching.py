@@ -14,6 +14,7 @@ from vivotrack.core.field import FieldOfView
 from vivotrack.core.tracks import KEY, Tracks
 from vivotrack.scoring.settings import Rules
 
+GATE_UM = 2.0  # as in Cui et al. (2008)
 UNSCALED_GATE_PX = 8.0
 SAME_SCALE_TOLERANCE = 0.01
 XY = ["x", "y"]
@@ -59,8 +60,8 @@ def match(tracks: Tracks | pd.DataFrame, truth: Tracks | pd.DataFrame, **rules: 
         Either may be in pixels or in micrometres; a scale or rate that one knows serves both. A plain table is in
         pixels. The truth may label only some frames.
     **rules
-        `gate_um`, `gate_px`, `pair_by` and `all_labelled`: see `vivotrack.scoring.settings.Rules`. With no scale to
-        be had, the gate is 8 px.
+        `gate_um`, `gate_px`, `pair_by` and `all_labelled`: see `vivotrack.scoring.settings.Rules`. The gate is 2 um by
+        default, or 8 px with no scale to be had.
     """
     settings = Rules(**rules)
     ours, theirs = (side if isinstance(side, Tracks) else Tracks(side) for side in (tracks, truth))
@@ -131,8 +132,8 @@ def _in_one_unit(tracks: Tracks, truth: Tracks) -> tuple[pd.DataFrame, pd.DataFr
 
 def _gate(rules: Rules, to_px: Array | None, to_um: Array | None) -> tuple[float, Literal["um", "px"], Array]:
     if to_um is not None and rules.gate_px is None:
-        return rules.gate_um, "um", to_um
-    if to_px is None or (rules.gate_px is None and "gate_um" in rules.model_fields_set):
+        return rules.gate_um or GATE_UM, "um", to_um
+    if to_px is None or (rules.gate_px is None and rules.gate_um):
         raise InputError("the gate is not in the tracks' unit, and no scale is known: give --pixel-size")
     return rules.gate_px or UNSCALED_GATE_PX, "px", to_px
 

@@ -10,7 +10,7 @@ from vivotrack.core.settings import Settings
 class Rules(Settings):
     """When a track counts as being on a labelled target."""
 
-    gate_um: PositiveFloat = Field(2.0, description="A track is on a target within this distance.")
+    gate_um: PositiveFloat | None = Field(None, description="A track is on a target within this distance.")
     gate_px: PositiveFloat | None = Field(None, description="The same in pixels. It takes the place of gate_um.")
     pair_by: Literal["auto", "id", "position"] = Field(
         "auto",

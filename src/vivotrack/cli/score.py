@@ -1,0 +1,95 @@
+"""`vivotrack score`: compare tracks with the truth."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from vivotrack.cli.options import Overwrite, ScaleOptions
+from vivotrack.cli.terminal import print_table
+from vivotrack.core.errors import InputError
+
+PLOT_ENDINGS = (".png", ".pdf", ".svg")
+PLOT_DPI = 200
+
+OPENING = "{targets} targets and {tracks} tracks gave {paired} pairs, by {paired_by}. The gate is {gate:g} {gate_unit}."
+# Each score's key, label and unit, under its heading.
+SECTIONS = {
+    "Cells (Cui et al.)": [
+        ("frames_tracked_pct", "Frames tracked", "%"),
+        ("last_frame_tracked_pct", "Targets tracked in their last frame", "%"),
+        ("all_frames_tracked_pct", "Targets tracked in every frame", "%"),
+        ("rmse_{length}", "RMSE in tracked frames", "{length}"),
+    ],
+    "Points (Karim et al., TAP-Vid)": [
+        ("mean_error_{length}", "Mean error distance", "{length}"),
+        ("estimated_pct", "Labels with an estimate", "%"),
+        ("delta_avg_pct", "delta_avg", "%"),
+        ("jaccard_pct", "Average Jaccard", "%"),
+        ("occlusion_accuracy_pct", "Occlusion accuracy", "%"),
+    ],
+    "Identity": [("idf1_pct", "IDF1", "%"), ("id_precision_pct", "Precision", "%"), ("id_recall_pct", "Recall", "%")],
+    "Velocity, tracks less truth (n = {velocity_targets})": [
+        ("velocity_bias", "Bias", "{velocity_unit}"),
+        ("velocity_lower_limit", "Lower 95% limit of agreement", "{velocity_unit}"),
+        ("velocity_upper_limit", "Upper 95% limit of agreement", "{velocity_unit}"),
+        ("velocity_r", "Pearson's r", ""),
+    ],
+}
+
+
+def score(
+    tracks: Annotated[Path, Argument(metavar="TRACKS", help="A results folder, or a file of tracks.")],
+    truth: Annotated[Path, Argument(metavar="TRUTH", help="The true or manual tracks, in any format that is read.")],
+    scale: ScaleOptions,
+    gate_um: Annotated[
+        float | None, Option(metavar="UM", help="A track is on a target within this; 2 by default.")
+    ] = None,
+    gate_px: Annotated[
+        float | None, Option(metavar="PX", help="The same in pixels; 8 where no scale is known.")
+    ] = None,
+    pair_by: Annotated[str, Option(metavar="auto|id|position", help="How to pair tracks with targets.")] = "auto",
+    some_labelled: Annotated[bool, Option("--some-labelled", help="The truth leaves some targets out.")] = False,
+    plot: Annotated[Path | None, Option(metavar="FILE", help="Save the Bland-Altman plot as PNG, PDF or SVG.")] = None,
+    overwrite: Overwrite = False,
+    as_json: Annotated[bool, Option("--json", help="Print the scores as JSON.")] = False,
+) -> None:
+    """Score tracks against the truth, or against manual tracks."""
+    from vivotrack.formats import read_tracks
+    from vivotrack.scoring import all_scores, match, velocity_agreement
+
+    if plot is not None and plot.suffix.lower() not in PLOT_ENDINGS:
+        raise InputError(f"the ending of {plot.name} names no picture format: end it in {', '.join(PLOT_ENDINGS)}")
+    if plot is not None and plot.exists() and not overwrite:
+        raise InputError(f"{plot} already exists: choose another name, or give --overwrite")
+    ours, theirs = (read_tracks(path, **scale.keywords()) for path in (tracks, truth))
+    matching = match(
+        ours, theirs, gate_um=gate_um, gate_px=gate_px, pair_by=pair_by.lower(), all_labelled=not some_labelled
+    )
+    if plot is not None:
+        from vivotrack.report.agreement import bland_altman
+        from vivotrack.video.atomic import written_whole
+
+        with written_whole(plot) as draft:
+            bland_altman(velocity_agreement(matching)).savefig(draft, dpi=PLOT_DPI)
+    scores = all_scores(matching)
+    if as_json:
+        print(json.dumps(scores, indent=2))
+        return
+    _print_scores(scores | {"length": "px" if matching.to_um is None else "um"})
+    if scores["tracks"] > scores["paired"] and not some_labelled:
+        print("\nIDF1 counts tracks with no target as false. If the truth leaves targets out, give --some-labelled.")
+    if plot is None and scores["velocity_targets"] > 1:
+        print("\nFor the Bland-Altman plot of the velocities, give --plot FILE.")
+
+
+def _print_scores(scores: dict[str, Any]) -> None:
+    print(OPENING.format(**scores))
+    for heading, rows in SECTIONS.items():
+        print(f"\n{heading.format(**scores)}")
+        print_table([(label, _shown(scores[key.format(**scores)], unit.format(**scores))) for key, label, unit in rows])
+
+
+def _shown(value: float | None, unit: str) -> str:
+    return "not measured" if value is None else f"{value:.{1 if unit == '%' else 3}f} {unit}"
