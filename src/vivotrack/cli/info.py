@@ -1,0 +1,45 @@
+"""vivotrack info: what a video holds, and where each value came from."""
+
+import json
+from typing import Annotated, Any
+
+from typer import Option
+
+from vivotrack.cli.options import VideoOptions, VideoPath
+from vivotrack.cli.terminal import print_table
+
+
+def info(
+    video: VideoPath,
+    options: VideoOptions,
+    as_json: Annotated[bool, Option("--json", help="Print JSON, in which unknown is null.")] = False,
+) -> None:
+    """Show a video's size, rate and scale, and where each came from."""
+    from vivotrack.video import open_video
+
+    facts = open_video(video, **options.keywords()).info()
+    if as_json:
+        print(json.dumps(facts, indent=2))
+    else:
+        print(facts["name"])
+        print_table(_rows(facts))
+
+
+def _rows(facts: dict[str, Any]) -> list[tuple[str, str]]:
+    frames, rate, scale = str(facts["frames"]), "unknown: give --fps", "unknown: give --pixel-size"
+    if facts["first_frame"]:
+        frames += f", from the file's frame {facts['first_frame']}"
+    if facts["fps"]:
+        frames += f", the last at {facts['last_frame_time_s']:.6g} s"
+        varying = "varies, typically " if facts["variable_rate"] else ""
+        rate = f"{varying}{facts['fps']:.6g} frames/s ({facts['fps_source']})"
+    if facts["pixel_size_um"]:
+        scale = "{:.6g} x {:.6g} um ({})".format(*facts["pixel_size_um"], facts["pixel_size_source"])
+    return [
+        ("format", facts["format"]),
+        ("frames", frames),
+        ("size", f"{facts['width']} x {facts['height']} px, {'RGB' if facts['colour'] else 'grey'}, {facts['dtype']}"),
+        ("rate", rate),
+        ("pixel size", scale),
+        *facts["details"].items(),
+    ]
