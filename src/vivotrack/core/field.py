@@ -64,3 +64,10 @@ class FieldOfView:
             return points
         maps = self.image_to_tissue[frames]
         return np.asarray(np.einsum("nij,nj->ni", maps[:, :, :2], points) + maps[:, :, 2])
+
+    def to_image(self, points: Array, frame: int) -> Array:
+        """Where `(..., 2)` tissue points lie in one frame."""
+        if self.image_to_tissue is None:
+            return points
+        linear, shift = self.image_to_tissue[frame, :, :2], self.image_to_tissue[frame, :, 2]
+        return np.asarray((points - shift) @ np.linalg.inv(linear).T)
