@@ -138,4 +138,4 @@ def test_a_draft_gives_what_the_plain_functions_give_and_spares_its_forerunner(s
 
 def test_hidden_rows_lower_a_tracks_certainty():
     track = Draft.of(made(t0=range(4), hidden_from=2)).by_id[0]
-    assert (track.certainty, track.weakest_frame) == (0.25, 2)
+    assert (track.certainty, track.weakest_row) == (0.25, 2)

@@ -10,11 +10,14 @@ from vivotrack.cli.options import spread
 
 COMMANDS = [
     "demo",
+    "info",
     "cells",
     "tissue",
     "measure",
     "repeat",
+    "view",
     "score",
+    "convert",
     "settings",
 ]
 

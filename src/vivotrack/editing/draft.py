@@ -45,10 +45,10 @@ class Track:
         return float(np.where(self.visible, self.rows["confidence"].to_numpy(), 0).mean())
 
     @cached_property
-    def weakest_frame(self) -> int:
-        """Where to look first: the first frame in which the target is hidden, or else the least confident."""
-        doubt = np.where(self.visible, np.nan_to_num(self.rows["confidence"].to_numpy(), nan=1), -1)
-        return int(self.frames[doubt.argmin()])
+    def weakest_row(self) -> int:
+        """Where to look first: the first row in which the target is hidden, or else the least confident."""
+        trust = np.where(self.visible, np.nan_to_num(self.rows["confidence"].to_numpy(), nan=1), -1)
+        return int(trust.argmin())
 
     @cached_property
     def edited(self) -> bool:

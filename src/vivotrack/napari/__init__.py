@@ -1,1 +1,1 @@
-"""See, click and correct in napari."""
+"""See, click and correct in napari. The plugin only calls `analysis` and `editing`: it tracks and measures nothing."""

@@ -1,0 +1,38 @@
+"""`vivotrack view`: see, click and correct in napari."""
+
+import os
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from vivotrack.cli.options import VideoOptions
+from vivotrack.core.errors import InputError
+
+
+def view(
+    options: VideoOptions,
+    path: Annotated[Path | None, Argument(metavar="[VIDEO or DIR]", help="A video, or a results folder.")] = None,
+    video: Annotated[
+        Path | None, Option("--video", metavar="VIDEO", help="The video of moved results, or of imported tracks.")
+    ] = None,
+) -> None:
+    """See, click and correct tracks in napari."""
+    if find_spec("napari") is None:
+        raise InputError('the viewer needs napari: run pip install "vivotrack[napari]"')
+    from vivotrack.napari.session import Session
+
+    first = path or video
+    session = None if first is None else Session.open(first, video if path else None, options.keywords())
+    if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & {
+        name for name, value in os.environ.items() if value
+    }:
+        raise InputError("there is no display to open a window on: run this on a desktop, or connect with ssh -X")
+    import napari
+
+    from vivotrack.napari.launch import open_window
+
+    open_window(session)
+    napari.run()

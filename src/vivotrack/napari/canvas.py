@@ -1,0 +1,117 @@
+"""A session's layers in a viewer."""
+
+from typing import Any
+
+import numpy as np
+from napari import Viewer
+from napari.layers import Image, Layer, Points, Vectors
+
+from vivotrack.core.arrays import Array
+from vivotrack.napari import layers
+from vivotrack.napari.drawing import tracks_in
+from vivotrack.napari.session import Session
+
+PICKING_REACH = 2.0  # in marker widths
+
+
+def session_of(layer: Layer) -> Session | None:
+    return layer.metadata.get(layers.OWNER)
+
+
+class Canvas:
+    """Draws one session. It takes over the layers that the reader has made for it, or else makes them."""
+
+    def __init__(self, viewer: Viewer, session: Session) -> None:
+        self.viewer, self.session = viewer, session
+        own = [layer for layer in viewer.layers if session_of(layer) is session]
+        if len(own) < 3:
+            for layer in own:
+                viewer.layers.remove(layer)
+            own = [Layer.create(*data) for data in layers.layers_of(session)]
+        self.image, self.lines, self.markers = (
+            next(layer for layer in own if isinstance(layer, kind)) for kind in (Image, Vectors, Points)
+        )
+        self._drawn_frame: int | None = None
+        self.restore()
+        viewer.layers.selection.active = self.image
+        viewer.canvas.overlays.scale_bar.visible = True
+        self.frame = 0
+        self.draw()
+        viewer.reset_view()
+
+    @property
+    def layers(self) -> tuple[Layer, ...]:
+        return self.image, self.lines, self.markers
+
+    @property
+    def is_whole(self) -> bool:
+        return all(layer in self.viewer.layers for layer in self.layers)
+
+    @property
+    def frame(self) -> int:
+        return int(np.clip(round(self.viewer.dims.point[-3]), 0, self.session.field.frame_count - 1))
+
+    @frame.setter
+    def frame(self, number: int) -> None:
+        self.viewer.dims.set_point(self.viewer.dims.ndim - 3, number)
+
+    def restore(self) -> None:
+        """Put back any of the layers that the viewer lacks."""
+        for layer in self.layers:
+            if layer not in self.viewer.layers:
+                self.viewer.add_layer(layer)
+
+    def remove(self) -> None:
+        for layer in self.layers:
+            if layer in self.viewer.layers:
+                self.viewer.layers.remove(layer)
+
+    def draw(self) -> None:
+        if not self.is_whole:
+            return
+        self._drawn_frame = self.frame
+        self._rescale()
+        _fill(self.lines, *layers.lines(self.session, self.frame))
+        _fill(self.markers, *layers.markers(self.session, self.frame))
+        self.markers.editable = False  # points are moved with the panel, where undo knows of it
+
+    def follow_frame(self) -> None:
+        if self.is_whole and self.frame != self._drawn_frame:
+            self.draw()
+
+    def pixel_at(self, world: tuple[float, ...]) -> tuple[float, float]:
+        y, x = self.image.world_to_data(world)[-2:]
+        return float(x), float(y)
+
+    @property
+    def marker_px(self) -> float:
+        return layers.marker_px(self.session)
+
+    def track_at(self, x: float, y: float) -> int | None:
+        present = tracks_in(self.session.state.draft, self.frame)
+        near = [(np.hypot(track.x[row] - x, track.y[row] - y), one) for one, track, row in present]
+        return min(near)[1] if near and min(near)[0] < PICKING_REACH * self.marker_px else None
+
+    def bring_into_view(self, x: float, y: float) -> None:
+        """Pan to a pixel, if the user has zoomed in on another part of the frame."""
+        first, last = self.image.corner_pixels[:, -2:]
+        if not ((first <= (y, x)) & (last + 1 >= (y, x))).all():
+            self.viewer.scene.camera.center = tuple(self.markers.data_to_world((y, x)))
+
+    def _rescale(self) -> None:
+        wanted = layers.placement(self.session, 2)
+        if tuple(self.markers.scale) != wanted["scale"] or self.markers.units[0] != wanted["units"][0]:
+            for layer in self.layers:
+                _set(layer, layers.placement(self.session, layer.ndim))
+            self.viewer.reset_view()
+
+
+def _fill(layer: Layer, data: Array, looks: dict[str, Any]) -> None:
+    if len(data) or len(layer.data):
+        layer.data = data
+        _set(layer, looks)
+
+
+def _set(layer: Layer, attributes: dict[str, Any]) -> None:
+    for name, value in attributes.items():
+        setattr(layer, name, value)

@@ -1,0 +1,197 @@
+"""The panel's three pages: track, correct and measure."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from pydantic import Field, NonNegativeInt, PositiveFloat
+from qtpy.QtWidgets import QComboBox, QFormLayout
+from superqt import QCollapsible
+
+from vivotrack.analysis.run import METHODS
+from vivotrack.core.errors import InputError
+from vivotrack.core.settings import Settings
+from vivotrack.editing import Draft
+from vivotrack.measures.definitions import DEFINITIONS
+from vivotrack.measures.result import Measures
+from vivotrack.napari.controls import Page, plain_label
+from vivotrack.napari.forms import Form
+from vivotrack.napari.table import TrackTable
+from vivotrack.napari.workbench import Workbench
+
+MEASURED_COLUMNS = ("class", "velocity_", "displacement_max_")  # the starts of their names, which end in a unit
+
+
+class _Scale(Settings):
+    pixel_width_um: PositiveFloat | None = Field(None, description="Micrometres per pixel, across.")
+    pixel_height_um: PositiveFloat | None = Field(None, description="The same down, if pixels are not square.")
+    fps: PositiveFloat | None = Field(None, description="Frames per second at which the video was recorded.")
+
+
+class _Part(Settings):
+    channel: str | None = Field(None, description="The channel's name, or its number from 0.")
+    series: str | None = Field(None, description="The series' name, or its number from 0.")
+    z: NonNegativeInt | None = Field(None, description="The Z plane, from 0, instead of the maximum over planes.")
+
+
+class TrackPage(Page):
+    """Set the scale, mark targets or a region, choose a method and run it."""
+
+    def __init__(self, bench: Workbench) -> None:
+        super().__init__(bench)
+        self.scale, self.part = Form(_Scale()), Form(_Part())
+        self.scale.changed.connect(self.guarded(self._calibrate))
+        self.part.changed.connect(self.guarded(self._choose_part))
+        self.column.addWidget(self.scale)
+        self.add_row(self.tool_button("Set the scale from a line", "Click both ends of a known length.", "scale"))
+        self._add_folded("Channel, series and plane", self.part)
+        self.job, self.method = QComboBox(), QComboBox()
+        choices = QFormLayout()
+        choices.addRow("follow", self.job)
+        choices.addRow("method", self.method)
+        self.column.addLayout(choices)
+        self.settings: Form[Any] = Form(METHODS["cells"].choose())
+        self._add_folded("Method's settings", self.settings)
+        self.add_row(
+            self.tool_button("Click targets", "Follow only the targets that you click.", "seed"),
+            self.tool_button("Draw region", "Look for targets only here.", "region"),
+            self.button("Clear", "Take away the clicks and the region.", bench.tools.clear_marks),
+        )
+        self.plan = plain_label()
+        self.column.addWidget(self.plan)
+        self.add_row(self.button("Track", "Track in the background. Undo brings the present tracks back.", self._track))
+        self.column.addStretch()
+        self.job.currentTextChanged.connect(self._list_methods)
+        self.method.textActivated.connect(self._show_method)
+        self.job.addItems(list(METHODS))
+        self._shown_run: object = None
+
+    def refresh(self) -> None:
+        super().refresh()
+        self.setEnabled(self.bench.is_open and not self.bench.work.is_busy)
+        if not self.bench.is_open:
+            return
+        state = self.bench.session.state
+        targets = f"the {len(state.seeds)} clicked" if state.seeds else "all that are found"
+        self.plan.setText(f"Targets: {targets}{' in the region' if state.region and not state.seeds else ''}.")
+        if state.run is self._shown_run:
+            return
+        self._shown_run, calibration, options = state.run, state.draft.blank.calibration, state.run.video_options
+        width, height = calibration.pixel_size_um or (None, None)
+        self.scale.show_settings(
+            _Scale(pixel_width_um=width, pixel_height_um=None if height == width else height, fps=calibration.fps)
+        )
+        names = {name: str(value) for name, value in options if name in _Part.model_fields and value is not None}
+        self.part.show_settings(_Part(**names))
+        if (tracker := state.run.tracker()) is not None:
+            self.job.setCurrentText(state.run.job)
+            self.method.setCurrentText(tracker.name)
+            self.settings.show_settings(tracker)
+
+    def _add_folded(self, title: str, form: Form[Any]) -> None:
+        fold = QCollapsible(title)
+        fold.layout().setContentsMargins(0, 0, 0, 0)
+        fold.addWidget(form)
+        self.column.addWidget(fold)
+
+    def _list_methods(self, job: str) -> None:
+        self.method.clear()
+        self.method.addItems(list(METHODS[job]))
+        self._show_method(self.method.currentText())
+
+    def _show_method(self, name: str) -> None:
+        self.settings.show_settings(METHODS[self.job.currentText()].choose(name))
+
+    def _calibrate(self) -> None:
+        typed, shown, state = self.scale.settings(), self.scale.shown, self.bench.session.state
+        if typed.fps != shown.fps:
+            self.bench.change(state.calibrated(fps=typed.fps))
+        elif typed.pixel_width_um is None and typed.pixel_height_um is not None:
+            raise InputError("a pixel's height needs its width too: fill that in")
+        else:
+            size = typed.pixel_width_um and (typed.pixel_width_um, typed.pixel_height_um or typed.pixel_width_um)
+            self.bench.change(state.calibrated(pixel_size=size))
+
+    def _choose_part(self) -> None:
+        video = self.bench.session.state.video_for("choosing a channel")
+        self.bench.open(video.path, options=video.options.model_dump() | self.part.settings().model_dump())
+
+    def _track(self) -> None:
+        work = partial(self.bench.session.state.tracked, self.job.currentText(), self.settings.settings())
+        self.bench.tools.choose("select")
+        self.bench.change_slowly(work, "Look through the tracks: the least certain come first.")
+
+
+class CorrectPage(Page):
+    """The table of tracks, the corrections, and the chief measures."""
+
+    def __init__(self, bench: Workbench) -> None:
+        super().__init__(bench)
+        tools, self.table, self.headlines = bench.tools, TrackTable(), plain_label()
+        self.table.chosen.connect(self._go_to)
+        self._on_selected = [
+            self.button("Delete", "Delete the selected track.", tools.delete),
+            self.button("Split here", "Start a new track in this frame.", tools.split),
+            self.tool_button("Join to…", "Join the selected track to the next that you click.", "join"),
+            self.tool_button("Move point", "Click where the target really is in this frame.", "move"),
+            self.button("Track again", "Follow the target afresh from its point in this frame.", tools.track_again),
+        ]
+        self._add = self.tool_button("Add missed", "Click a target that has no track.", "add")
+        self.column.addWidget(self.table, stretch=1)
+        self.add_row(*self._on_selected[:3])
+        self.add_row(*self._on_selected[3:], self._add)
+        self.column.addWidget(self.headlines)
+        self._shown: tuple[Draft | None, Measures | None] = (None, None)
+
+    def refresh(self) -> None:
+        super().refresh()
+        bench, measures = self.bench, self.bench.measures
+        session = bench.session if bench.is_open else None
+        draft, selected = session and session.state.draft, session and session.selected
+        can_edit = session is not None and session.state.has_result and not bench.work.is_busy
+        self._add.setEnabled(can_edit)
+        for button in self._on_selected:
+            button.setEnabled(can_edit and selected is not None)
+        if self._shown != (draft, measures):
+            self._shown = draft, measures
+            table = None if measures is None else measures.table.set_index("track_id")
+            self.table.show_tracks(
+                draft, None if table is None else table.loc[:, table.columns.str.startswith(MEASURED_COLUMNS)]
+            )
+            self.headlines.setText("" if measures is None else _listed(measures, measures.headlines))
+        self.table.highlight(selected)
+
+    def _go_to(self, track_id: int) -> None:
+        with self.bench.reporting():
+            self.bench.tools.go_to(track_id)
+
+
+class MeasurePage(Page):
+    """Every measure, and the definitions behind them."""
+
+    def __init__(self, bench: Workbench) -> None:
+        super().__init__(bench)
+        self.values = plain_label()
+        self.definitions: Form[Any] = Form(DEFINITIONS["cells"]())
+        self.definitions.changed.connect(self.guarded(self._redefine))
+        self.column.addWidget(self.values)
+        self.column.addWidget(self.definitions)
+        self.column.addStretch()
+
+    def refresh(self) -> None:
+        self.setEnabled(self.bench.is_open and not self.bench.work.is_busy)
+        measures = self.bench.measures
+        self.values.setText(
+            "" if measures is None else "\n\n".join([_listed(measures, measures.quantities), *measures.notes])
+        )
+        if self.bench.is_open:
+            run = self.bench.session.state.run
+            self.definitions.show_settings(DEFINITIONS[run.job](**run.definitions))
+
+    def _redefine(self) -> None:
+        state = self.bench.session.state
+        self.bench.change(replace(state, run=state.run.redefined(self.definitions.settings().model_dump())))
+
+
+def _listed(measures: Measures, keys: Any) -> str:
+    return "\n".join(f"{measures.quantities[key].label}: {measures.quantities[key]}" for key in keys)

@@ -1,0 +1,112 @@
+"""What is open in the viewer, with its history. It needs no Qt."""
+
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from vivotrack import analysis
+from vivotrack.core.errors import InputError, InputWarning
+from vivotrack.core.field import FieldOfView
+from vivotrack.editing import Draft
+from vivotrack.formats.tracks.folder import holds_results
+from vivotrack.napari.state import State
+from vivotrack.video import Clip, open_video
+
+
+class Session:
+    """One video or result, the states that it has been through, and what the user is pointing at.
+
+    Attributes
+    ----------
+    path
+        What was opened.
+    sketch
+        The `(x, y)` corners of a region or a line that is still being drawn.
+    """
+
+    def __init__(self, path: Path, state: State) -> None:
+        self.path, self.state = path, state
+        self.selected: int | None = None
+        self.sketch: list[tuple[float, float]] = []
+        self._undoable: list[State] = []
+        self._redoable: list[State] = []
+        self._saved = state
+        self._saved_in = (path if path.is_dir() else path.parent) if holds_results(path) else None
+        self._fallback_field = state.draft.blank.field or _field_around(state.draft)
+
+    @classmethod
+    def open(cls, path: str | Path, video: Path | None = None, options: Mapping[str, Any] | None = None) -> Self:
+        """Open a video or a results folder. With `video`, the path may hold tracks in any format."""
+        path = Path(path).expanduser().absolute()
+        if video is None and not holds_results(path):
+            return cls(path, State.untracked(_first_choice_opened(path, dict(options or {}))))
+        found = analysis.reopen(path, video=video, video_options=options)
+        automatic = None if found.automatic is None else Draft.of(found.automatic)
+        return cls(path, State(found.run, found.video, Draft.of(found.tracks), automatic, region=found.run.region))
+
+    @property
+    def field(self) -> FieldOfView:
+        return self.state.draft.blank.field or self._fallback_field
+
+    @property
+    def is_unsaved(self) -> bool:
+        state = self.state
+        return state.has_result and (state.draft is not self._saved.draft or state.run != self._saved.run)
+
+    @property
+    def folder(self) -> Path | None:
+        """Where these tracks were last saved. A fresh tracking has no folder, so it replaces nothing unasked."""
+        return self._saved_in if self.state.uncorrected.by_id is self._saved.uncorrected.by_id else None
+
+    @property
+    def can_undo(self) -> bool:
+        return bool(self._undoable)
+
+    @property
+    def can_redo(self) -> bool:
+        return bool(self._redoable)
+
+    def change(self, state: State) -> None:
+        self._undoable.append(self.state)
+        self._redoable.clear()
+        self._enter(state)
+
+    def undo(self) -> None:
+        self._redoable.append(self.state)
+        self._enter(self._undoable.pop())
+
+    def redo(self) -> None:
+        self._undoable.append(self.state)
+        self._enter(self._redoable.pop())
+
+    def mark_saved(self, state: State, folder: Path) -> None:
+        self._saved, self._saved_in = state, folder
+
+    def _enter(self, state: State) -> None:
+        self.state = state
+        if self.selected not in state.draft.by_id:
+            self.selected = None
+
+
+def _first_choice_opened(path: Path, options: dict[str, Any]) -> Clip:
+    """Where a file has several series or channels, show the first: the user can see it, and choose another."""
+    while True:
+        try:
+            return open_video(path, **options)
+        except InputError as error:
+            asked = [name for name in ("series", "channel") if options.get(name) is None and f"--{name}" in str(error)]
+            if not asked:
+                raise
+            options[asked[0]] = 0
+            warnings.warn(
+                f"{path.name} is shown in {asked[0]} 0: choose another in the panel.", InputWarning, stacklevel=2
+            )
+
+
+def _field_around(draft: Draft) -> FieldOfView:
+    """A field just large enough for tracks that came with none."""
+    ends = [(track.x.max(), track.y.max(), track.last) for track in draft.by_id.values()]
+    return FieldOfView(*(np.max([*ends, (0, 0, 0)], axis=0).astype(int) + 1).tolist())
