@@ -15,7 +15,7 @@ _SPELLINGS = {
     "frame": ("frame", "slice"),
     "track_id": ("track_id", "track", "id"),
 }
-_IMAGEJ_MEASURES = ("slice", "area", "mean", "xm", "counter")
+_IMAGEJ_MEASURES = {"Slice", "Area", "Mean", "XM", "Counter"}
 
 
 def read_seeds(path: str | Path) -> pd.DataFrame:
@@ -26,7 +26,7 @@ def read_seeds(path: str | Path) -> pd.DataFrame:
     path = Path(path)
     if path.suffix.lower() in ROI_ENDINGS:
         return read_roi_seeds(path)
-    table = read_table(path, [*(name for names in _SPELLINGS.values() for name in names), *_IMAGEJ_MEASURES])
+    table = read_table(path, [name for names in _SPELLINGS.values() for name in names])
     found = {ours: next((name for name in names if name in table), None) for ours, names in _SPELLINGS.items()}
     if not (found["x"] and found["y"]):
         raise InputError(f"{path.name} has no columns x and y: put those names above the seeds' positions in pixels")
@@ -40,8 +40,10 @@ def read_seeds(path: str | Path) -> pd.DataFrame:
 
 
 def _is_from_imagej(table: pd.DataFrame) -> bool:
-    """ImageJ numbers its rows from 1 in an unnamed first column, and never writes a frame 0."""
-    if "frame" not in table:
+    """ImageJ writes X and Y in capitals, beside its measures or its row numbers from 1, and never a frame 0."""
+    if "frame" not in table:  # but a slice
         return True
     numbered = "column 1" in table and table["column 1"].head(1).tolist() == [1]
-    return (numbered or any(name in table for name in _IMAGEJ_MEASURES)) and bool(numbers(table, "frame").min() >= 1)
+    header = set(table.attrs["header"])
+    has_its_look = "Frame" in header and header & {"X", "XM"} and (numbered or header & _IMAGEJ_MEASURES)
+    return bool(has_its_look and numbers(table, "frame").min() >= 1)

@@ -3,20 +3,23 @@
 import csv
 import io
 import re
+import warnings
 import zipfile
 from collections.abc import Collection, Sequence
-from itertools import islice
+from operator import methodcaller
 from pathlib import Path
 
 import pandas as pd
 
-from vivotrack.core.errors import InputError
+from vivotrack.core.errors import InputError, InputWarning
 from vivotrack.formats.csv_writing import FORMULA_START
 from vivotrack.formats.files import check_size, read_text, reading
 
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _HEADER_WITHIN_LINES = 100
-_SPARE_COLUMNS = 2
+_LONGEST_HEADER_BYTES = 100_000
+_MOST_COLUMNS = 16_384  # as in Excel
+_APOSTROPHE = re.compile(f"^'(?={FORMULA_START.pattern})")
 _WORKBOOKS = (".xlsx", ".xlsm")
 
 
@@ -39,18 +42,26 @@ def read_table(path: str | Path, columns: Collection[str] = (), *, text: bool = 
     with reading(path, "a table"):
         is_workbook = path.suffix.lower() in _WORKBOOKS
         content = _workbook_as_csv(path, known) if is_workbook else read_text(path)
-        head = list(islice(io.StringIO(content[:1_000_000], newline=None), _HEADER_WITHIN_LINES))
+        lines = content.encode().splitlines()
+        head = [line[:_LONGEST_HEADER_BYTES].decode(errors="ignore") for line in lines[:_HEADER_WITHIN_LINES]]
         separator, line, header = _find_header(head, known, "," if is_workbook else _SEPARATORS)
         if not any(header):
-            raise InputError(f"{path.name} is empty: give a table with a header row")
-        table = _parse_body(content, separator, line, len(header), text)
+            raise InputError(f"{path.name} is empty or has no header: give a table with a name above each column")
+        table = _parse_body(lines[line + 1 :], separator, len(header), text)
+    table.index += line + 2
+    if (
+        not content.endswith(("\n", "\r"))
+        and separator != " "
+        and lines[-1].count(separator.encode()) < len(header) - 1
+    ):
+        warnings.warn(f"The last row of {path.name} is short, so the file may be cut off.", InputWarning, stacklevel=2)
     if len(spilt := table.index[table.iloc[:, len(header) :].notna().any(axis=1)]):
         raise InputError(
             f"line {spilt[0]} of {path.name} has more cells than the header: "
             "name every column, and put quotes round any cell that holds the separator"
         )
     table = _tidied(table, header, known, path)
-    table.attrs = {"file": path.name, "separator": separator}
+    table.attrs = {"file": path.name, "separator": separator, "header": header}
     return table
 
 
@@ -59,14 +70,12 @@ def plain(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold().replace("μ", "u").replace("º", ""))
 
 
-def _find_header(
-    lines: Sequence[str], known: Collection[str], separators: Sequence[str]
-) -> tuple[str, int, list[str]]:
+def _find_header(lines: Sequence[str], known: Collection[str], separators: Sequence[str]) -> tuple[str, int, list[str]]:
     """The separator, line index and cells of the first row with the most known names, or else the most cells."""
     best, found = (0, 0), (",", 0, [""])
     for separator in separators:
         for index, line in enumerate(lines):
-            cells = next(csv.reader([line.strip(" \n")], delimiter=separator, skipinitialspace=True), [])
+            cells = next(csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True), [])
             cells = [cell.strip() for cell in cells]
             hits = len({plain(cell) for cell in cells}.intersection(known))
             words = sum(bool(re.search(r"[^\W\d]", cell)) for cell in cells)
@@ -77,16 +86,15 @@ def _find_header(
     return found
 
 
-def _parse_body(content: str, separator: str, header_line: int, width: int, text: bool) -> pd.DataFrame:
-    """The rows under the header, with spare columns to catch cells that spill over."""
-    body = io.StringIO(content, newline=None)
-    for _ in range(header_line + 1):
-        body.readline()
-    table = pd.read_csv(
-        io.BytesIO(body.read().encode()),
+def _parse_body(lines: list[bytes], separator: str, header_width: int, text: bool) -> pd.DataFrame:
+    """The rows under the header, as wide as the widest, so that no cell is lost or taken for an index."""
+    width = max(header_width, 1 + max(map(methodcaller("count", separator.encode()), lines), default=0))
+    if width > _MOST_COLUMNS:
+        raise ValueError(f"it is past the limit of {_MOST_COLUMNS:,} columns")
+    return pd.read_csv(
+        io.BytesIO(b"\n".join(lines)),
         sep=r"\s+" if separator == " " else separator,
-        names=range(width + _SPARE_COLUMNS),
-        index_col=False,
+        names=range(width),
         dtype=str if text else None,
         keep_default_na=False,
         na_values=[""],
@@ -94,14 +102,12 @@ def _parse_body(content: str, separator: str, header_line: int, width: int, text
         skipinitialspace=True,
         low_memory=False,
     )
-    table.index += header_line + 2
-    return table
 
 
 def _tidied(table: pd.DataFrame, header: Sequence[str], known: dict[str, str], path: Path) -> pd.DataFrame:
     columns = {}
     for index, typed in enumerate(header):
-        name, column = known.get(plain(typed), typed or f"column {index + 1}"), table[index]
+        name, column = known.get(plain(typed), _APOSTROPHE.sub("", typed) or f"column {index + 1}"), table[index]
         if pd.api.types.infer_dtype(column) == "string":
             column = _as_typed(column)
         if name in columns and name in known.values() and not column.equals(columns[name]):
@@ -114,7 +120,7 @@ def _tidied(table: pd.DataFrame, header: Sequence[str], known: dict[str, str], p
 def _as_typed(column: pd.Series) -> pd.Series:
     """Text without the spaces round it, or the apostrophe by which `write_table` keeps it from being a formula."""
     codes, distinct = pd.factorize(column)
-    cleaned = distinct.str.strip().str.replace(f"^'(?={FORMULA_START.pattern})", "", regex=True)
+    cleaned = distinct.str.strip().str.replace(_APOSTROPHE, "", regex=True)
     return pd.Series(cleaned.where(cleaned != "").array.take(codes, allow_fill=True), column.index)
 
 

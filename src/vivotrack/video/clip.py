@@ -149,7 +149,7 @@ class Clip:
                 None if time is None else int(np.searchsorted(times_s, time - _CLOCK_SLACK_S))
                 for time in options.seconds
             )
-        if self._source.metadata.cut_off and (stop is None or stop > count or options.seconds and stop == count):
+        if self._source.metadata.cut_off and (stop is None or stop > count or (options.seconds and stop == count)):
             remedy = f", or give --frames 0:{count} to use the frames that are intact" if count else ""
             raise InputError(f"{self.name} is cut off after {count} frames: copy it again{remedy}")
         if not (numbers := range(count)[start:stop]):

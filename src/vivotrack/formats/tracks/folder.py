@@ -65,7 +65,9 @@ def read(path: Path) -> Found:
     return replace(
         found,
         unit=context["unit"],
-        calibration=Calibration.model_validate({name: context["calibration"][name] for name in Calibration.model_fields}),
+        calibration=Calibration.model_validate(
+            {name: context["calibration"][name] for name in Calibration.model_fields}
+        ),
         field_of_view=context["field"] and _field_from_data(context["field"]),
         outlines=_outlines(folder / OUTLINES, found.table) if context["has_outlines"] else None,
         notes=tuple(context["notes"]),

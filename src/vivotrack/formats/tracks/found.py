@@ -74,7 +74,9 @@ class Found:
         return table.assign(time_s=table.time_s.fillna(np.interp(table.frame, frames, times_s) + beyond / rate)), rate
 
 
-def stated_calibration(size_um: tuple[float | None, float | None], interval_s: float | None, source: str) -> Calibration:
+def stated_calibration(
+    size_um: tuple[float | None, float | None], interval_s: float | None, source: str
+) -> Calibration:
     """The calibration that another program stored, of which any part may be unknown."""
     known = {"pixel_size_um": size_um, "pixel_size_source": source} if all(size_um) else {}
     return Calibration.model_validate(known | ({"fps": 1 / interval_s, "fps_source": source} if interval_s else {}))

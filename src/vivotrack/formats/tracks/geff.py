@@ -60,7 +60,9 @@ def write(tracks: Tracks, path: Path) -> None:
 
 def _values(prop: Any) -> Array:
     values, missing = prop["values"], prop["missing"]
-    return np.asarray(values if missing is None or values.dtype.kind not in "iuf" else np.where(missing, np.nan, values))
+    return np.asarray(
+        values if missing is None or values.dtype.kind not in "iuf" else np.where(missing, np.nan, values)
+    )
 
 
 def _axes(metadata: GeffMetadata) -> tuple[Axis, Axis, Axis]:

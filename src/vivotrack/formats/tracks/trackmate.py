@@ -16,7 +16,6 @@ from vivotrack.video.units import micrometres, seconds
 
 _SPOT_FIELDS = ("ID", "FRAME", "POSITION_X", "POSITION_Y", "POSITION_T")
 _MARKER_RADIUS_PX = 5.0  # TrackMate draws every spot as a circle, so points with no size need one
-_NO_QUALITY = -1  # as TrackMate marks the spots that no detector scored
 _FEATURES = {
     "Spot": {
         "QUALITY": "QUALITY",
@@ -121,7 +120,7 @@ def _lines(tracks: Tracks) -> Iterator[str]:
     pixel_um = np.sqrt(np.prod(tracks.calibration.pixel_size_um or 1))
     radii = spots.get("radius_px", pd.Series(np.nan, spots.index)).fillna(_MARKER_RADIUS_PX) * pixel_um
     times = spots.time_s if is_timed else spots.frame.astype(float)
-    yield from _spot_lines(spots.assign(radius=radii, time=times, quality=spots.confidence.fillna(_NO_QUALITY)))
+    yield from _spot_lines(spots.assign(radius=radii, time=times, quality=spots.confidence.fillna(1)))
     yield from _track_lines(spots, links)
     yield "  </Model>"
     yield from _settings_lines(tracks)

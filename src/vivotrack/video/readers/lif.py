@@ -18,10 +18,14 @@ class LifStack(Stack):
     def __init__(self, path: Path, options: VideoOptions) -> None:
         self._path, metadata = path, Metadata("Leica LIF")
         with LifFile(path) as file:
-            tiles = [(index, tile) for index, image in enumerate(file.images) for tile in range(image.sizes.get("M", 1))]
+            tiles = [
+                (index, tile) for index, image in enumerate(file.images) for tile in range(image.sizes.get("M", 1))
+            ]
             names = [file.images[index].name for index, _ in tiles]
             self._image, self._tile = tiles[choose_series(options.series, names, metadata)]
             image = file.images[self._image]
+            if image.memory_block.offset + image.memory_block.size > path.stat().st_size:
+                raise ValueError("it ends before its last frame")
             self._loops = {axis: size for axis, size in image.sizes.items() if axis not in ("Y", "X", "S")}
             colours = [channel.get("LUTName", "") for channel in image.xml_element.iterfind("Data//ChannelDescription")]
             super().__init__(image.sizes | {"M": 1}, metadata, options, colours)

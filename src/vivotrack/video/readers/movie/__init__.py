@@ -11,7 +11,7 @@ import numpy as np
 from vivotrack.core.arrays import Array
 from vivotrack.core.errors import InputError
 from vivotrack.video.options import VideoOptions
-from vivotrack.video.readers.movie.index import FrameIndex, index_frames, open_movie, video_stream
+from vivotrack.video.readers.movie.index import FrameIndex, decoded, index_frames, open_movie, video_stream
 from vivotrack.video.readers.movie.pixels import Converter, is_look_up_table
 from vivotrack.video.source import RGB, Metadata, Source, choose
 
@@ -24,16 +24,18 @@ class Movie(Source):
         self._path, self._index = path, index_frames(path)
         if not self._index.stamps:
             raise ValueError("no frame of it decodes")
-        self._key_by_stamp = {self._index.stamps[key]: key for key in self._index.keys.tolist()}
         with open_movie(path) as container:
             stream = video_stream(container)
             stream.thread_type = "SLICE"  # a thread per frame would decode several to give one
-            first = next(container.decode(stream))
+            first = next(filter(None, decoded(container, stream)))
             self._field_order = stream.codec_context.field_order
             metadata = _metadata(stream, first, self._index)
         super().__init__(first.width, first.height, len(self._index.stamps), metadata)
         self._first = first
         has_colours = not is_look_up_table(first) if first.format.has_palette else len(first.format.components) > 2
+        # A file states its palette once, which a seek would skip.
+        self._keys = self._index.keys[: 0 if has_colours and first.format.has_palette else None]
+        self._key_by_stamp = {self._index.stamps[key]: key for key in self._keys.tolist()}
         choose("series", options.series, [""])
         colour = choose("channel", options.channel or 0, RGB if has_colours else [""])
         self._colour = colour if has_colours and options.channel is not None else None
@@ -44,7 +46,7 @@ class Movie(Source):
         """Most codecs store grey footage as colour, so the first, middle and last key frames are looked at."""
         if not self._may_be_colour:
             return False
-        keys = self._index.keys.tolist()
+        keys = self._keys.tolist()
         samples = {0, keys[len(keys) // 2], keys[-1]} if len(keys) > 2 else {0, min(self.count // 2, 30)}
         converter = Converter(self._first, self._field_order)
         for number in sorted(samples):
@@ -66,21 +68,19 @@ class Movie(Source):
         while numbers:
             with closing(self._numbered_from(numbers[0])) as frames:
                 for number, frame in frames:
-                    if frame.pts != self._index.stamps[number] and self._index.from_packets or frame.is_corrupt:
+                    if self._index.from_packets and (frame.is_corrupt or frame.pts != self._index.stamps[number]):
                         raise self._damaged(number)
                     if number == numbers[0]:
                         yield frame
                         numbers = numbers[1:]
-                        if not numbers or self._is_worth_seeking(number, numbers[0]):
+                        if not numbers or (numbers.step > 1 and self._is_worth_seeking(number, numbers[0])):
                             break
                 else:
                     raise self._damaged(numbers[0])
 
     def _is_worth_seeking(self, current: int, wanted: int) -> bool:
-        keys = self._index.keys
-        return wanted - current > _SEEK_COST_FRAMES and bool(
-            ((keys > current + _SEEK_COST_FRAMES) & (keys <= wanted)).any()
-        )
+        first_worthwhile, past_wanted = np.searchsorted(self._keys, [current + _SEEK_COST_FRAMES, wanted], "right")
+        return bool(first_worthwhile < past_wanted)
 
     def _numbered_from(self, wanted: int) -> Generator[tuple[int, av.VideoFrame], None, None]:
         """Numbered frames from some point at or before the wanted one.
@@ -88,11 +88,11 @@ class Movie(Source):
         A seek may land anywhere, so counting starts only at a key frame with a known timestamp. If that comes too
         late, the next try is further back, and the last reads from the start.
         """
-        earlier = self._index.keys[(self._index.keys > 0) & (self._index.keys <= wanted)][::-1]
+        earlier = self._keys[(self._keys > 0) & (self._keys <= wanted)][::-1]
         for key in [*earlier[:2], *earlier[4:5]]:
             with open_movie(self._path) as container:
                 stream = video_stream(container)
-                frames = container.decode(stream)
+                frames = filter(None, decoded(container, stream))
                 try:
                     container.seek(self._index.stamps[key], stream=stream)
                     frame = next(frame for frame in frames if frame.key_frame)
@@ -103,7 +103,10 @@ class Movie(Source):
                     yield from enumerate(frames, number + 1)
                     return
         with open_movie(self._path) as container:
-            yield from enumerate(container.decode(video_stream(container)))
+            stream = video_stream(container)
+            if self._index.damaged:
+                stream.thread_type = "SLICE"  # so that the damage is hidden as it was when the frames were counted
+            yield from enumerate(filter(None, decoded(container, stream)))
 
     def _damaged(self, number: int) -> InputError:
         return InputError(
@@ -132,6 +135,11 @@ def _metadata(stream: av.VideoStream, first: av.VideoFrame, index: FrameIndex) -
         metadata.details["rotation"] = f"players turn it by {first.rotation}°; frames are read as stored"
     if first.interlaced_frame:
         metadata.details["interlacing"] = "the first field of each frame is kept, and the other's lines are filled in"
+    if index.damaged:
+        metadata.notes.append(
+            f"The video is damaged near {len(index.damaged)} of its frames, first at frame {index.damaged[0]}; "
+            "check the tracks there."
+        )
     if stream.frames and stream.frames != count:
         metadata.details["frames in header"] = f"{stream.frames}, but {count} were counted"
     return metadata

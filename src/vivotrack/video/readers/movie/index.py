@@ -1,5 +1,6 @@
 """Find out which frames a movie really holds, since its header may not say, or may be wrong."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,7 +9,6 @@ import numpy as np
 from av.container import InputContainer
 
 from vivotrack.core.arrays import Array
-from vivotrack.core.errors import InputError
 from vivotrack.video.source import check_frame_size
 
 # Where each packet is one frame with a true timestamp, so that frames can be counted without decoding them.
@@ -16,6 +16,9 @@ _FRAMED_CONTAINERS = {"mov", "matroska", "avi"}
 _FRAMED_CODECS = {"h264", "hevc", "vp9", "av1", "ffv1", "mpeg4", "png"}
 _EMPTY_MPEG4_BYTES = 19  # a packet this small may stand for "no new picture"
 _PROGRESSIVE_FIELD_ORDERS = (0, 1)  # FFmpeg's "unknown" and "progressive"
+_REORDERED_FRAMES = 4  # how far from its place in the file a frame is shown, at most, in usual streams
+_TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}  # FFmpeg would draw a text file as a film of a terminal
+_TRANSPORT_PACKET_BYTES = (188, 192, 204)
 _MATROSKA_SEGMENT = bytes.fromhex("18538067")
 
 
@@ -29,12 +32,17 @@ class FrameIndex:
         The timestamp that the decoder gives each frame, in ticks of the stream's time base, or None.
     keys
         The numbers of the frames from which decoding can start, and which their timestamp identifies.
+    from_packets
+        Whether the frames were counted without decoding them, so that damage may yet be found.
+    damaged
+        The frames, other than the first and the last few, at which the decoder had to hide or skip damage.
     """
 
     stamps: list[int | None]
     keys: Array
     cut_off: bool = False
     from_packets: bool = False
+    damaged: tuple[int, ...] = ()
 
 
 def open_movie(path: Path) -> InputContainer:
@@ -45,8 +53,8 @@ def open_movie(path: Path) -> InputContainer:
 def video_stream(container: InputContainer) -> av.VideoStream:
     """The main picture stream, set to decode on every core."""
     stream = container.streams.best("video")
-    if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
-        raise InputError(f"{Path(container.name).name} holds no pictures that FFmpeg can decode: give a video")
+    if not isinstance(stream, av.VideoStream) or stream.codec_context is None or container.format.name in _TEXT_FORMATS:
+        raise ValueError("it holds no pictures that FFmpeg can decode")
     check_frame_size(stream.width, stream.height)
     stream.thread_type = "AUTO"
     return stream
@@ -56,7 +64,7 @@ def index_frames(path: Path) -> FrameIndex:
     """Index by packets where that is sound, and by decoding elsewhere."""
     with open_movie(path) as container:
         stream = video_stream(container)
-        cut_off = _declared_bytes(path, stream) > container.size
+        cut_off = _is_cut_off(path, container, stream)
         index = None if cut_off else _from_packets(container, stream)
     if index is not None:
         return index
@@ -91,28 +99,39 @@ def _from_packets(container: InputContainer, stream: av.VideoStream) -> FrameInd
 def _from_decoding(container: InputContainer, stream: av.VideoStream, cut_off: bool) -> FrameIndex:
     stream.thread_type = "SLICE"  # with a thread per frame, errors come late or not at all
     stamps: list[int | None] = []
-    keys, intact, safe = [], None, 0
-    try:
-        for packet in container.demux(stream):
-            if packet.is_corrupt and intact is None:
-                intact = len(stamps)
-            for frame in packet.decode():
-                if frame.is_corrupt and intact is None:
-                    intact = len(stamps)
-                if frame.key_frame and frame.pts is not None:
-                    keys.append(len(stamps))
-                stamps.append(frame.pts)
-            if intact is not None:
-                break
-            if cut_off and packet.size:  # the frames that the decoder still holds may lie beyond missing ones
-                safe = len(stamps)
-    except av.InvalidDataError:
-        intact = len(stamps)
-    if intact is None and cut_off:
-        intact = safe
-    stamps = stamps[:intact]
-    distinct = len({stamps[key] for key in keys if key < len(stamps)}) == len(keys)
-    return FrameIndex(stamps, np.array(keys if distinct else [], int), cut_off=intact is not None)
+    keys, damaged = [], []
+    for frame in decoded(container, stream):
+        if frame is None or frame.is_corrupt:
+            damaged.append(len(stamps))
+        if frame is not None:
+            if frame.key_frame and frame.pts is not None:
+                keys.append(len(stamps))
+            stamps.append(frame.pts)
+    # The last few frames of a cut-off file may be partial, or lie beyond frames that were to be decoded later.
+    doubtful = max(len(stamps) - _REORDERED_FRAMES * stream.codec_context.has_b_frames - 1, 0)
+    if cut_off or any(number >= doubtful for number in damaged):
+        cut_off, stamps = True, stamps[:doubtful]
+    damaged = sorted({number for number in damaged if 0 < number < len(stamps)})  # a capture may start mid-frame
+    keys = [key for key in keys if key < len(stamps)]
+    can_seek = not damaged and len({stamps[key] for key in keys}) == len(keys)
+    return FrameIndex(stamps, np.array(keys if can_seek else [], int), cut_off, damaged=tuple(damaged))
+
+
+def decoded(container: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame | None]:
+    """The frames from here on, with None for each packet that is damaged."""
+    for packet in container.demux(stream):
+        try:
+            frames = packet.decode()
+        except av.FFmpegError:
+            yield None
+        else:
+            yield from [None, *frames] if packet.is_corrupt else frames
+
+
+def _is_cut_off(path: Path, container: InputContainer, stream: av.VideoStream) -> bool:
+    if container.format.name == "mpegts":
+        return all(container.size % size for size in _TRANSPORT_PACKET_BYTES)
+    return _declared_bytes(path, stream) > container.size
 
 
 def _declared_bytes(path: Path, stream: av.VideoStream) -> int:

@@ -19,12 +19,13 @@ class Converter:
         self._reformatter = VideoReformatter()
         self._size = first.width, first.height
         self._deep = first.format.components[0].bits > 8
+        self._is_indexed = first.format.has_palette and is_look_up_table(first)
         self._first_field = int(field_order in _BOTTOM_FIRST)
 
     def grey(self, frame: av.VideoFrame) -> Array:
         """Full-range brightness."""
         name = frame.format.name
-        if name == "gray" or (name == "pal8" and is_look_up_table(frame)):
+        if name == "gray" or self._is_indexed:
             pixels = _first_plane(frame, np.uint8)
         elif name in ("gray9le", "gray10le", "gray12le", "gray14le", "gray16le"):
             pixels = _first_plane(frame, np.uint16)

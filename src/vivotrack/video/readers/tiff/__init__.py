@@ -80,9 +80,7 @@ def _sizes(series: TiffPageSeries) -> dict[str, int]:
     for axis, size in axes:
         if axis == "S" and len(axes) == 3 and not sizes:  # three or four grey frames get saved as one RGB picture
             axis = "Q"
-        elif axis == "S" and size > MOST_UNNAMED_CHANNELS:
-            axis = "C"
-        elif axis in "QI" and sizes and size <= MOST_UNNAMED_CHANNELS and "C" not in series.axes:
+        elif (axis == "S" and size > MOST_UNNAMED_CHANNELS) or (axis in "QI" and sizes and size <= MOST_UNNAMED_CHANNELS and "C" not in series.axes):
             axis = "C"
         elif axis == "R":
             axis = "P"
