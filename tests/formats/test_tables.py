@@ -49,6 +49,11 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, way):
     pd.testing.assert_frame_equal(read_seeds(other), read_seeds(clean))
 
 
+def test_points_group_thousands_where_commas_mark_decimals(tmp_path):
+    seeds = read_seeds(saved(tmp_path, "x;y;frame\n1.200;2,5;1.500\n987;3;7\n"))
+    assert seeds.to_numpy().tolist() == [[1200, 2.5, 1500], [987, 3, 7]]
+
+
 def test_a_workbook_is_read_from_the_sheet_that_holds_the_table(tmp_path):
     clean = saved(tmp_path, CLEAN)
     with pd.ExcelWriter(tmp_path / "a.xlsx") as workbook:

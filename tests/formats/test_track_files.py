@@ -251,7 +251,7 @@ def test_a_geff_with_a_part_cut_short_is_refused(tmp_path):
     for part in (path / ".zattrs", path / "nodes/ids/.zarray", path / "nodes/props/x/values/.zarray"):
         whole = part.read_bytes()
         part.write_bytes(whole[: len(whole) // 2])
-        with pytest.raises(InputError, match="a.geff cannot be read"):
+        with pytest.raises(InputError, match="geff cannot be read"):
             read_tracks(path)
         part.write_bytes(whole)
 

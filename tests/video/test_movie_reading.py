@@ -123,6 +123,11 @@ def test_a_bare_stream_has_no_rate(tmp_path):
     assert number_shown(video.frame(31).pixels) == 31
 
 
+def test_a_bare_stream_may_state_its_rate(tmp_path):
+    video = open_video(write_movie(tmp_path / "a.h264", FRAMES, "libx264", "yuv420p", rate=50, options=H264))
+    assert (len(video), video.calibration.fps, number_shown(video.frame(31).pixels)) == (COUNT, 50, 31)
+
+
 def test_grey_has_the_full_range(tmp_path):
     ramp = np.tile(np.arange(256, dtype=np.uint8), (2, 16, 1))
     video = open_video(write_movie(tmp_path / "a.mkv", ramp, pixel_format="yuv420p"))

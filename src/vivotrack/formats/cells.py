@@ -62,15 +62,16 @@ def refuse_cell(table: pd.DataFrame, name: str, wrong: pd.Series, fix: str) -> N
 
 
 def _has_decimal_commas(table: pd.DataFrame, name: str, text: pd.Series) -> bool:
-    """Settled by the column's own cells if they can, then by the separator, then by the other columns."""
+    """Settled by the column's own cells if they can, and otherwise by the rest of the file."""
     with_comma = text[text.str.contains(",")]
+    file_has_them = table.attrs.get("decimal") == ","
     if with_comma.empty:
-        return False
+        return file_has_them and bool(text[text.str.contains(".", regex=False)].str.fullmatch(_GROUPED["."]).all())
     if not with_comma.str.fullmatch(rf"{_GROUPED[',']}(?:\.\d*)?").all():
         return True
     if with_comma.str.contains(r"\.|,.*,").any():
         return False
-    if table.attrs.get("separator") == ";":
+    if file_has_them:
         return True
     cells = pd.Series(table.head(1000).to_numpy().ravel()).dropna().astype(str)
     if cells.str.fullmatch(r"-?\d+,(?:\d{1,2}|\d{4,})|-?0,\d+").any():

@@ -39,7 +39,7 @@ def read_roi_seeds(path: Path) -> pd.DataFrame:
     rows = []
     with reading(path, "ImageJ ROIs"):
         for roi in _read_rois(path):
-            slices = roi.t_position or roi.z_position or roi.position
+            slices: int | Array = roi.t_position or roi.z_position or roi.position
             if roi.roitype != ROI_TYPE.POINT:
                 corners = _outline(roi, path)
                 points = (corners.min(axis=0, keepdims=True) + corners.max(axis=0)) / 2

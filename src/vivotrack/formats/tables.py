@@ -17,9 +17,11 @@ from vivotrack.formats.files import check_size, read_text, reading
 
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _HEADER_WITHIN_LINES = 100
+_SAMPLE_LINES = 10_000
 _LONGEST_HEADER_BYTES = 100_000
 _MOST_COLUMNS = 16_384  # as in Excel
 _APOSTROPHE = re.compile(f"^'(?={FORMULA_START.pattern})")
+_DECIMAL_COMMA = re.compile(rb'(?:^|;)[ "]*-?[\d.]+,\d+[ "]*(?:;|$)')
 _WORKBOOKS = (".xlsx", ".xlsm")
 
 
@@ -47,13 +49,11 @@ def read_table(path: str | Path, columns: Collection[str] = (), *, text: bool = 
         separator, line, header = _find_header(head, known, "," if is_workbook else _SEPARATORS)
         if not any(header):
             raise InputError(f"{path.name} is empty or has no header: give a table with a name above each column")
-        table = _parse_body(lines[line + 1 :], separator, len(header), text)
+        body = lines[line + 1 :]
+        decimal = "," if separator == ";" and any(map(_DECIMAL_COMMA.search, body[:_SAMPLE_LINES])) else "."
+        table = _parse_body(body, separator, decimal, len(header), text)
     table.index += line + 2
-    if (
-        not content.endswith(("\n", "\r"))
-        and separator != " "
-        and lines[-1].count(separator.encode()) < len(header) - 1
-    ):
+    if not content.endswith(("\n", "\r")) and _is_short(lines[-1], separator, len(header)):
         warnings.warn(f"The last row of {path.name} is short, so the file may be cut off.", InputWarning, stacklevel=2)
     if len(spilt := table.index[table.iloc[:, len(header) :].notna().any(axis=1)]):
         raise InputError(
@@ -61,7 +61,7 @@ def read_table(path: str | Path, columns: Collection[str] = (), *, text: bool = 
             "name every column, and put quotes round any cell that holds the separator"
         )
     table = _tidied(table, header, known, path)
-    table.attrs = {"file": path.name, "separator": separator, "header": header}
+    table.attrs = {"file": path.name, "decimal": decimal, "header": header}
     return table
 
 
@@ -86,7 +86,7 @@ def _find_header(lines: Sequence[str], known: Collection[str], separators: Seque
     return found
 
 
-def _parse_body(lines: list[bytes], separator: str, header_width: int, text: bool) -> pd.DataFrame:
+def _parse_body(lines: list[bytes], separator: str, decimal: str, header_width: int, text: bool) -> pd.DataFrame:
     """The rows under the header, as wide as the widest, so that no cell is lost or taken for an index."""
     width = max(header_width, 1 + max(map(methodcaller("count", separator.encode()), lines), default=0))
     if width > _MOST_COLUMNS:
@@ -94,6 +94,7 @@ def _parse_body(lines: list[bytes], separator: str, header_width: int, text: boo
     return pd.read_csv(
         io.BytesIO(b"\n".join(lines)),
         sep=r"\s+" if separator == " " else separator,
+        decimal=decimal,
         names=range(width),
         dtype=str if text else None,
         keep_default_na=False,
@@ -104,8 +105,13 @@ def _parse_body(lines: list[bytes], separator: str, header_width: int, text: boo
     )
 
 
+def _is_short(line: bytes, separator: str, header_width: int) -> bool:
+    cells = line.split(None if separator == " " else separator.encode())
+    return any(cells) and len(cells) < header_width
+
+
 def _tidied(table: pd.DataFrame, header: Sequence[str], known: dict[str, str], path: Path) -> pd.DataFrame:
-    columns = {}
+    columns: dict[str, pd.Series] = {}
     for index, typed in enumerate(header):
         name, column = known.get(plain(typed), _APOSTROPHE.sub("", typed) or f"column {index + 1}"), table[index]
         if pd.api.types.infer_dtype(column) == "string":

@@ -1,7 +1,7 @@
 """What a reader finds in a file, before the user's calibration and range are applied."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from vivotrack.core.arrays import Array
@@ -43,8 +43,9 @@ class Metadata:
     details: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
-    def offer_pixel_size(self, x_um: float | None, y_um: float | None, source: str) -> None:
-        """Take this size if it is known, and no earlier one was."""
+    def offer_pixel_size(self, sides_um: Iterable[float | None], source: str) -> None:
+        """Take this width and height if both are known, and no earlier ones were."""
+        x_um, y_um = sides_um
         if self.pixel_size_um is None and x_um and y_um:
             self.pixel_size_um, self.pixel_size_source = (x_um, y_um), source
 

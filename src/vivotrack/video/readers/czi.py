@@ -36,7 +36,7 @@ class CziStack(Stack):
         channels = root.iterfind(".//Image/Dimensions/Channels/Channel")
         super().__init__(sizes, metadata, options, [channel.get("Name", "") for channel in channels])
         sizes_m = (root.findtext(f".//Scaling/Items/Distance[@Id='{axis}']/Value") for axis in "XY")
-        metadata.offer_pixel_size(*(micrometres(size, "m") for size in sizes_m), source="the CZI's scaling")
+        metadata.offer_pixel_size((micrometres(size, "m") for size in sizes_m), "the CZI's scaling")
         if sizes.get("T", 1) > 1:
             increment = root.findtext(".//Image/Dimensions/T/Positions/Interval/Increment")
             metadata.offer_interval(seconds(increment, "s"), "the CZI's nominal interval")

@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -27,11 +26,8 @@ _LABELS = {
 }
 
 
-class _Name(NamedTuple):
-    """What a file's name says: its series, with # for each other number, and those numbers by axis."""
-
-    series: str
-    numbers: dict[str, tuple[int, ...]]
+Numbers = dict[str, tuple[int, ...]]
+"""The numbers in a file's name, by the axis that they count."""
 
 
 def open_source(folder: Path, options: VideoOptions) -> Source:
@@ -88,23 +84,25 @@ def _natural_order(file: Path) -> list[int | str]:
     return [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", file.stem.casefold())]
 
 
-def _parsed(file: Path) -> _Name:
+def _parsed(file: Path) -> tuple[str, Numbers]:
+    """The series that a file belongs to, which is its name with # for each number, and those numbers."""
     *pairs, ending = _natural_order(file)
-    series, numbers = "", dict.fromkeys("TZC", ())
+    series = ""
+    numbers: Numbers = dict.fromkeys("TZC", ())
     for text, number in zip(pairs[::2], pairs[1::2], strict=True):
         axis = _LABELS.get(re.split(r"[^a-z]", str(text).rstrip("_-= "))[-1], "T")
         series += f"{text}{number if axis == 'P' else '#'}"
         if axis != "P":
-            numbers[axis] += (number,)
-    return _Name(f"{series}{ending}", numbers)
+            numbers[axis] += (int(number),)
+    return f"{series}{ending}", numbers
 
 
-def _by_series(files: list[Path], metadata: Metadata) -> dict[str, dict[Path, dict[str, tuple[int, ...]]]]:
+def _by_series(files: list[Path], metadata: Metadata) -> dict[str, dict[Path, Numbers]]:
     """The files of each run of like names. Where no two names are alike, all are frames, in their order."""
-    runs: dict[str, dict[Path, dict[str, tuple[int, ...]]]] = defaultdict(dict)
+    runs: dict[str, dict[Path, Numbers]] = defaultdict(dict)
     for file in files:
-        name = _parsed(file)
-        runs[name.series][file] = name.numbers
+        series, numbers = _parsed(file)
+        runs[series][file] = numbers
     strays = [file.name for run in runs.values() if len(run) == 1 for file in run]
     if 2 * len(strays) > len(files):
         return {"": {file: {"T": (number,), "Z": (), "C": ()} for number, file in enumerate(files)}}

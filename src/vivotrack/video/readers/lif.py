@@ -6,11 +6,11 @@ from math import prod
 from pathlib import Path
 
 import numpy as np
-from liffile import LifFile
+from liffile import LifFile, LifImage
 
 from vivotrack.video.options import VideoOptions
 from vivotrack.video.source import Metadata
-from vivotrack.video.stack import PlaneReader, Stack, choose_series
+from vivotrack.video.stack import PlaneReader, Position, Stack, choose_series
 from vivotrack.video.units import micrometres, seconds
 
 
@@ -31,7 +31,7 @@ class LifStack(Stack):
             super().__init__(image.sizes | {"M": 1}, metadata, options, colours)
             steps = {axis: abs(places[1] - places[0]) for axis, places in image.coords.items() if len(places) > 1}
             stamps = image.timestamps
-        metadata.offer_pixel_size(*(micrometres(steps.get(axis), "m") for axis in "XY"), source="the LIF's dimensions")
+        metadata.offer_pixel_size((micrometres(steps.get(axis), "m") for axis in "XY"), "the LIF's dimensions")
         metadata.offer_interval(seconds(steps.get("T"), "s"), "the LIF's nominal interval")
         if stamps is not None and len(stamps) == prod(self._loops.values()) > 1:  # one per plane, in stored order
             by_plane = (stamps - stamps[0]).reshape(*self._loops.values()) / np.timedelta64(1, "s")
@@ -43,9 +43,10 @@ class LifStack(Stack):
     def planes(self) -> Iterator[PlaneReader]:
         with LifFile(self._path) as file:
             image = file.images[self._image]
+            assert isinstance(image, LifImage), "lifetime data are not frames"
             yield lambda position: image.frame(out=None, **self._place(position))
 
-    def _place(self, position: dict[str, int]) -> dict[str, int]:
+    def _place(self, position: Position) -> Position:
         return {axis: (position | {"M": self._tile}).get(axis, 0) for axis in self._loops}
 
 

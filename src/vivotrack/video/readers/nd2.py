@@ -25,7 +25,7 @@ class Nd2Stack(Stack):
             self._place = choose_series(options.series, [""] * sizes.pop("P", 1), metadata)
             super().__init__(sizes, metadata, options, [channel.channel.name for channel in channels])
             if channels and all(channels[0].volume.axesCalibrated[:2]):  # otherwise the size reads as 1
-                metadata.offer_pixel_size(*channels[0].volume.axesCalibration[:2], source="the ND2's calibration")
+                metadata.offer_pixel_size(channels[0].volume.axesCalibration[:2], "the ND2's calibration")
             for loop in file.experiment:
                 if isinstance(loop, TimeLoop):
                     metadata.offer_interval(seconds(loop.parameters.periodMs, "ms"), "the ND2's nominal period")

@@ -16,6 +16,7 @@ from vivotrack.video.readers.movie.pixels import Converter, is_look_up_table
 from vivotrack.video.source import RGB, Metadata, Source, choose
 
 _SEEK_COST_FRAMES = 16  # reopening and seeking costs about as much as decoding this many frames
+_AVI_TIMES = "the AVI's playback rate, which may not be the camera's"
 _GREY_SPREAD = 4 / 255  # what compression may put between the colours of a grey pixel
 
 
@@ -121,13 +122,7 @@ def _metadata(stream: av.VideoStream, first: av.VideoFrame, index: FrameIndex) -
     container, count = stream.container.format, len(index.stamps)
     codec = stream.codec_context.codec.canonical_name
     metadata = Metadata(f"{container.long_name}, {codec}, {first.format.name}", cut_off=index.cut_off)
-    if container.flags & av.format.Flags.no_timestamps.value or container.name.endswith(("_pipe", "image2", "mjpeg")):
-        pass  # FFmpeg makes up 25 frames/s for these
-    elif container.name == "avi":
-        metadata.times_s = _times_s(stream, index)
-        metadata.times_source = "the AVI's playback rate, which may not be the camera's"
-    else:
-        metadata.times_s, metadata.times_source = _times_s(stream, index), "the frames' timestamps"
+    _describe_timing(stream, index, metadata)
     if stream.sample_aspect_ratio and (aspect := float(stream.sample_aspect_ratio)) != 1:
         metadata.pixel_aspect = aspect
         metadata.details["pixel aspect ratio"] = f"{aspect:.4g}; frames are read as stored, not stretched"
@@ -143,6 +138,17 @@ def _metadata(stream: av.VideoStream, first: av.VideoFrame, index: FrameIndex) -
     if stream.frames and stream.frames != count:
         metadata.details["frames in header"] = f"{stream.frames}, but {count} were counted"
     return metadata
+
+
+def _describe_timing(stream: av.VideoStream, index: FrameIndex, metadata: Metadata) -> None:
+    container, context = stream.container.format, stream.codec_context
+    is_bare = av.format.Flags.no_timestamps in av.format.Flags(container.flags)
+    if is_bare or container.name.endswith(("_pipe", "image2")):  # FFmpeg makes up 25 frames/s for these
+        rate = None if context.codec.intra_only or len(index.stamps) == 1 else context.framerate
+    else:
+        rate, metadata.times_s = stream.guessed_rate, _times_s(stream, index)
+        metadata.times_source = _AVI_TIMES if container.name == "avi" else "the frames' timestamps"
+    metadata.offer_interval(1 / float(rate) if rate else None, "the nominal rate in the header")
 
 
 def _times_s(stream: av.VideoStream, index: FrameIndex) -> Array | None:

@@ -129,9 +129,10 @@ def decoded(container: InputContainer, stream: av.VideoStream) -> Iterator[av.Vi
 
 
 def _is_cut_off(path: Path, container: InputContainer, stream: av.VideoStream) -> bool:
+    length = path.stat().st_size
     if container.format.name == "mpegts":
-        return all(container.size % size for size in _TRANSPORT_PACKET_BYTES)
-    return _declared_bytes(path, stream) > container.size
+        return all(length % size for size in _TRANSPORT_PACKET_BYTES)
+    return _declared_bytes(path, stream) > length
 
 
 def _declared_bytes(path: Path, stream: av.VideoStream) -> int:

@@ -1,5 +1,7 @@
 """Turn decoded frames into arrays, keeping their depth and copying them once at most."""
 
+from typing import cast
+
 import av
 import cv2
 import numpy as np
@@ -68,8 +70,8 @@ def one_field(pixels: Array, first_line: int) -> Array:
 
 def is_look_up_table(frame: av.VideoFrame) -> bool:
     """Whether a frame's palette is a ramp that tints measured values, as ImageJ's are, so that its indices are data."""
-    palette = np.frombuffer(frame.planes[1], np.uint8).reshape(-1, 4).astype(int)
-    used = palette[: np.flatnonzero(palette[:, :3].any(axis=1)).max(initial=1) + 1, :3]
+    palette = frame.to_ndarray()[1].astype(int)  # alpha, red, green, blue
+    used = palette[: np.flatnonzero(palette[:, 1:].any(axis=1)).max(initial=1) + 1, 1:]
     return bool(np.abs(np.diff(used, axis=0)).max(axis=1).mean() < _RAMP_STEP)
 
 
@@ -79,4 +81,4 @@ def _first_plane(frame: av.VideoFrame, dtype: type) -> Array:
     if plane.line_size < 0:
         picture = frame.to_ndarray()
         return picture[0] if isinstance(picture, tuple) else picture
-    return np.frombuffer(plane, dtype).reshape(frame.height, -1)[:, : frame.width]
+    return np.frombuffer(cast(bytes, plane), dtype).reshape(frame.height, -1)[:, : frame.width]

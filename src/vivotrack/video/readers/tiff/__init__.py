@@ -78,9 +78,11 @@ def _sizes(series: TiffPageSeries) -> dict[str, int]:
     axes = [(axis, size) for axis, size in axes if size > 1 or axis in "YX"]
     sizes: dict[str, int] = {}
     for axis, size in axes:
+        is_few = size <= MOST_UNNAMED_CHANNELS
+        is_second_unnamed = axis in "QI" and sizes and "C" not in series.axes
         if axis == "S" and len(axes) == 3 and not sizes:  # three or four grey frames get saved as one RGB picture
             axis = "Q"
-        elif (axis == "S" and size > MOST_UNNAMED_CHANNELS) or (axis in "QI" and sizes and size <= MOST_UNNAMED_CHANNELS and "C" not in series.axes):
+        elif (axis == "S" and not is_few) or (is_second_unnamed and is_few):
             axis = "C"
         elif axis == "R":
             axis = "P"

@@ -26,18 +26,18 @@ def describe(tiff: TiffFile, image: Element | None, metadata: Metadata) -> None:
         metadata.format = "OME-TIFF"
         sizes = (image.get(f"PhysicalSize{axis}") for axis in "XY")
         units = (image.get(f"PhysicalSize{axis}Unit", "um") for axis in "XY")
-        metadata.offer_pixel_size(*map(micrometres, sizes, units), source="the OME metadata")
+        metadata.offer_pixel_size(map(micrometres, sizes, units), "the OME metadata")
         interval_s = seconds(image.get("TimeIncrement"), image.get("TimeIncrementUnit", "s"))
         metadata.offer_interval(interval_s, "the nominal interval in the OME metadata")
     if tags := micro_manager_tags(tiff):
         metadata.format = "Micro-Manager TIFF"
         size_um = micrometres(tags.get("PixelSizeUm"), "um")
-        metadata.offer_pixel_size(size_um, size_um, source="Micro-Manager's metadata")
+        metadata.offer_pixel_size((size_um, size_um), "Micro-Manager's metadata")
         metadata.offer_interval(seconds(_summary(tiff).get("Interval_ms"), "ms"), "Micro-Manager's nominal interval")
     if lsm := tiff.lsm_metadata:
         metadata.format = "Zeiss LSM"
         sizes_um = (micrometres(lsm[f"VoxelSize{axis}"], "m") for axis in "XY")
-        metadata.offer_pixel_size(*sizes_um, source="the LSM metadata")
+        metadata.offer_pixel_size(sizes_um, "the LSM metadata")
         metadata.offer_interval(seconds(lsm.get("TimeIntervall"), "s"), "the nominal interval in the LSM metadata")
     if imagej := tiff.imagej_metadata:  # whose "fps" is only the speed of playback
         metadata.format = metadata.format if image is not None or tags else "ImageJ TIFF"
@@ -92,9 +92,9 @@ def _offer_resolution(tiff: TiffFile, imagej: dict[str, Any], metadata: Metadata
         return
     if "unit" in imagej:
         sizes_um = micrometres(1 / x, imagej["unit"]), micrometres(1 / y, imagej.get("yunit", imagej["unit"]))
-        metadata.offer_pixel_size(*sizes_um, source="ImageJ's calibration")
+        metadata.offer_pixel_size(sizes_um, "ImageJ's calibration")
     elif unit_um := _MICROMETRES_PER.get(RESUNIT(page.resolutionunit)):
         dpi = x * _MICROMETRES_PER[RESUNIT.INCH] / unit_um
         for_printing = page.resolutionunit == RESUNIT.INCH and dpi <= _MOST_PRINTING_DPI
         if not (for_printing or np.isclose(dpi, _PRINTING_DPI, rtol=0.005).any()):
-            metadata.offer_pixel_size(unit_um / x, unit_um / y, source="the TIFF's resolution tags")
+            metadata.offer_pixel_size((unit_um / x, unit_um / y), "the TIFF's resolution tags")
