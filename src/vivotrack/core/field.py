@@ -71,10 +71,3 @@ class FieldOfView:
             return points
         linear, shift = self.image_to_tissue[frame, :, :2], self.image_to_tissue[frame, :, 2]
         return np.asarray((points - shift) @ np.linalg.inv(linear).T)
-
-    def to_image(self, points: Array, frame: int) -> Array:
-        """Where `(..., 2)` points of the tissue lie in one frame."""
-        if self.image_to_tissue is None:
-            return points
-        linear, shift = self.image_to_tissue[frame, :, :2], self.image_to_tissue[frame, :, 2]
-        return np.asarray((points - shift) @ np.linalg.inv(linear).T)
