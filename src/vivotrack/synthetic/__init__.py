@@ -1,8 +1,9 @@
 """Drawn scenes with exact truth and no outside data, for tests, benchmarks and the demo."""
 
 from vivotrack.synthetic.culture import Culture
+from vivotrack.synthetic.lookalikes import Lookalikes
 from vivotrack.synthetic.organ import Organ
 from vivotrack.synthetic.scene import Scene
 from vivotrack.synthetic.venule import Venule
 
-__all__ = ["Culture", "Organ", "Scene", "Venule"]
+__all__ = ["Culture", "Lookalikes", "Organ", "Scene", "Venule"]
