@@ -1,7 +1,9 @@
 """Every tracker of cells. To add one, write its module and name it here."""
 
 from vivotrack.cells.affine import Affine
+from vivotrack.cells.monte_carlo import MonteCarlo
 from vivotrack.cells.residual import Residual
+from vivotrack.cells.snake import Snake
 from vivotrack.core.method import Methods
 
-METHODS = Methods(Residual, Affine)
+METHODS = Methods(Residual, Affine, Snake, MonteCarlo)

@@ -7,6 +7,7 @@ import numpy as np
 
 from vivotrack.cells.clicked.picture import Window, directions, radius_of
 from vivotrack.core.arrays import Array
+from vivotrack.core.jit import kernel
 
 REACH = 1.8  # the farthest that the search looks from the click, in greatest radii
 
@@ -16,17 +17,28 @@ _CLICK_ERRORS = (-0.3, -0.15, 0.0, 0.15, 0.3)  # radii, along x and along y
 _ELONGATION = 1.25
 _ORIENTATIONS = 4
 _CONTROL_POINTS = 8
-_SPLINE_STEPS = (0.06, 0.06, 0.03, 0.03)  # radii by which a control point may move, round by round
+_SPLINE_STEPS = (0.1, 0.05)  # radii by which a control point may move, round by round
+_TRIALS = np.array([0, -0.25, 0.25, -0.5, 0.5, -1, 1])  # shares of such a step
 _NOISE_FLOOR = 1.0  # grey levels per pixel
 
 
+@kernel
 def gicov(gradient: Array) -> Array:
-    """The mean of `(N, ...)` outward gradients over its standard error: positive for a dark cell, else negative.
+    """The mean of `(N, M)` outward gradients over its standard error: positive for a dark cell, else negative.
 
     The deviation has a floor, or a faint but even slope would beat a real edge.
     """
-    deviation = np.sqrt(gradient.var(axis=0, ddof=1) + _NOISE_FLOOR**2)
-    return np.asarray(gradient.mean(axis=0) / deviation * np.sqrt(len(gradient)))
+    points, count = gradient.shape
+    mean, variance, scores = np.zeros(count), np.zeros(count), np.empty(count)
+    for i in range(points):
+        for m in range(count):
+            mean[m] += gradient[i, m] / points
+    for i in range(points):
+        for m in range(count):
+            variance[m] += (gradient[i, m] - mean[m]) ** 2 / (points - 1)
+    for m in range(count):
+        scores[m] = mean[m] / np.sqrt((variance[m] + _NOISE_FLOOR**2) / points)
+    return scores
 
 
 def outline_at(window: Window, click: Array, radii_px: tuple[float, float], vertices: int) -> Array:
@@ -53,21 +65,21 @@ def _ellipses(smallest_px: float, largest_px: float) -> tuple[Array, Array]:
     axes = directions(2 * _ORIENTATIONS).T[:_ORIENTATIONS]
     shapes = [circle, *((circle + (_ELONGATION - 1) * np.outer(a, a) @ circle) / _ELONGATION**0.5 for a in axes)]
     radii = np.geomspace(smallest_px, largest_px, 1 + round(np.log(largest_px / smallest_px) / np.log(_RADIUS_STEP)))
-    ellipses, merit = [], []
-    for radius, shape, x, y in product(radii, shapes, _CLICK_ERRORS, _CLICK_ERRORS):
-        ellipses.append(radius * (shape + np.array([[x], [y]])))
-        merit.append(radius**0.5 * (1 - x * x - y * y))
-    return np.stack(ellipses, axis=-1).astype(np.float32), np.array(merit)
+    radius, shape, x, y = map(np.ravel, np.meshgrid(radii, range(len(shapes)), _CLICK_ERRORS, _CLICK_ERRORS))
+    ellipses = radius * (np.stack(shapes, axis=-1)[..., shape] + np.array([[x], [y]]))
+    return np.ascontiguousarray(ellipses, np.float32), radius**0.5 * (1 - x * x - y * y)
 
 
 def _refined(window: Window, controls: Array, radius_px: float) -> Array:
-    """Move one control point at a time in or out, for as long as that strengthens the score."""
+    """Shift and scale the spline, then move each control point in or out, wherever that strengthens the score."""
     basis, outward = _spline_basis(_POINTS), directions(_CONTROL_POINTS)
-    sign = np.sign(gicov(window.gradient_along(controls @ basis)))
-    for size, k in product(_SPLINE_STEPS, range(_CONTROL_POINTS)):
-        moves = np.outer(outward[:, k], (0, -size * radius_px, size * radius_px))
-        splines = (controls @ basis)[..., None] + basis[k, :, None] * moves[:, None]
-        controls[:, k] += moves[:, np.argmax(sign * gicov(window.normal_gradient(splines.astype(np.float32))))]
+    whole = [np.ones_like(outward) * axis[:, None] for axis in np.eye(2)] + [outward]
+    moves = radius_px * np.array(whole + [outward * one for one in np.eye(_CONTROL_POINTS)])
+    sign = np.sign(window.gradient_along(controls @ basis).mean())
+    for size, move in product(_SPLINE_STEPS, moves):
+        amounts = size * _TRIALS
+        splines = (controls @ basis)[..., None] + (move @ basis)[..., None] * amounts
+        controls += move * amounts[np.argmax(sign * gicov(window.normal_gradient(splines.astype(np.float32))))]
     return controls
 
 

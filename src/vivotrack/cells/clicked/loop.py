@@ -1,16 +1,16 @@
 """One pass over the video that steps every clicked cell."""
 
-from collections.abc import Iterator
 from contextlib import closing
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from vivotrack.cells.clicked import ClickedMethod
 from vivotrack.cells.clicked.gicov import REACH, outline_at
-from vivotrack.cells.clicked.picture import Picture
+from vivotrack.cells.clicked.picture import Picture, centre_of, radius_of
 from vivotrack.cells.clicked.presence import Presence
-from vivotrack.core.arrays import Array
+from vivotrack.cells.clicked.shifts import NO_SHIFT, Shift, with_shifts
 from vivotrack.core.field import FieldOfView
 from vivotrack.core.progress import Progress
 from vivotrack.core.threads import ahead
@@ -32,7 +32,9 @@ def follow_clicks(method: ClickedMethod, video: Video, seeds: pd.DataFrame, prog
     first = min(waiting)
     cells: list[_Cell] = []
     active: list[_Cell] = []
-    with closing(ahead(_with_shifts(video.frames(first, grey=True), method.registers_frames))) as frames:
+    decoded = video.frames(first, grey=True)
+    shifted = with_shifts(decoded) if method.registers_frames else ((frame, NO_SHIFT) for frame in decoded)
+    with closing(ahead(shifted)) as frames:
         for frame, shift in frames:
             active = [cell for cell in active if cell.follow(frame, shift)]
             if frame.number in waiting:
@@ -62,71 +64,60 @@ def _radii_px(method: ClickedMethod, video: Video) -> tuple[float, float]:
     return float(smallest), float(largest)
 
 
-def _with_shifts(frames: Iterator[Frame], register: bool) -> Iterator[tuple[Frame, tuple[float, float]]]:
-    for frame in frames:
-        yield frame, (0.0, 0.0)
+class _Row(NamedTuple):
+    x: float
+    y: float
+    visible: bool
+    confidence: float
 
 
 class _Cell:
-    """A clicked cell's tracker, and what it has reported so far."""
+    """A clicked cell's tracker, and a row and an outline for each frame so far."""
 
     def __init__(
-        self,
-        method: ClickedMethod,
-        seed: pd.Series,
-        picture: Picture,
-        radii_px: tuple[float, float],
-        field: FieldOfView,
+        self, method: ClickedMethod, seed: Any, picture: Picture, radii_px: tuple[float, float], field: FieldOfView
     ) -> None:
         self.track_id, self.first_frame = seed.track_id, seed.frame
         self._field, self._gain, self._smoothing_px = field, picture.gain, picture.smoothing_px
         click = np.array([seed.x, seed.y], np.float32)
         window = picture.window(click, REACH * radii_px[1])
         outline = outline_at(window, click, radii_px, method.vertices)
-        if self._inset_px(outline) <= 0:  # the edge cuts the cell, and the click is the better centre
-            outline += (click - outline.mean(axis=1))[:, None]
-        self._follower, self._presence = method.follower(outline, window), Presence(outline, window)
-        self.outlines, self.visible, self.confidence = [outline], [self._presence.visible], [self._presence.confidence]
+        centre, self._radius_px = centre_of(outline), radius_of(outline)
+        if self._inset_px(*centre) < 0:  # the edge cuts the cell, and the click is the better centre
+            outline += (click - centre)[:, None]
+            centre = seed.x, seed.y
+        self._follower, self._presence = method.follower(outline, window), Presence(centre, self._radius_px, window)
+        self.rows, self.outlines = [_Row(*centre, self._presence.visible, self._presence.confidence)], [outline]
 
-    def follow(self, frame: Frame, shift: tuple[float, float]) -> bool:
+    def follow(self, frame: Frame, shift: Shift) -> bool:
         """Add the frame's row, and say whether the cell is still in the field."""
         outline, window = self._follower.follow(Picture(frame.pixels, self._gain, self._smoothing_px, shift))
-        if self._inset_px(outline) <= 0:
+        centre, was_lost = centre_of(outline), self._presence.lost
+        if self._inset_px(*centre) < 0:
             return False
-        was_lost = self._presence.lost
-        self._presence.check(outline, window)
+        self._presence.check(centre, window)
+        self.rows.append(_Row(*centre, self._presence.visible, self._presence.confidence))
         self.outlines.append(outline)
-        self.visible.append(self._presence.visible)
-        self.confidence.append(self._presence.confidence)
         if self._presence.lost and not was_lost:
-            last_seen = np.flatnonzero(self.visible)[-1]
-            if self._inset_px(self.outlines[last_seen]) < _LEAVING_RADII * self._presence.radius_px:
-                for rows in (self.outlines, self.visible, self.confidence):
-                    del rows[last_seen + 1 :]
+            seen = max(index for index, row in enumerate(self.rows) if row.visible)
+            if self._inset_px(self.rows[seen].x, self.rows[seen].y) < _LEAVING_RADII * self._radius_px:
+                del self.rows[seen + 1 :], self.outlines[seen + 1 :]
                 return False
         return True
 
-    def _inset_px(self, outline: Array) -> float:
-        """How far inside the frame's edge the outline's centre lies."""
-        x, y = (sum(values) / len(values) + 0.5 for values in outline.tolist())
-        return float(min(x, y, self._field.width - x, self._field.height - y))
+    def _inset_px(self, x: float, y: float) -> float:
+        """How far inside the frame's edge a point lies."""
+        return min(x + 0.5, y + 0.5, self._field.width - 0.5 - x, self._field.height - 0.5 - y)
 
 
 def _tracks(cells: list[_Cell], video: Video, field: FieldOfView) -> Tracks:
     cells = sorted(cells, key=lambda cell: cell.track_id)
-    outlines = np.concatenate([cell.outlines for cell in cells], dtype=np.float64)
-    centres = outlines.mean(axis=2)
     keys = {
-        "track_id": np.concatenate([np.full(len(cell.outlines), cell.track_id) for cell in cells]),
-        "frame": np.concatenate([cell.first_frame + np.arange(len(cell.outlines)) for cell in cells]),
+        "track_id": np.concatenate([np.full(len(cell.rows), cell.track_id) for cell in cells]),
+        "frame": np.concatenate([cell.first_frame + np.arange(len(cell.rows)) for cell in cells]),
     }
-    rows = {
-        "x": centres[:, 0].clip(-0.5, field.width - 0.5),  # a click on the very edge may round to beyond it
-        "y": centres[:, 1].clip(-0.5, field.height - 0.5),
-        "visible": np.concatenate([cell.visible for cell in cells]),
-        "confidence": np.concatenate([cell.confidence for cell in cells]),
-        "radius_px": np.linalg.norm(outlines - centres[..., None], axis=1).mean(axis=1),
-    }
-    vertices = {name: np.repeat(values, outlines.shape[2]) for name, values in keys.items()}
-    vertices |= {"x": outlines[:, 0].ravel(), "y": outlines[:, 1].ravel()}
+    rows = dict(zip(_Row._fields, np.concatenate([cell.rows for cell in cells]).T, strict=True))
+    x, y = np.concatenate([cell.outlines for cell in cells], dtype=np.float64).swapaxes(0, 1)
+    rows["radius_px"] = np.hypot(x - rows["x"][:, None], y - rows["y"][:, None]).mean(axis=1)
+    vertices = {name: np.repeat(values, x.shape[1]) for name, values in keys.items()} | {"x": x.ravel(), "y": y.ravel()}
     return Tracks(pd.DataFrame(keys | rows), video.calibration, field, pd.DataFrame(vertices))

@@ -8,8 +8,11 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from vivotrack.cells.clicked.shifts import Shift
 from vivotrack.core.arrays import Array
 from vivotrack.core.jit import kernel, step
+
+Point = tuple[float, float]
 
 
 class Window(NamedTuple):
@@ -47,7 +50,7 @@ class Picture:
     pixels: Array
     gain: float
     smoothing_px: float
-    shift: tuple[float, float]
+    shift: Shift
 
     def window(self, points: Array, margin_px: float) -> Window:
         """The part of the frame that holds the `(2, ...)` float32 points and a margin round them."""
@@ -66,6 +69,18 @@ def directions(count: int) -> Array:
 def rays(count: int, radii: Array) -> Array:
     """`(2, count * len(radii))` offsets: each radius along the first direction, then along the second, and so on."""
     return (directions(count)[..., None] * radii).reshape(2, -1).astype(np.float32)
+
+
+@kernel
+def centre_of(outline: Array) -> Point:
+    """The centroid of a float32 outline as a wire. Vertices that slide and bunch would drag their own mean along."""
+    x = y = length = 0.0
+    for i in range(outline.shape[1]):
+        side = np.hypot(outline[0, i] - outline[0, i - 1], outline[1, i] - outline[1, i - 1])
+        x += side * (outline[0, i] + outline[0, i - 1]) / 2
+        y += side * (outline[1, i] + outline[1, i - 1]) / 2
+        length += side
+    return x / length, y / length
 
 
 def radius_of(outline: Array) -> float:

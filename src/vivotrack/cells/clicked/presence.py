@@ -2,97 +2,91 @@
 
 import numpy as np
 
-from vivotrack.cells.clicked.picture import Window, radius_of, rays
+from vivotrack.cells.clicked.picture import Point, Window, rays
 from vivotrack.core.arrays import Array
 from vivotrack.core.jit import kernel
 
 _DIAMETERS = 8
 _RINGS = np.linspace(0.15, 1.55, 8)  # radii
-_KEEP_LIKENESS = 0.5
-_REGAIN_LIKENESS = 0.75  # higher, since a tracker that has lost its cell seeks out whatever looks most like it
-_PATIENCE_FRAMES = 15
-_ADAPTATION = 0.1
-_FAINTEST_PROFILE = 1.0  # sum of squared grey levels
+_LEAST_LIKENESS = 0.35
+_KEEP_SHARE = 0.8  # of the cell's usual likeness
+_REGAIN_SHARE = 0.92  # higher, since a tracker that has lost its cell seeks out whatever looks most like it
+_PATIENCE_FRAMES = 8
+_PROFILE_MEMORY, _LIKENESS_MEMORY = 0.1, 0.3  # the newest frame's share
+_FAINTEST_PROFILE = 0.1  # sum of squared grey levels
 
 
 class Presence:
-    """Compares the grey levels across a place with the cell's own profile from centre to surround.
+    """Compares the slopes of grey across a place with the cell's own, from its centre out to its surround.
 
-    The likeness is the median over several diameters, so a vessel wall or a neighbour on one side does not sway it.
+    Clutter can resemble a faint cell, but seldom as well as the cell resembled itself a moment ago.
 
     Attributes
     ----------
     confidence
         The last likeness, from 0 to 1.
-    lost
-        The cell has been out of sight so long that whatever is found now cannot be taken for it.
     """
 
-    def __init__(self, outline: Array, window: Window) -> None:
-        self.radius_px = radius_of(outline)
-        self._offsets = rays(2 * _DIAMETERS, self.radius_px * _RINGS)
-        self._profile = np.median(self._profiles(outline, window), axis=0)
+    def __init__(self, centre: Point, radius_px: float, window: Window) -> None:
+        self._offsets = rays(2 * _DIAMETERS, radius_px * _RINGS)
+        slopes = self._slopes(centre, window)
+        self._profile = np.median(slopes, axis=0)
         self.visible = bool(self._profile @ self._profile > _FAINTEST_PROFILE)
-        self.confidence = float(self.visible)
+        self.confidence = self._usual_likeness = _likeness(slopes, self._profile) if self.visible else 0.0
         self._hidden_frames = 0 if self.visible else _PATIENCE_FRAMES
 
     @property
     def lost(self) -> bool:
+        """Whether the cell has been out of sight so long that nothing found now can be taken for it."""
         return self._hidden_frames >= _PATIENCE_FRAMES
 
-    def check(self, outline: Array, window: Window) -> None:
+    def check(self, centre: Point, window: Window) -> None:
         """Judge the place that the tracker has found in the next frame."""
         if self.lost:
             self.confidence = 0.0
             return
-        profiles = self._profiles(outline, window)
-        self.confidence = _likeness(profiles, self._profile)
-        self.visible = self.confidence >= (_KEEP_LIKENESS if self.visible else _REGAIN_LIKENESS)
+        slopes = self._slopes(centre, window)
+        self.confidence = _likeness(slopes, self._profile)
+        needed = self._usual_likeness * (_KEEP_SHARE if self.visible else _REGAIN_SHARE)
+        self.visible = self.confidence >= max(needed, _LEAST_LIKENESS)
         self._hidden_frames = 0 if self.visible else self._hidden_frames + 1
         if self.visible:
-            _adapt(self._profile, profiles)
+            self._usual_likeness += _LIKENESS_MEMORY * (self.confidence - self._usual_likeness)
+            _adapt(self._profile, slopes)
 
-    def _profiles(self, outline: Array, window: Window) -> Array:
-        centre = outline.sum(axis=1, keepdims=True) / outline.shape[1]
-        return _folded(window.around(centre, self._offsets).reshape(2, _DIAMETERS, -1))
+    def _slopes(self, centre: Point, window: Window) -> Array:
+        levels = window.around(np.array(centre, np.float32).reshape(2, 1), self._offsets)
+        return _folded_slopes(levels.reshape(2, _DIAMETERS, -1))
 
 
 @kernel
-def _folded(levels: Array) -> Array:
-    """Average opposite rays, which cancels a slope in the lighting, and take away each one's mean."""
+def _folded_slopes(levels: Array) -> Array:
+    """Steps from ring to ring, averaged over opposite rays so that uneven light and a slight miss both cancel."""
     _, diameters, rings = levels.shape
-    profiles = np.empty((diameters, rings), np.float32)
+    slopes = np.empty((diameters, rings - 1), np.float32)
     for d in range(diameters):
-        mean = 0.0
-        for r in range(rings):
-            profiles[d, r] = (levels[0, d, r] + levels[1, d, r]) / 2
-            mean += profiles[d, r] / rings
-        for r in range(rings):
-            profiles[d, r] -= mean
-    return profiles
+        for r in range(rings - 1):
+            slopes[d, r] = (levels[0, d, r + 1] - levels[0, d, r] + levels[1, d, r + 1] - levels[1, d, r]) / 2
+    return slopes
 
 
 @kernel
-def _likeness(profiles: Array, own: Array) -> float:
-    """The median concordance, which unlike a correlation also falls when the contrast differs."""
-    ranked = np.empty(len(profiles))
-    for d in range(len(profiles)):
+def _likeness(slopes: Array, profile: Array) -> float:
+    """The diameters' mean concordance with the profile. Unlike a correlation, it also falls if the contrast differs."""
+    total = 0.0
+    for d in range(len(slopes)):
         shared = energy = 0.0
-        for r in range(len(own)):
-            shared += profiles[d, r] * own[r]
-            energy += profiles[d, r] ** 2 + own[r] ** 2
-        concordance, place = 2 * shared / energy, d
-        while place > 0 and ranked[place - 1] > concordance:
-            ranked[place] = ranked[place - 1]
-            place -= 1
-        ranked[place] = concordance
-    return min(max(ranked[len(ranked) // 2], 0.0), 1.0)
+        for r in range(len(profile)):
+            shared += slopes[d, r] * profile[r]
+            energy += slopes[d, r] ** 2 + profile[r] ** 2
+        total += 2 * shared / energy
+    return min(max(total / len(slopes), 0.0), 1.0)
 
 
 @kernel
-def _adapt(own: Array, profiles: Array) -> None:
-    for r in range(len(own)):
+def _adapt(profile: Array, slopes: Array) -> None:
+    for r in range(len(profile)):
         mean = 0.0
-        for d in range(len(profiles)):
-            mean += profiles[d, r] / len(profiles)
-        own[r] += _ADAPTATION * (mean - own[r])
+        for d in range(len(slopes)):
+            mean += slopes[d, r] / len(slopes)
+        profile[r] += _PROFILE_MEMORY * (mean - profile[r])
