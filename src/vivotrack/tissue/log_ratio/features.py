@@ -13,6 +13,8 @@ from vivotrack.tissue.log_ratio.star import star_keypoints
 from vivotrack.video import display_range
 
 _DARK_OFFSET = 1.0  # grey levels, so that black has a logarithm
+_FEATURELESS = 1e-3  # a descriptor shorter than this is rounding error, and is not scaled up
+_DETAIL_PAIRS, _DETAIL_SPREAD_PX, _DETAIL_GAP_PX = 96, 10.0, 7.0
 
 
 class Features:
@@ -41,13 +43,24 @@ class Features:
         self._tree = KDTree(self.places)
 
     def describe(self, points: Array) -> Array:
-        """`(N, pairs)` values of log(I(p) / I(q)) round the pixels nearest the `(N, 2)` points."""
-        return np.asarray(np.log(_ratios(self._smoothed, np.rint(points).astype(np.int64, order="C"), self._pairs)))
+        """`(N, pairs)` values of log(I(p) / I(q)) round the pixels nearest the `(N, 2)` points, scaled to unit length.
+
+        Unscaled, a slight loss of focus lowers every value, and the t-test takes that for another place.
+        """
+        return self._unit_log_ratios(points, self._pairs)
+
+    def detail(self, points: Array) -> Array:
+        """The same over short pairs that lie more widely: a second opinion, which tells one blob from another."""
+        return self._unit_log_ratios(points, _short_pairs())
 
     def nearest(self, points: Array, count: int) -> tuple[Array, Array]:
         """Distances to and indices of each point's `count` nearest keypoints, or of all if there are fewer but some."""
         distances, indices = self._tree.query(points, range(1, min(count, len(self.places)) + 1))
         return distances, indices
+
+    def _unit_log_ratios(self, points: Array, pairs: Array) -> Array:
+        ratios = np.log(_ratios(self._smoothed, np.rint(points).astype(np.int64, order="C"), pairs))
+        return np.asarray(ratios / np.maximum(np.sqrt(np.vecdot(ratios, ratios)), _FEATURELESS)[:, None])
 
 
 def white_level(pixels: Array) -> float:
@@ -60,6 +73,14 @@ def white_level(pixels: Array) -> float:
 def _pixel_pairs(count: int, spread_px: float) -> Array:
     """`(count, 4)` offsets x, y of p and x, y of q, placed normally and the same in every run."""
     return np.rint(np.random.default_rng(0).normal(0, spread_px, (count, 4))).astype(np.int64)
+
+
+@cache
+def _short_pairs() -> Array:
+    random = np.random.default_rng(1)
+    p, angles = random.normal(0, _DETAIL_SPREAD_PX, (_DETAIL_PAIRS, 2)), random.uniform(0, 2 * np.pi, _DETAIL_PAIRS)
+    q = p + _DETAIL_GAP_PX * np.column_stack([np.cos(angles), np.sin(angles)])
+    return np.rint(np.hstack([p, q])).astype(np.int64)
 
 
 @kernel

@@ -60,13 +60,13 @@ class Matcher:
         """Each point's candidates, and their merits: positive for those that are accepted."""
         method = self._method
         if method.matching in ("thres", "dr"):
-            gaps = _gaps(unit_length(self._descriptors) @ unit_length(features.descriptors).T)
+            gaps = _gaps(self._descriptors @ features.descriptors.T)
             return np.broadcast_to(np.arange(len(features.places)), gaps.shape), _euclidean_merit(gaps, method)
         distances_px, candidates = features.nearest(self.places, method.candidates)
         own, theirs = self._descriptors[:, None], features.descriptors[candidates]
         if method.matching == "t-test":
             return candidates, _tested_merit(log_ratio_difference(own, theirs), distances_px, method)
-        return candidates, _euclidean_merit(_gaps(np.vecdot(unit_length(own), unit_length(theirs))), method)
+        return candidates, _euclidean_merit(_gaps(np.vecdot(own, theirs)), method)
 
 
 def log_ratio_difference(own: Array, theirs: Array) -> Array:
@@ -82,11 +82,6 @@ def distance_weights(distances_px: Array, method: LogRatio) -> Array:
     if method.distance_rule == "dw":
         return np.asarray(np.interp(distances_px, (method.cutoff_px, method.reach_px), (1, 0)))
     return np.where((distances_px > method.reach_px) & (method.distance_rule == "thd"), 0.0, 1.0)
-
-
-def unit_length(descriptors: Array) -> Array:
-    """Descriptors scaled to a length of 1. That of a featureless place stays 0."""
-    return np.asarray(descriptors / np.maximum(np.sqrt(np.vecdot(descriptors, descriptors)), 1e-4)[..., None])
 
 
 def _tested_merit(differences: Array, distances_px: Array, method: LogRatio) -> Array:

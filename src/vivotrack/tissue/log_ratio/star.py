@@ -30,7 +30,10 @@ def star_keypoints(grey: Array, threshold: float, largest_px: int) -> tuple[Arra
     border = rim + rim // 2 + 1
     padded = cv2.copyMakeBorder(grey, *[rim + border] * 4, cv2.BORDER_REFLECT_101)
     response, size = _strongest_responses(cv2.integral(padded), *_cone_sums(padded), filters, border)
-    rows, columns = np.nonzero(_blobs(response, size, threshold, int(filters[0, 1]), rim))
+    found = np.flatnonzero(_crests(response, size, threshold, int(filters[0, 1]), rim))
+    rows, columns = np.divmod(found, response.shape[1])
+    blobs = _are_blobs(response, size, rows, columns)
+    rows, columns = rows[blobs], columns[blobs]
     return np.column_stack([columns, rows]) - float(rim), response[rows, columns]
 
 
@@ -43,10 +46,11 @@ def _cone_sums(grey: Array) -> tuple[Array, Array]:
     height, width = grey.shape
     pointed, blunt = np.zeros((height, width), np.int32), np.zeros((height, width), np.int32)
     for y in range(1, height):
-        for x in range(1, width):
-            pointed[y, x] = blunt[y - 1, np.uint64(x - 1)] + blunt[y - 1, x] - pointed[y - 1, x] + grey[y, x]
+        row, blunt_row, above, blunt_above = pointed[y], blunt[y], pointed[y - 1], blunt[y - 1]
         for x in range(width - 1):
-            blunt[y, x] = pointed[y, x] + pointed[y, x + 1] - blunt[y - 1, x]
+            row[x + 1] = blunt_above[x] + blunt_above[x + 1] - above[x + 1] + grey[y, x + 1]
+        for x in range(width - 1):
+            blunt_row[x] = row[x] + row[x + 1] - blunt_above[x]
     return pointed, blunt
 
 
@@ -95,14 +99,27 @@ def _keep_stronger(
 
 
 @kernel
-def _blobs(response: Array, size: Array, threshold: float, smallest: int, largest: int) -> Array:
-    """Where the response peaks, at a size within the range, and not along a line. A rim of `largest` is left out."""
+def _crests(response: Array, size: Array, threshold: float, smallest: int, largest: int) -> Array:
+    """A quick sieve: strong responses, of a size within the range, that top the pixels to their left and right.
+
+    A rim of `largest` pixels is left out.
+    """
     found = np.zeros(response.shape, np.bool_)
     for y in range(largest, response.shape[0] - largest):
-        for x in range(largest, response.shape[1] - largest):
-            if abs(response[y, np.uint64(x)]) > threshold and smallest < size[y, x] < largest:
-                found[y, x] = _is_peak(response, y, x) and not _is_on_line(response, size, y, x)
+        row, sizes, crests = response[y, largest - 1 :], size[y, largest:], found[y, largest:-largest]
+        for x in range(len(crests)):
+            left, own, right = row[x], row[x + 1], row[x + 2]
+            tops = ((own - left) * own > 0) & ((own - right) * own > 0)
+            crests[x] = tops & (abs(own) > threshold) & (sizes[x] > smallest) & (sizes[x] < largest)
     return found
+
+
+@kernel
+def _are_blobs(response: Array, size: Array, rows: Array, columns: Array) -> Array:
+    blobs = np.empty(len(rows), np.bool_)
+    for k in range(len(rows)):
+        blobs[k] = _is_peak(response, rows[k], columns[k]) and not _is_on_line(response, size, rows[k], columns[k])
+    return blobs
 
 
 @step

@@ -15,11 +15,11 @@ from vivotrack.core.tracks import Tracks
 from vivotrack.core.video import Video
 from vivotrack.tissue.log_ratio import LogRatio
 from vivotrack.tissue.log_ratio.features import Features, white_level
-from vivotrack.tissue.log_ratio.matching import Matcher, unit_length
+from vivotrack.tissue.log_ratio.matching import Matcher
 
 _CARRIERS = 6
 _ON_KEYPOINT_PX = 0.5
-_VISIBLE_LIKENESS = 0.8
+_VISIBLE_LIKENESS = 0.75
 _BLACK = 16  # grey levels out of 255
 _NO_KEYPOINTS = "No keypoints were found in the first frame: lower star_threshold, or give seeds."
 
@@ -81,7 +81,7 @@ class _Riders:
     def __init__(self, method: LogRatio, seeds: pd.DataFrame, features: Features, field: FieldOfView) -> None:
         self._ids, self._field = seeds.track_id.to_numpy(), field
         self._places = seeds[["x", "y"]].to_numpy()
-        self._first_look = unit_length(features.describe(self._places))
+        self._first_look = features.detail(self._places)
         self._matcher = None
         if len(features.places):
             distances_px, carriers = features.nearest(self._places, _CARRIERS)
@@ -104,7 +104,7 @@ class _Riders:
                 self._matcher.places[self._carriers] + self._offsets,
                 self._matcher.matched[self._carriers],
             )
-        looks = unit_length(features.describe(offers.reshape(-1, 2))).reshape(*matched.shape, -1)
+        looks = features.detail(offers.reshape(-1, 2)).reshape(*matched.shape, -1)
         likeness = np.vecdot(looks, self._first_look[:, None])
         best = np.arange(len(offers)), likeness.argmax(axis=1)
         return {
