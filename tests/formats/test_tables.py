@@ -54,6 +54,12 @@ def test_points_group_thousands_where_commas_mark_decimals(tmp_path):
     assert seeds.to_numpy().tolist() == [[1200, 2.5, 1500], [987, 3, 7]]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-16-le"])
+def test_unlikely_text_keeps_its_letters(tmp_path, encoding):
+    path = saved(tmp_path, "video,group\na.mp4,°aÅcµag\n".encode(encoding))
+    assert read_table(path).group.tolist() == ["°aÅcµag"]
+
+
 def test_a_workbook_is_read_from_the_sheet_that_holds_the_table(tmp_path):
     clean = saved(tmp_path, CLEAN)
     with pd.ExcelWriter(tmp_path / "a.xlsx") as workbook:
@@ -77,6 +83,7 @@ def test_a_sheet_keeps_its_text_and_its_own_names(tmp_path):
     ("content", "cause"),
     [
         ("", "is empty"),
+        (b"\xd0\xcf\x11\xe0" + bytes(60), "save the table as CSV"),
         ("a,b\n1,2\n", "no columns x and y"),
         ("x,y\n1,2\n\n3,four\n", "line 4 of a.csv has four for y"),
         ("x,y\n1,2\n3,\n", "line 3 of a.csv has no y"),

@@ -149,6 +149,16 @@ def test_manual_tracking_counts_from_one_and_the_last_click_wins(tmp_path):
         assert rows(read_text(tmp_path, "Results.xls", content)) == [[1, 0, 5, 6], [1, 2, 9, 9]]
 
 
+def test_a_hidden_row_with_no_position_is_a_gap(tmp_path):
+    assert rows(read_text(tmp_path, "a.csv", "track_id,frame,x,y,visible\n1,0,2,3,1\n1,1,,,0\n")) == [[1, 0, 2, 3]]
+
+
+def test_a_store_of_images_is_never_replaced(tmp_path):
+    (tmp_path / "a.zarr/images").mkdir(parents=True)
+    with pytest.raises(InputError, match="folder of other files"):
+        write_tracks(TRACKS, tmp_path / "a.zarr")
+
+
 def test_trackpy(tmp_path):
     content = "frame,y,x,mass,frame,particle\n1,2.5,3.5,80,1,7\n0,1.0,2.0,90,0,7\n"
     assert rows(read_text(tmp_path, "a.csv", content)) == [[7, 0, 2, 1], [7, 1, 3.5, 2.5]]

@@ -38,7 +38,7 @@ MOVIES = {
 
 
 def movie(folder, name, **marks):
-    codec, pixel_format, options = MOVIES[name]
+    codec, pixel_format, options = (MOVIES | {"a.gif": ("gif", "gray", {})})[name]
     return write_movie(folder / name, FRAMES, codec, pixel_format, options=options, **marks)
 
 
@@ -70,12 +70,14 @@ def test_a_cut_off_movie_is_refused_and_its_intact_frames_are_offered(tmp_path, 
     np.testing.assert_array_equal([frame.pixels for frame in video.frames()], whole[:intact])
 
 
-@pytest.mark.parametrize("name", ["h264.ts", "mpeg2.ts", "mpeg2.mpg", "h264.flv", "h264.mp4", "wmv2.wmv"])
+@pytest.mark.parametrize("name", ["h264.ts", "mpeg2.ts", "mpeg2.mpg", "h264.flv", "h264.mp4", "wmv2.wmv", "a.gif"])
 def test_a_cut_off_stream_is_refused(tmp_path, name):
     path = movie(tmp_path, name)
-    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3 | 1])
-    with pytest.raises(InputError, match="cut off"):
-        open_video(path)
+    whole = path.read_bytes()
+    for share in (0.4, 0.55, 0.7):
+        path.write_bytes(whole[: int(len(whole) * share) | 1])
+        with pytest.raises(InputError, match="cut off"):
+            open_video(path)
 
 
 def test_a_glitch_on_a_tape_is_reported_and_read_past(tmp_path):

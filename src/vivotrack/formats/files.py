@@ -35,4 +35,9 @@ def check_size(path: Path, size_bytes: int) -> None:
 
 
 def read_text(path: Path) -> str:
-    return str(charset_normalizer.from_path(path, cp_isolation=_ENCODINGS, threshold=1).best() or "")
+    """Valid UTF-8 comes first, since the library may find "µ" and "°" less likely than their misreadings."""
+    readings = charset_normalizer.from_path(path, cp_isolation=_ENCODINGS, threshold=1)
+    best = min(readings, key=lambda text: ("\0" in str(text), text.encoding != "utf_8"), default=None)
+    if best is None or "\0" in str(best):
+        raise InputError(f"{path.name} is not a text file: if it is a table, save the table as CSV or .xlsx")
+    return str(best)

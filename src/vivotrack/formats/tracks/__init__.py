@@ -47,7 +47,7 @@ def write_tracks(tracks: Tracks, path: str | Path) -> None:
     path = Path(path)
     if path.suffix.lower() not in FORMATS:
         raise InputError(f"the ending of {path.name} names no track format: end it in one of {', '.join(FORMATS)}")
-    if path.is_dir() and not any(path.glob(".zattrs")) and not any(path.glob("zarr.json")):
+    if path.is_dir() and not (path / "nodes").is_dir():  # only a GEFF may be replaced, never a store of images
         raise InputError(f"{path} is a folder of other files: choose another name")
     module = _module(FORMATS[path.suffix.lower()], path)
     with written_whole(path) as draft:

@@ -39,11 +39,11 @@ def write_folder(tracks: Tracks, folder: str | Path) -> None:
         "field": tracks.field and _field_as_data(tracks.field),
     }
     lines = (f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in context.items())
-    with written_whole(folder / CONTEXT) as draft:
-        draft.write_text("{\n" + ",\n".join(lines) + "\n}\n")
-        if tracks.outlines is not None:
+    with written_whole(folder / CONTEXT) as context_draft, written_whole(folder / TABLE) as table_draft:
+        context_draft.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+        table.write(tracks, table_draft)
+        if tracks.outlines is not None:  # last, so that nothing is replaced until all three are written
             write_table(tracks.outlines, folder / OUTLINES)
-        table.write(tracks, folder / TABLE)
 
 
 def holds_results(path: Path) -> bool:

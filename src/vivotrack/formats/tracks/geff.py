@@ -85,12 +85,13 @@ def _positions(axis: Axis, values: Array) -> tuple[Array, float | None]:
 
 def _frames_and_times(axis: Axis, columns: dict[str, Array]) -> tuple[Array, Array | float]:
     values, unit_s = columns[axis.name], seconds(1, axis.unit)
-    if unit_s is None:
-        return values.astype(np.int64), columns.get("time_s", np.nan)
-    times_s = values * (seconds(axis.scale, axis.scaled_unit or axis.unit) or unit_s)
+    times_s: Array | float = columns.get("time_s", np.nan)
+    if unit_s is not None:
+        times_s = values * (seconds(axis.scale, axis.scaled_unit or axis.unit) or unit_s)
     if (frames := columns.get("frame", columns.get("FRAME"))) is not None:
         return frames.astype(np.int64), times_s
-    distinct, ranks = np.unique(times_s, return_inverse=True)
-    steps = times_s / np.diff(distinct).min(initial=np.inf)
+    distinct, ranks = np.unique(values, return_inverse=True)
+    counts_frames = unit_s is None and (values % 1 == 0).all()
+    steps = values if counts_frames else values / np.diff(distinct.astype(float)).min(initial=np.inf)
     on_grid = np.abs(steps - np.rint(steps)).max(initial=0) < _OFF_GRID
     return np.rint(steps).astype(np.int64) if on_grid else ranks, times_s

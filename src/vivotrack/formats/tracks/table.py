@@ -63,6 +63,8 @@ def _positions(table: pd.DataFrame, layout: Layout) -> pd.DataFrame:
 
 
 def _with_every_column(table: pd.DataFrame, layout: Layout) -> Found:
+    if "visible" in table:  # some programs give a hidden target a row with no position
+        table = table[truths(table, "visible") | numbers(table, layout.x).notna()]
     rows = _positions(table, layout)
     for name in table.columns.drop([*layout[:4], *rows.columns, "column 1"], errors="ignore"):
         if name == "visible":

@@ -9,6 +9,7 @@ import numpy as np
 from av.container import InputContainer
 
 from vivotrack.core.arrays import Array
+from vivotrack.video.readers.movie.length import is_cut_off
 from vivotrack.video.source import check_frame_size
 
 # Where each packet is one frame with a true timestamp, so that frames can be counted without decoding them.
@@ -18,8 +19,6 @@ _EMPTY_MPEG4_BYTES = 19  # a packet this small may stand for "no new picture"
 _PROGRESSIVE_FIELD_ORDERS = (0, 1)  # FFmpeg's "unknown" and "progressive"
 _REORDERED_FRAMES = 4  # how far from its place in the file a frame is shown, at most, in usual streams
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}  # FFmpeg would draw a text file as a film of a terminal
-_TRANSPORT_PACKET_BYTES = (188, 192, 204)
-_MATROSKA_SEGMENT = bytes.fromhex("18538067")
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,7 @@ def index_frames(path: Path) -> FrameIndex:
     """Index by packets where that is sound, and by decoding elsewhere."""
     with open_movie(path) as container:
         stream = video_stream(container)
-        cut_off = _is_cut_off(path, container, stream)
+        cut_off = is_cut_off(path, stream)
         index = None if cut_off else _from_packets(container, stream)
     if index is not None:
         return index
@@ -126,30 +125,3 @@ def decoded(container: InputContainer, stream: av.VideoStream) -> Iterator[av.Vi
             yield None
         else:
             yield from [None, *frames] if packet.is_corrupt else frames
-
-
-def _is_cut_off(path: Path, container: InputContainer, stream: av.VideoStream) -> bool:
-    length = path.stat().st_size
-    if container.format.name == "mpegts":
-        return all(length % size for size in _TRANSPORT_PACKET_BYTES)
-    return _declared_bytes(path, stream) > length
-
-
-def _declared_bytes(path: Path, stream: av.VideoStream) -> int:
-    """How long the container says that the file is, or 0. Unlike a frame count, this tells a cut from a slip."""
-    with path.open("rb") as file:
-        head = file.read(128)
-        if head.startswith(b"RIFF"):  # an AVI over 1 GB is a chain of RIFF chunks
-            end = 0
-            while head.startswith(b"RIFF") and (size := int.from_bytes(head[4:8], "little")) < 2**32 - 1:
-                end = file.seek(end + 8 + size)
-                head = file.read(8)
-            return end
-    if stream.container.format.name.startswith("matroska") and _MATROSKA_SEGMENT in head:
-        start = head.index(_MATROSKA_SEGMENT) + len(_MATROSKA_SEGMENT)
-        width = 9 - head[start].bit_length()  # EBML marks a number's width with its first set bit
-        unknown = 2 ** (7 * width) - 1
-        size = int.from_bytes(head[start : start + width]) & unknown
-        return 0 if size == unknown else start + width + size
-    entries = stream.index_entries
-    return entries[-1].pos + entries[-1].size if len(entries) else 0

@@ -11,7 +11,7 @@ from vivotrack.core.arrays import Array
 
 _LIMITED_BLACK, _LIMITED_GAIN = 16, 255 / 219  # television luma runs from 16 to 235
 _RAMP_STEP = 8  # levels between neighbours in a palette, on average, below which it is a look-up table
-_BOTTOM_FIRST = (3, 4)  # FFmpeg's field orders in which the odd lines are shown first
+_BOTTOM_FIRST = (3, 5)  # the field orders, BB and BT, for which FFmpeg's decoders show the odd lines first
 
 
 class Converter:
