@@ -6,21 +6,25 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from vivotrack.analysis.pipeline import AUTOMATIC
 from vivotrack.analysis.record import RECORD, read_run
 from vivotrack.analysis.run import Job, Run
 from vivotrack.core.calibration import Calibration
 from vivotrack.core.errors import InputError, InputWarning
 from vivotrack.core.field import FieldOfView
-from vivotrack.core.tracks import Tracks
+from vivotrack.core.tracks import KEY, Tracks
 from vivotrack.formats import read_tracks
 from vivotrack.formats.tracks.folder import holds_results
 from vivotrack.video import Clip, VideoOptions
 
+SAME_PLACE_PX = 0.01  # a spreadsheet may have rounded the positions
+
 
 @dataclass(frozen=True)
 class Reopened:
-    """The arguments of `save`. `video` is None if there is none to be found, and `automatic` if nothing was corrected."""
+    """The arguments of `save`. `video` is None if none is to be found, and `automatic` if nothing was corrected."""
 
     run: Run
     tracks: Tracks
@@ -35,7 +39,7 @@ def reopen(
     video: str | Path | None = None,
     video_options: Mapping[str, Any] | None = None,
 ) -> Reopened:
-    """Open a results folder, or tracks in any format that `read_tracks` reads.
+    """Open a results folder, a corrected copy of its table that lies in it, or tracks from another program.
 
     Parameters
     ----------
@@ -43,35 +47,52 @@ def reopen(
         In place of what the folder's record says. Imported tracks are taken to be of cells, with no video.
         A recorded video that is missing gives an `InputWarning`.
     """
-    path = Path(path).expanduser()
-    folder = path if path.is_dir() else path.parent
-    is_ours = holds_results(path) and (folder / RECORD).exists()
-    run = read_run(folder) if is_ours else Run(job=job or "cells", imported_from=path.name)
-    if job not in (None, run.job):
-        raise InputError(f"{folder} holds tracks of {run.job}: leave out --job")
     given = {name: value for name, value in (video_options or {}).items() if value is not None}
+    scale: dict[str, Any] = {name: given[name] for name in ("pixel_size", "fps") if name in given}
+    path = Path(path).expanduser()
+    run, tracks, automatic = _read(path, job, scale)
+    if job not in (None, run.job):
+        raise InputError(f"{path} holds tracks of {run.job}: leave out --job")
     options = VideoOptions(**run.video_options.model_dump() | given)
-    tracks = read_tracks(path, given.get("pixel_size"), given.get("fps"))
-    run = run.model_copy(
-        update={"video_options": options, "video": Path(video).expanduser().absolute() if video else run.video}
-    )
+    video_path = Path(video).expanduser().absolute() if video else run.video
+    run = run.model_copy(update={"video": video_path, "video_options": options})
 
-    clip = None
     if video or (run.video is not None and run.video.exists()):
         clip = run.open_video()
         if tracks.unit == "um" and clip.calibration.pixel_size_um:
             tracks = read_tracks(path, clip.calibration.pixel_size_um, given.get("fps"))
-        tracks = _placed_in(clip, tracks)
-    elif run.video is not None:
+        return Reopened(run, _placed_in(clip, tracks), clip, automatic)
+    if unused := sorted(given.keys() - scale.keys()):
+        raise InputError(f"--{unused[0]} chooses from a video, and there is none: give --video, or leave it out")
+    if run.video is not None:
         warnings.warn(
             f"{run.video} is missing, so the tracks are shown alone: give --video", InputWarning, stacklevel=2
         )
-    elif unused := sorted(given.keys() - {"pixel_size", "fps"}):
-        raise InputError(
-            f"--{unused[0]} chooses from a video, and these tracks have none: give --video, or leave it out"
-        )
-    automatic = read_tracks(folder / AUTOMATIC) if is_ours and (folder / AUTOMATIC).is_dir() else None
-    return Reopened(run, tracks, clip, automatic)
+    return Reopened(run, tracks, None, automatic)
+
+
+def _read(path: Path, job: Job | None, scale: dict[str, Any]) -> tuple[Run, Tracks, Tracks | None]:
+    """The run, the tracks, and the tracks as they were before any correction."""
+    tracks, folder = read_tracks(path, **scale), path if path.is_dir() else path.parent
+    if (folder / RECORD).exists() and holds_results(folder):
+        automatic = read_tracks(folder / AUTOMATIC) if (folder / AUTOMATIC).is_dir() else None
+        if holds_results(path):
+            return read_run(folder), tracks, automatic
+        stored = read_tracks(folder, **scale)
+        if (corrected := _as_correction(tracks.table, stored)) is not None:
+            return read_run(folder), corrected, stored if automatic is None else automatic
+    return Run(job=job or "cells", imported_from=path.resolve().name), tracks, None
+
+
+def _as_correction(table: pd.DataFrame, stored: Tracks) -> Tracks | None:
+    """The table in the stored tracks' field, with its changed rows marked; or None if most rows are not theirs."""
+    before = table[KEY].merge(stored.table, "left", on=KEY)
+    is_same = ((table[["x", "y"]] - before[["x", "y"]]).abs() <= SAME_PLACE_PX).all(axis=1)
+    if 2 * is_same.sum() <= len(table):
+        return None
+    edited = ~is_same | (table.edited.eq(True) if "edited" in table else False)
+    outlines = None if stored.outlines is None else stored.outlines.merge(table.loc[is_same, KEY])
+    return replace(stored, table=table.assign(edited=edited), outlines=outlines)
 
 
 def _placed_in(clip: Clip, tracks: Tracks) -> Tracks:

@@ -111,7 +111,7 @@ class Run(Settings):
 
     def open_video(self) -> Clip:
         if self.video is None:
-            raise InputError("the record of this run names no video file: give one")
+            raise InputError("these tracks have no video file on record: give --video")
         return open_video(self.video, **self.video_options.model_dump())
 
 

@@ -15,6 +15,7 @@ COMMANDS = [
     "tissue",
     "measure",
     "repeat",
+    "batch",
     "view",
     "score",
     "convert",
@@ -26,7 +27,8 @@ app = typer.Typer(
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+    # With no default for the help flag, typer would import pydantic to check it on the way to a command's help.
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120, "default_map": {"help": False}},
 )
 
 

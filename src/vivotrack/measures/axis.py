@@ -56,6 +56,11 @@ class Axis:
             along = along + offset.real
         return np.asarray(along + 1j * offset.imag)
 
+    def advance(self, start: Array, end: Array) -> Array:
+        """From one set of coordinates to another, along each cell's own lane, which is shorter on a bend's inside."""
+        turn = np.angle(self._at(end.real)[1] / self._at(start.real)[1])
+        return np.asarray(end - start - turn * (start.imag + end.imag) / 2)
+
     def _at(self, along: Array) -> tuple[Array, Array]:
         arc = np.linspace(0, self.length, SEGMENTS + 1)
         tangent = np.interp(along, arc, _tangents(self.points))

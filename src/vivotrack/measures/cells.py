@@ -20,7 +20,8 @@ from vivotrack.measures.sightings import Sightings, ratio, run_starts
 
 CLASSES = ("rolling", "adherent", "stationary", "flowing", "wandering")
 LEAST_MOVE_DIAMETERS = 0.1
-COMMON_DIRECTION = 0.7  # the length of the cells' mean direction, from 0 for random to 1 for parallel
+# The length of the cells' mean direction, from 0 for random to 1 for parallel, that shows a flow.
+AGREEMENT_IN_VESSEL, AGREEMENT_IN_FIELD = 0.4, 0.7
 DOWNSTREAM = 0.5  # the least cosine between a rolling cell's path and the flow
 
 
@@ -86,7 +87,7 @@ def measure_cells(tracks: Tracks, definitions: CellDefinitions | None = None) ->
     site = Site.of(tracks, recording, definitions, axis, has_flow, _outline(tracks))
 
     start, end = (axis.coordinates(cells.position[rows]) for rows in (cells.first, cells.last))
-    advance = end - start
+    advance = axis.advance(start, end)
     velocity = ratio(advance.real, cells.elapsed)
     is_carried = has_flow & moves & (advance.real > DOWNSTREAM * abs(advance))
     is_flowing = is_carried & (velocity > site.fastest_rolling)
@@ -172,12 +173,12 @@ def _find_axis(tracks: Tracks, recording: Recording, cells: Sightings, moving: A
     if tracks.field is not None and tracks.field.vessel is not None:
         axis = Axis.of_vessel(recording.positions(tracks.field.vessel.walls))
         steps = axis.coordinates(end) - axis.coordinates(start)
-        axis = axis.reversed() if steps.real.sum() < 0 else axis
+        axis, agreement = axis.reversed() if steps.real.sum() < 0 else axis, AGREEMENT_IN_VESSEL
     else:
         steps, outline = end - start, _outline(tracks)
         covered = cells.position if outline is None else recording.positions(np.array(outline.corners))
-        axis = Axis.straight(np.exp(1j * np.angle(steps.sum())), covered)
-    return axis, bool(abs(steps.sum()) >= COMMON_DIRECTION * abs(steps).sum())
+        axis, agreement = Axis.straight(np.exp(1j * np.angle(steps.sum())), covered), AGREEMENT_IN_FIELD
+    return axis, bool(abs(steps.sum()) >= agreement * abs(steps).sum())
 
 
 def _notes(tracks: Tracks, members: dict[int, list[int]]) -> list[str]:

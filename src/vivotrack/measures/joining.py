@@ -11,6 +11,7 @@ from vivotrack.measures.sightings import Sightings, ratio, spans
 END_STRETCH_S = 2.0  # a piece's velocity at either end is taken over this long
 REACH_DIAMETERS = 0.5  # two cells cannot lie this close without overlapping
 PACE_DOUBT = 0.8  # rolling is jerky: in a gap a cell may cover this much more or less than predicted
+HEADING_DOUBT = 0.2  # and may stray this much of it sideways, as in a bend
 
 
 def join_pieces(pieces: Sightings, rules: Rules, split_off: Array) -> tuple[Sightings, dict[int, list[int]]]:
@@ -42,9 +43,9 @@ def _successors(pieces: Sightings, rules: Rules, split_off: Array) -> dict[int, 
     if not rules.join_gap:
         return {}
     earlier, later = _pairs_close_in_time(pieces, rules)
-    misfit = _misfit(pieces, earlier, later, rules)
+    misfit, cost = _misfit(pieces, earlier, later, rules)
     fitting = np.flatnonzero((misfit < 1) & ~np.isin(pieces.track_id[pieces.first], split_off)[later])
-    best_first = fitting[np.argsort(misfit[fitting], kind="stable")]
+    best_first = fitting[np.argsort(cost[fitting], kind="stable")]
     successor: dict[int, int] = {}
     taken = set()
     for one, other in zip(earlier[best_first].tolist(), later[best_first].tolist(), strict=True):
@@ -64,23 +65,29 @@ def _pairs_close_in_time(pieces: Sightings, rules: Rules) -> tuple[Array, Array]
     return earlier[in_order], later[in_order]
 
 
-def _misfit(pieces: Sightings, earlier: Array, later: Array, rules: Rules) -> Array:
-    """How far each later piece starts from where the earlier one should be by then: under 1 is a fit."""
+def _misfit(pieces: Sightings, earlier: Array, later: Array, rules: Rules) -> tuple[Array, Array]:
+    """How far each later piece starts from where the earlier should be by then, where under 1 is a fit; and a cost.
+
+    The cost ranks the fits. It also grows with the gap, so that no piece is skipped, and with a change of velocity.
+    """
     time, position, first, last = pieces.time, pieces.position, pieces.first, pieces.last
     stretch = END_STRETCH_S * rules.second
     before_end = np.maximum(np.searchsorted(pieces.clock, pieces.clock[last] - stretch, side="right") - 1, first)
     after_start = np.minimum(np.searchsorted(pieces.clock, pieces.clock[first] + stretch), last)
-    moved = (position[last] - position[before_end])[earlier] + (position[after_start] - position[first])[later]
-    taken = (time[last] - time[before_end])[earlier] + (time[after_start] - time[first])[later]
-    velocity = ratio(moved, taken, 0)
+    moved = (position[last] - position[before_end])[earlier], (position[after_start] - position[first])[later]
+    taken = (time[last] - time[before_end])[earlier], (time[after_start] - time[first])[later]
+    velocity = ratio(np.add(*moved), np.add(*taken), 0)
 
     gap = time[first[later]] - time[last[earlier]]
     # An overlap needs no prediction: compare the two pieces at the time when the later one starts.
     meeting = np.searchsorted(pieces.clock, pieces.clock[last[earlier]] + np.minimum(gap, 0) - 1e-6)
-    is_still = (abs(velocity) < rules.slowest_rolling) & (taken >= stretch)
+    is_still = (abs(velocity) < rules.slowest_rolling) & (np.add(*taken) >= stretch)
     predicted = np.where(is_still, 0, velocity * (time[first[later]] - time[meeting]))
     error = (position[first[later]] - position[meeting] - predicted) * np.exp(-1j * np.angle(velocity))
     reach = REACH_DIAMETERS * rules.diameter
-    misfit = np.hypot(error.real / (reach + PACE_DOUBT * abs(predicted)), error.imag / (reach + 0.1 * abs(predicted)))
-    longest = np.where(is_still, max(rules.arrest_gap, rules.join_gap), rules.join_gap)
-    return np.where(gap <= longest, misfit, np.inf)
+    misfit = np.hypot(
+        error.real / (reach + PACE_DOUBT * abs(predicted)), error.imag / (reach + HEADING_DOUBT * abs(predicted))
+    )
+    misfit[gap > np.where(is_still, max(rules.arrest_gap, rules.join_gap), rules.join_gap)] = np.inf
+    pace_change = abs(moved[0] - velocity * taken[0]) / (reach + abs(velocity) * np.minimum(*taken))
+    return misfit, misfit + pace_change + abs(gap) / rules.join_gap

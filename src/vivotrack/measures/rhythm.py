@@ -1,9 +1,10 @@
 """Find the clear peaks in the spectrum of the tissue's motion, and tell harmonics from rhythms of their own.
 
-The motion is first split into its main patterns. A wandering camera then stays out of the patterns in which the tissue
+The motion is first split into patterns. A wandering camera then stays out of the patterns in which the tissue
 deforms, although it may be far larger and lie at the same frequencies.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -11,13 +12,16 @@ import numpy as np
 
 from vivotrack.core.arrays import Array
 
-PADDING = 8  # spectrum samples to each resolved frequency, 1 / duration
-LINE_BINS, LINE_SHARE = 1.75, 0.06  # a line's half-width: the window's, or a share of the frequency as rates vary
-FLANK_BINS, FLANK_SHARE = 3.0, 0.3  # the stretch beside a line that shows the background
-FALSE_ALARM = 3e-4  # the chance that background alone passes, at one frequency in one pattern
+# A frequency is counted in cycles per clip. One cycle is the spectrum's resolution.
+PADDING = 8  # samples of the spectrum to each cycle
+LOBE_CYCLES = 1.75  # half the width of a steady rhythm's line
+RATE_SPREAD = 0.06  # how far a living rhythm's line spreads to either side, as a share of its frequency
+FLANK_CYCLES, FLANK_SHARE = 5.0, 0.6  # the background is read this far to either side, whichever is more
+TAPER = 0.15  # of the clip at each end, when reading the background
+FALSE_ALARM = 3e-3  # about the chance that one flank lets background pass, per octave of one pattern
 MOST_CANDIDATES = 12  # in each pattern
 HARMONIC_SLACK = 1.5  # a harmonic may be this much stronger than the one below it
-SAME_PATTERN = 0.8
+SAME_PATTERN = 0.8  # as a cosine
 
 
 @dataclass(frozen=True)
@@ -29,22 +33,30 @@ class Peak:
     harmonic_of: float | None = None
 
 
+def patterns(paths: Array, count: int) -> Array:
+    """The main principal components of `(points, T)` complex paths, scaled to a typical point's movement."""
+    motion = np.concatenate([paths.real, paths.imag]) / np.sqrt(len(paths))
+    motion -= motion.mean(axis=1, keepdims=True)
+    _, directions = np.linalg.eigh(motion @ motion.T)
+    return np.asarray(directions[:, -count:].T @ motion)
+
+
 @dataclass(frozen=True, eq=False)
 class Spectrum:
-    """The `(patterns, frequencies)` Fourier coefficients of the motion, scaled to peak-to-peak amplitudes."""
+    """`(patterns, T)` evenly sampled signals, and their Fourier coefficients scaled to peak-to-peak amplitudes."""
 
+    signals: Array
     frequencies: Array
     coefficients: Array
 
     @classmethod
     def of(cls, signals: Array, interval: float) -> Self:
-        """From `(patterns, T)` evenly sampled signals."""
-        count = signals.shape[1]
-        window, ramp = np.hanning(count + 2)[1:-1], np.linspace(-1, 1, count)
-        for trend in (np.ones(count), ramp):
-            signals = signals - np.outer(signals @ (window * trend) / (window @ trend**2), trend)
-        coefficients = np.fft.rfft(signals * window, PADDING * count) * (4 / window.sum())
-        return cls(np.fft.rfftfreq(PADDING * count, interval), coefficients)
+        count, level = signals.shape[1], signals
+        window = np.hanning(count + 2)[1:-1]
+        for trend in (np.ones(count), np.linspace(-1, 1, count)):
+            level = level - np.outer(level @ (window * trend) / (window @ trend**2), trend)
+        coefficients = np.fft.rfft(level * window, PADDING * count) * (4 / window.sum())
+        return cls(signals, np.fft.rfftfreq(PADDING * count, interval), coefficients)
 
     @property
     def amplitude(self) -> Array:
@@ -54,74 +66,92 @@ class Spectrum:
     def peaks(self, fewest_cycles: float, least_amplitude: float) -> list[Peak]:
         """The clear peaks, in rising order of frequency."""
         power = abs(self.coefficients) ** 2
-        lowest = round(fewest_cycles * PADDING)
-        found = [(row[index], index, row) for row in power for index in _clear_lines(row, lowest, least_amplitude**2)]
-        lines: dict[int, float] = {}
-        for _, index, row in sorted(found, key=lambda line: -line[0]):
-            if all(abs(index - other) > _half_width(other) for other in lines):
-                lines[index] = _summit(row, index)
+        found = [
+            (pattern, index)
+            for pattern, signal in enumerate(self.signals)
+            for index in _candidates(power[pattern], round(fewest_cycles * PADDING), least_amplitude**2)
+            if _is_clear(signal, _middle(power[pattern], index) / PADDING)
+        ]
+        # A line is made of the patterns in which it is clear, so that camera motion adds nothing to its amplitude.
+        lines: dict[float, Array] = {}
+        for pattern, index in sorted(found, key=lambda place: -power[place]):
+            own = _middle(power[pattern], index)
+            middle = next((other for other in lines if abs(other - own) <= _half_width(index)), own)
+            lines.setdefault(middle, np.zeros(len(power), complex))[pattern] = self._at(middle)[pattern]
+
         peaks: list[Peak] = []
-        for index in sorted(lines):
-            # Only patterns in which the line stands clear count, so that camera motion adds nothing to its amplitude.
-            powers = [height for height, other, _ in found if abs(other - index) <= _half_width(index)]
-            peak = Peak(float(lines[index] * self.frequencies[1]), float(np.sqrt(sum(powers))))
-            below = (one.frequency for one in peaks if one.harmonic_of is None and self._is_harmonic(peak, one))
-            peaks.append(replace(peak, harmonic_of=next(below, None)))
+        bases: list[float] = []
+        for middle, line in sorted(lines.items()):
+            peak = Peak(float(middle * self.frequencies[1]), float(np.linalg.norm(line)))
+            base = next((base for base in bases if self._is_harmonic(middle, line, base, lines[base])), None)
+            if base is None:
+                bases.append(middle)
+            peaks.append(replace(peak, harmonic_of=base and float(base * self.frequencies[1])))
         return peaks
 
-    def _is_harmonic(self, peak: Peak, base: Peak) -> bool:
-        """Whether a peak lies at a multiple of the base, and continues a series that leads up to it.
+    def _is_harmonic(self, middle: float, line: Array, base: float, base_line: Array) -> bool:
+        """Whether a line lies at a multiple of the base, and continues a series that leads up to it.
 
         A heartbeat that merely falls on a multiple of the breathing rate is far stronger than the multiple below it.
         """
-        order = round(peak.frequency / base.frequency)
-        resolution = PADDING * self.frequencies[1]
-        if order < 2 or abs(peak.frequency - order * base.frequency) > max(resolution, 0.03 * peak.frequency):
+        order = round(middle / base)
+        if order < 2 or abs(middle - order * base) > max(PADDING, RATE_SPREAD / 2 * middle):
             return False
-        own, fundamental = self._at(peak.frequency), self._at(base.frequency)
-        pattern = own / np.linalg.norm(own)
-        if abs(np.vdot(pattern, fundamental)) > SAME_PATTERN * np.linalg.norm(fundamental):
-            # A symmetric waveform has odd harmonics only, so look two steps down as well.
-            below = max(
-                abs(np.vdot(pattern, self._at(lower * base.frequency))) for lower in (order - 1, max(order - 2, 1))
-            )
-        else:
-            below = np.linalg.norm(self._at((order - 1) * base.frequency)) / HARMONIC_SLACK**2
-        return bool(np.linalg.norm(own) < HARMONIC_SLACK * below)
+        size, base_size = np.linalg.norm(line), np.linalg.norm(base_line)
+        if order == 2:
+            return bool(size < HARMONIC_SLACK * base_size)
+        one_below, two_below = (np.linalg.norm(self._at((order - steps) * base)[line != 0]) for steps in (1, 2))
+        # A symmetric waveform has odd harmonics only, so in the base's own pattern look two steps down as well.
+        is_alike = abs(np.vdot(line, base_line)) > SAME_PATTERN * size * base_size
+        return bool(size < HARMONIC_SLACK * one_below or (is_alike and size < two_below / HARMONIC_SLACK))
 
-    def _at(self, frequency: float) -> Array:
-        return self.coefficients[:, round(frequency / self.frequencies[1])]
+    def _at(self, index: float) -> Array:
+        return self.coefficients[:, round(index)]
 
 
 def _half_width(index: int) -> int:
-    return round(max(LINE_BINS * PADDING, LINE_SHARE * index))
+    return round(max(LOBE_CYCLES * PADDING, RATE_SPREAD * index))
 
 
-def _clear_lines(power: Array, lowest: int, least_power: float) -> list[int]:
-    """The summits that stand clear of the background on both sides, since drift makes a slope but no peak."""
+def _candidates(power: Array, lowest: int, least_power: float) -> Iterator[int]:
+    """The most prominent summits. They are ranked by velocity, or slow drift would fill the list."""
     summits = 1 + np.flatnonzero((power[1:-1] > power[:-2]) & (power[1:-1] >= power[2:]))
     summits = summits[(summits >= lowest) & (power[summits] >= least_power)]
-    lines: list[int] = []
     for _ in range(MOST_CANDIDATES):
-        if not len(summits):
-            break
-        index = int(summits[np.argmax(power[summits] * summits**2.0)])  # by velocity, or slow drift fills the list
-        half, reach = _half_width(index), round(max(FLANK_BINS * PADDING, FLANK_SHARE * index))
-        summits = summits[abs(summits - index) > half]
-        flanks = power[max(index - half - reach, 0) : index - half], power[index + half : index + half + reach]
-        if all(power[index] > _clear_level(flank) for flank in flanks if len(flank)):
-            lines.append(index)
-    return lines
+        if len(summits):
+            yield (index := int(summits[np.argmax(power[summits] * summits**2.0)]))
+            summits = summits[abs(summits - index) > _half_width(index)]
 
 
-def _clear_level(flank: Array) -> float:
-    """The power that background like this flank seldom reaches. A short flank says little, so it asks for more."""
-    samples = 1.5 + len(flank) / PADDING
-    background = min(flank.mean(), np.median(flank) / np.log(2))  # the median ignores a neighbouring line
-    return float(background * samples * (FALSE_ALARM ** (-1 / samples) - 1))
-
-
-def _summit(power: Array, index: int) -> float:
+def _middle(power: Array, index: int) -> float:
     """The middle of a line, weighted by power, which for a rate that varies is its mean."""
     near = np.arange(index - _half_width(index), min(index + _half_width(index) + 1, len(power)))
     return float(np.average(near, weights=power[near]))
+
+
+def _is_clear(signal: Array, cycles: float) -> bool:
+    """Whether a sinusoid stands clear of what is left of the signal, at lower and at higher frequencies.
+
+    Drift makes a slope in the spectrum and now and then a bump, so each side must pass an F-test of its own. Few
+    cycles leave little room for a lower side, and so they need a purer sinusoid.
+    """
+    progress = (np.arange(len(signal)) + 0.5) / len(signal)
+    taper = np.sin(np.pi / 2 * np.minimum(np.minimum(progress, 1 - progress) / TAPER, 1)) ** 2
+    phase = 2 * np.pi * cycles * progress
+    basis = np.array([np.cos(phase), np.sin(phase), np.ones_like(phase)])
+    fit = np.linalg.lstsq((basis * taper) @ basis.T, (basis * taper) @ signal)[0]
+    rest = abs(np.fft.rfft((signal - fit @ basis) * taper, 2 * len(signal)) * 2 / taper.sum()) ** 2  # per half cycle
+    offset = np.arange(len(rest)) / 2 - cycles
+    is_flank = (abs(offset) >= max(0.75, RATE_SPREAD * cycles)) & (
+        abs(offset) <= max(FLANK_CYCLES, FLANK_SHARE * cycles)
+    )
+    is_flank[:2] = False  # the fit has emptied the spectrum at the mean, as at the sinusoid
+    flanks = rest[is_flank & (offset < 0)], rest[is_flank & (offset > 0)]
+    return all(fit[:2] @ fit[:2] > _clear_level(flank, FALSE_ALARM / cycles) for flank in flanks if len(flank))
+
+
+def _clear_level(flank: Array, chance: float) -> float:
+    """The power that background like this flank reaches by such a chance."""
+    samples = (len(flank) + 1) / 2  # independent ones
+    background = min(flank.mean(), np.median(flank) / np.log(2))  # the median ignores a neighbouring line
+    return float(background * samples * (chance ** (-1 / samples) - 1))

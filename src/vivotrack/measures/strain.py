@@ -57,7 +57,7 @@ class Strain:
         paths = np.full((len(chosen), len(frames)), np.nan, np.complex64)
         paths[point[kept], column[kept]] = points.position[rows[kept]]
 
-        # As a map of the complex plane F is z -> a z + b conj(z), whose principal stretches are |a| + |b| and |a| - |b|.
+        # On the complex plane F is z -> a z + b conj(z), whose principal stretches are |a| + |b| and |a| - |b|.
         u, v = (paths[triangles[:, corner]] - paths[triangles[:, 0]] for corner in (1, 2))
         u0, v0 = u[:, :1], v[:, :1]
         twice_area = abs(u0 * v0.conj() - v0 * u0.conj())

@@ -12,12 +12,12 @@ from vivotrack.measures.camera import CommonMotion
 from vivotrack.measures.definitions import BANDS_HZ, TissueDefinitions
 from vivotrack.measures.recording import Recording
 from vivotrack.measures.result import Measures, Quantity, quantity
-from vivotrack.measures.rhythm import Peak, Spectrum
+from vivotrack.measures.rhythm import Peak, Spectrum, patterns
 from vivotrack.measures.sightings import Sightings
 from vivotrack.measures.strain import Strain
 
 RHYTHM_POINTS = 100
-DEFORMATION_PATTERNS = 4
+DEFORMATION_PATTERNS = 5
 FEWEST_RHYTHM_FRAMES = 16
 LEAST_RHYTHM_PX = 0.1  # peak to peak; video compression alone moves tracks by less, and does so periodically
 
@@ -155,21 +155,13 @@ def _spectrum(points: Sightings, displacement: Array, common: CommonMotion | Non
     best_seen = np.argsort(-points.counts, kind="stable")[:RHYTHM_POINTS]
     best_seen = best_seen[points.counts[best_seen] >= points.counts.max() / 2]
     rows = [slice(points.first[point], points.last[point] + 1) for point in best_seen]
-    signals = [_patterns(np.array([evenly(points.time[row], own[row]) for row in rows]), DEFORMATION_PATTERNS)]
+    signals = [patterns(np.array([evenly(points.time[row], own[row]) for row in rows]), DEFORMATION_PATTERNS)]
     if common is not None:
         frame_times = np.zeros(len(common.shift))
         frame_times[points.frame] = points.time
         swing = evenly(frame_times, common.radius * common.turn_and_zoom)
-        signals += [_patterns(evenly(frame_times, common.shift)[None], 2), np.array([swing.real, swing.imag])]
+        signals += [patterns(evenly(frame_times, common.shift)[None], 2), np.array([swing.real, swing.imag])]
     return Spectrum.of(np.concatenate(signals), interval)
-
-
-def _patterns(paths: Array, count: int) -> Array:
-    """The time courses of the first principal components of `(points, T)` complex paths."""
-    motion = np.concatenate([paths.real, paths.imag])
-    motion -= motion.mean(axis=1, keepdims=True)
-    _, directions = np.linalg.eigh(motion @ motion.T)
-    return np.asarray(directions[:, ::-1][:, :count].T @ motion / np.sqrt(len(paths)))
 
 
 def _rate(name: str, peaks: list[Peak], recording: Recording, definitions: TissueDefinitions) -> dict[str, Quantity]:
@@ -201,11 +193,9 @@ def _extents(table: pd.DataFrame, motion: pd.DataFrame, recording: Recording) ->
     no_mesh = None if motion.area_ratio.notna().any() else "needs points in the first frame that form a triangle"
     return {
         f"displacement_{length}": quantity("Peak displacement", displacement, symbol, no_points),
-        f"deformation_{length}": quantity("Peak displacement, less camera motion", deformation, symbol, too_few),
-        "strain_major_percent": quantity("Peak stretch (Green strain)", 100 * motion.major_strain.max(), "%", no_mesh),
-        "strain_minor_percent": quantity(
-            "Peak shortening (Green strain)", 100 * motion.minor_strain.min(), "%", no_mesh
-        ),
+        f"deformation_{length}": quantity("Peak deformation", deformation, symbol, too_few),
+        "strain_major_percent": quantity("Peak stretch", 100 * motion.major_strain.max(), "%", no_mesh),
+        "strain_minor_percent": quantity("Peak shortening", 100 * motion.minor_strain.min(), "%", no_mesh),
         "area_ratio_min": quantity("Area ratio, least", motion.area_ratio.min(), "", no_mesh),
         "area_ratio_max": quantity("Area ratio, greatest", motion.area_ratio.max(), "", no_mesh),
     }

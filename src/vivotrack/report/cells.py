@@ -9,13 +9,15 @@ from vivotrack.core.arrays import Array
 from vivotrack.core.tracks import Tracks
 from vivotrack.measures.cells import CellMeasures
 from vivotrack.report import colours, marks
+from vivotrack.report.cell_methods import cell_methods
 from vivotrack.report.plotting import WIDE, Plot, drawing
 from vivotrack.report.preview import KYMOGRAPH_FRAMES
 from vivotrack.report.single import Content, Subject
 
 MOST_LINES, MOST_LINE_POINTS = 400, 120
 MOST_STEPS = 2000
-STRIP_SHAPE = (32, 240)  # samples across and along the vessel
+STRIP_SHAPE = (24, 200)  # samples across and along the vessel
+LANES = 0.42  # of the width, to either side: this takes in the cells but not the walls, which flicker with focus
 
 
 def content(subject: Subject) -> Content:
@@ -28,7 +30,7 @@ def content(subject: Subject) -> Content:
         plots.append(_paths(measures))
     if len(measures.table) and measures.site.has_flow:
         plots.append(_kymograph(subject, measures))
-    return Content("Leukocyte rolling and adhesion", "Cells", plots, _methods(subject.tracks, measures))
+    return Content("Leukocyte rolling and adhesion", "Cells", plots, cell_methods(subject.tracks, measures))
 
 
 def draw_cumulative(axes: Axes, velocities: Array, colour: str, label: str | None = None) -> None:
@@ -78,9 +80,8 @@ def _paths(measures: CellMeasures) -> Plot:
             band = axis.place(np.concatenate([along + 0.5j * axis.width, along[::-1] - 0.5j * axis.width]))
             axes.fill(band.real, band.imag, color="#f0f2f5")
         axes.add_collection(LineCollection(lines, colors=tints, linewidths=1))
-        axes.scatter(
-            *np.transpose([line[-1] for line in lines]), s=16, c=tints, edgecolors=colours.INK, linewidths=0.4, zorder=3
-        )
+        x, y = np.transpose([line[-1] for line in lines])
+        axes.scatter(x, y, s=16, c=tints, edgecolors=colours.INK, linewidths=0.4, zorder=3)
         axes.set(xlabel=f"x ({symbol})", ylabel=f"y ({symbol})", aspect="equal", adjustable="datalim")
         axes.invert_yaxis()
     return plot
@@ -121,86 +122,18 @@ def _streaks(tracks: Tracks, measures: CellMeasures, thumbnails: dict[int, Array
     frames, axis, field = np.array(list(thumbnails)), measures.axis, tracks.field
     times = frames * measures.recording.interval if field.times_s is None else field.times_s[frames]
     across, along = (
-        np.linspace(-0.5, 0.5, STRIP_SHAPE[0])[:, None] * axis.width,
+        np.linspace(-LANES, LANES, STRIP_SHAPE[0])[:, None] * axis.width,
         np.linspace(0, axis.length, STRIP_SHAPE[1]),
     )
-    grid = measures.recording.pixels(axis.place(along + 1j * across)).astype(np.float32)
-    to_thumbnail = marks.tissue_to_image(tracks, frames) * (thumbnails[0].shape[1] / field.width)
-    strips = np.array(
-        [
-            cv2.remap(
-                thumbnail, cv2.transform(grid, mapping), np.empty(0), cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
-            )
-            for thumbnail, mapping in zip(thumbnails.values(), to_thumbnail, strict=True)
-        ],
-        np.float32,
-    )
+    grid = measures.recording.pixels(axis.place(along + 1j * across))
+    scale = thumbnails[0].shape[1] / field.width
+    strips = np.empty((len(frames), *STRIP_SHAPE), np.float32)
+    for strip, (frame, thumbnail) in zip(strips, thumbnails.items(), strict=True):
+        x, y = ((field.to_image(grid, frame) + 0.5) * scale - 0.5).astype(np.float32).transpose(2, 0, 1)
+        strip[:] = cv2.remap(thumbnail, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     strips -= np.median(strips[:: 1 + len(strips) // 40], axis=0)
     strips -= strips.mean(axis=(1, 2), keepdims=True)  # the lamp's flicker
     contrast = np.array([abs(cv2.blur(strip, (3, 3))).max(axis=0) for strip in strips])
-    low, high = np.percentile(contrast, [20, 99.5])
+    low, high = np.percentile(contrast, [20, 98.5])
     even = np.searchsorted(times, np.linspace(times[0], times[-1], len(times)) - 1e-6)
     return times, (200 * ((contrast[even].T - low) / max(high - low, 1)).clip(0, 1)).astype(np.uint8)
-
-
-def _methods(tracks: Tracks, measures: CellMeasures) -> list[str]:
-    rules, site = measures.definitions, measures.site
-
-    def has(key: str) -> bool:
-        return measures.quantities[key].value is not None
-
-    line = (
-        "the cells' common direction"
-        if tracks.field is None or tracks.field.vessel is None
-        else "the vessel's centreline"
-    )
-    diameter = "" if measures.recording.no_scale else f" ({rules.cell_diameter_um:g} µm)"
-    limit = (
-        f"the critical velocity, Vm e (2 - e) = {site.fastest_rolling:.4g}"
-        if has("critical_velocity_um_s")
-        else f"{site.fastest_rolling:g}"
-    )
-    sentences = [
-        ("x_tissue" in tracks.table, "Positions were taken relative to the tissue."),
-        (
-            any(len(ids) > 1 for ids in measures.members.values()),
-            f"Pieces of one cell's track were joined across gaps of up to {rules.join_gap_s:g} s, "
-            f"or {rules.arrest_gap_s:g} s for a still cell.",
-        ),
-        (
-            not site.has_flow,
-            "The cells shared no direction, so speed is each cell's net displacement over the time elapsed.",
-        ),
-        (
-            site.has_flow,
-            f"Rolling velocity is each cell's net distance along {line} over the time elapsed, and is reported as the "
-            f"median over cells that were seen for at least {measures.rules.shortest_track:.3g} "
-            f"{'frames' if measures.recording.no_rate else 's'} or over half the length analysed.",
-        ),
-        (has("flowing_count"), f"Cells faster than {limit} µm/s were classed as flowing."),
-        (
-            has("rolling_flux_per_min"),
-            "Rolling flux is the number of cells per minute that rolled across a line half-way along.",
-        ),
-        (
-            has("adherent_count"),
-            f"Cells that stayed within one cell diameter{diameter} for {rules.adhesion_s:g} s were classed as adherent, "
-            "and those that were still but seen for less as stationary.",
-        ),
-        (not has("adherent_count"), "Cells that were still throughout were classed as stationary."),
-        (
-            has("time_paused_percent"),
-            f"A pause is a stretch of {measures.rules.shortest_pause:.3g} {'frames' if measures.recording.no_rate else 's'} "
-            f"or more at under {rules.pause_velocity_ratio:.0%} of the cell's own velocity.",
-        ),
-        (
-            has("wall_shear_rate_per_s"),
-            f"Mean blood velocity Vm is the centreline velocity over {rules.centreline_to_mean_ratio:g}, and wall shear "
-            f"rate is k 8 Vm / D, with k = {rules.shear_factor:g} and D the vessel's diameter.",
-        ),
-        (
-            has("rolling_flux_fraction_percent"),
-            "The rolling flux fraction is the flux over blood count times Vm πD²/4.",
-        ),
-    ]
-    return [sentence for applies, sentence in sentences if applies]

@@ -1,4 +1,4 @@
-"""One palette for figures, the player and the overlay. It is Okabe and Ito's, which colour-blind readers can tell apart."""
+"""One palette for figures, the player and the overlay, chosen so that colour-blind readers can tell it apart."""
 
 INK, MUTED, RULE = "#1d2733", "#66727f", "#dde2e7"
 BLUE, ORANGE, GREEN, RED, PINK, SKY, YELLOW = (

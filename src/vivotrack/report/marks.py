@@ -26,14 +26,6 @@ def guides(tracks: Tracks, measures: Measures) -> list[Array]:
     return lines
 
 
-def tissue_to_image(tracks: Tracks, frames: Array) -> Array:
-    """`(N, 2, 3)` affine maps from tissue pixels to those of each frame."""
-    maps = np.tile(np.eye(3), (len(frames), 1, 1))
-    if tracks.field is not None and tracks.field.image_to_tissue is not None:
-        maps[:, :2] = tracks.field.image_to_tissue[frames]
-    return np.asarray(np.linalg.pinv(maps)[:, :2])
-
-
 def radii_px(tracks: Tracks, width: float) -> Array:
     """The radius to draw for each row."""
     fallback = FALLBACK_RADIUS_SHARE * width

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from vivotrack.core.arrays import Array
+from vivotrack.core.field import FieldOfView
 from vivotrack.core.progress import Progress
 from vivotrack.core.threads import ahead
 from vivotrack.core.tracks import Tracks
@@ -27,7 +28,7 @@ _GUIDE = (235, 235, 235)
 def write_overlay(video: Video, tracks: Tracks, measures: Measures, path: Path, progress: Progress) -> None:
     """Draw each target in its class's colour, with its trail and id. A hidden target is a small cross."""
     fps = float(np.clip(video.calibration.fps or 0, *PLAYBACK_FPS))
-    write_video(path, ahead(_frames(video, _Painter(tracks, measures, video.width), progress)), fps)
+    write_video(path, ahead(_frames(video, _Painter(tracks, measures, video), progress)), fps)
 
 
 def _frames(video: Video, painter: "_Painter", progress: Progress) -> Iterator[Array]:
@@ -45,27 +46,23 @@ def _fixed_point(pixels: Array) -> Array:
 
 
 class _Painter:
-    def __init__(self, tracks: Tracks, measures: Measures, width: int) -> None:
+    def __init__(self, tracks: Tracks, measures: Measures, video: Video) -> None:
         table, classes = tracks.table, measures.class_of_track
-        self._tracks, self._guides = tracks, marks.guides(tracks, measures)
+        self._field, self._guides = tracks.field or FieldOfView.of(video), marks.guides(tracks, measures)
         self._ids, self._visible = table.track_id.to_numpy(), table.visible.to_numpy()
         self._first_row = np.searchsorted(self._ids, self._ids)
-        self._centres, self._radii = table[["x", "y"]].to_numpy(), marks.radii_px(tracks, width)
-        self._on_tissue = (
-            tracks.field.to_tissue(self._centres, table.frame.to_numpy()) if tracks.field else self._centres
-        )
+        self._centres, self._radii = table[["x", "y"]].to_numpy(), marks.radii_px(tracks, video.width)
+        self._on_tissue = self._field.to_tissue(self._centres, table.frame.to_numpy())
         self._rows = table.groupby("frame").indices
         outlines = pd.DataFrame(columns=["track_id", "frame", "x", "y"]) if tracks.outlines is None else tracks.outlines
         self._vertices = _fixed_point(outlines[["x", "y"]].to_numpy(float))
         self._outlines = outlines.groupby(["track_id", "frame"]).indices
         self._colours = {one: tuple(bytes.fromhex(marks.colour_of(classes.get(one))[1:])) for one in set(self._ids)}
-        self._thickness = max(1, round(width / 800))
+        self._thickness = max(1, round(video.width / 800))
 
     def paint(self, picture: Array, frame: int) -> None:
-        (to_image,) = marks.tissue_to_image(self._tracks, np.array([frame]))
-
         def line(on_tissue: Array, colour: tuple[int, ...]) -> None:
-            points = _fixed_point(on_tissue @ to_image[:, :2].T + to_image[:, 2])
+            points = _fixed_point(self._field.to_image(on_tissue, frame))
             cv2.polylines(picture, [points], False, colour, self._thickness, cv2.LINE_AA, _SHIFT)
 
         for guide in self._guides:

@@ -39,7 +39,7 @@ def player_data(tracks: Tracks, measures: Measures, preview: Preview | None, nee
     shown = lengths[lengths.cumsum() <= MOST_ROWS].head(MOST_TRACKS).sort_index()
     rows = rows[rows.track_id.isin(shown.index)]
     vertex_counts, vertices = _outlines(tracks, rows)
-    classes = measures.class_of_track
+    classes, maps = measures.class_of_track, None if field is None else field.image_to_tissue
     return {
         "origin": origin.tolist(),
         "size": size.tolist(),
@@ -48,7 +48,7 @@ def player_data(tracks: Tracks, measures: Measures, preview: Preview | None, nee
         "frames": frames.tolist(),
         "times": _times(tracks, measures, frames),
         "pictures": [data_uri(jpeg, "image/jpeg") for jpeg in preview.pictures.values()] if preview else [],
-        "tissueToImage": marks.tissue_to_image(tracks, frames).round(5).reshape(-1, 6).tolist(),
+        "imageToTissue": None if maps is None else maps[frames].round(5).reshape(-1, 6).tolist(),
         "guides": [line[:: 1 + len(line) // 500].round(1).tolist() for line in marks.guides(tracks, measures)],
         "tracks": [[str(one), int(count), marks.colour_of(classes.get(one))] for one, count in shown.items()],
         "leftOut": len(lengths) - len(shown),

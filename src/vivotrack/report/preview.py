@@ -15,7 +15,7 @@ from vivotrack.video import display_range, to_uint8
 MOST_PICTURES = 300
 PICTURE_SIDE_PX = 640
 PICTURES_BYTES = 8_000_000  # in all; as text in the page they take a third more
-JPEG_QUALITIES = (72, 55, 40, 25, 12, 5, 1)
+JPEG_QUALITIES = (72, 50, 30)
 MOST_THUMBNAILS = 600
 THUMBNAIL_SIDE_PX = 200
 KYMOGRAPH_FRAMES = 1800  # in a longer stretch the cells' lines would run together
@@ -81,7 +81,7 @@ class WatchedVideo:
             picture = self._shrunk(frame.pixels, PICTURE_SIDE_PX)
             pictures[frame.number] = self._jpeg(cv2.cvtColor(picture, cv2.COLOR_RGB2BGR) if is_colour else picture)
         if frame.number in self._thumbnailed and frame.number not in self._thumbnails:
-            small = self._shrunk(frame.pixels, THUMBNAIL_SIDE_PX)
+            small = cv2.GaussianBlur(self._shrunk(frame.pixels, THUMBNAIL_SIDE_PX), (3, 3), 0)
             self._thumbnails[frame.number] = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY) if is_colour else small
         return frame
 
@@ -95,11 +95,12 @@ class WatchedVideo:
 
     def _jpeg(self, picture: Array) -> bytes:
         """The best picture that fits its share of the report."""
-        for quality in JPEG_QUALITIES:
-            jpeg = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
-            if len(jpeg) * len(self._pictured) <= PICTURES_BYTES:
-                break
-        return jpeg.tobytes()
+        while True:
+            for quality in JPEG_QUALITIES:
+                jpeg = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
+                if len(jpeg) * len(self._pictured) <= PICTURES_BYTES:
+                    return jpeg.tobytes()
+            picture = cv2.pyrDown(picture)
 
 
 def shown_range(video: Video) -> tuple[float, float]:

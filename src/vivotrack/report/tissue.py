@@ -42,7 +42,7 @@ def _traces(measures: TissueMeasures) -> Plot:
     with drawing("displacement", "Displacement", caption, WIDE) as (plot, axes):
         for name, label, colour in (
             ("displacement", "As filmed", "#9aa5b1"),
-            ("deformation", "Less camera motion", colours.BLUE),
+            ("deformation", "Deformation: less camera motion", colours.BLUE),
         ):
             axes.plot(times, motion[f"{name}_{recording.length_unit}"], color=colour, linewidth=1.3, label=label)
         axes.set(
@@ -120,7 +120,9 @@ def _strain_map(subject: Subject, measures: TissueMeasures, strain: Strain) -> P
         axes.autoscale_view()
         axes.invert_yaxis()
         if subject.preview is not None and (field := subject.tracks.field) is not None:
-            picture = cv2.imdecode(np.frombuffer(subject.preview.pictures[0], np.uint8), cv2.IMREAD_GRAYSCALE)
+            picture = np.asarray(
+                cv2.imdecode(np.frombuffer(subject.preview.pictures[0], np.uint8), cv2.IMREAD_GRAYSCALE)
+            )
             axes.imshow(
                 picture, "gray", interpolation="none", extent=(-0.5, field.width - 0.5, field.height - 0.5, -0.5)
             )
@@ -134,18 +136,19 @@ def _methods(measures: TissueMeasures) -> list[str]:
     bands = {name: "{:g} to {:g} Hz".format(*band) for name, band in BANDS_HZ[definitions.species].items()}
     sentences = [
         "Peak displacement is the median, over points, of each point's greatest distance from where it began.",
-        "Camera motion was taken to be the shift, turn and zoom that best fitted all points in each frame.",
+        "Camera motion was taken to be the shift, turn and zoom that best fitted all points in each frame, "
+        "and deformation to be the displacement that remained.",
     ]
     if measures.strain is not None:
         sentences.append(
-            "Apparent two-dimensional strain was computed on Delaunay triangles of the first frame's points, as the area "
-            "ratio det F and the principal values of the Green strain (FᵀF - I) / 2; the extremes over time of the "
-            "medians over triangles are reported."
+            "Apparent two-dimensional strain was computed on Delaunay triangles of the first frame's points, as the "
+            "area ratio det F and the principal values of the Green strain (FᵀF - I) / 2; the extremes over time of "
+            "the medians over triangles are reported, as stretch and shortening."
         )
     if measures.spectrum is not None and not measures.recording.no_rate:
         sentences.append(
-            "Heart and breathing rates are the strongest clear peaks, other than harmonics, in the spectra of the motion's "
-            f"principal components, within {bands['heart']} and {bands['breathing']} respectively ({definitions.species}), "
-            f"with at least {definitions.fewest_cycles:g} cycles in the recording."
+            "Heart and breathing rates are the strongest clear peaks, other than harmonics, in the spectra of the "
+            f"motion's principal components, within {bands['heart']} and {bands['breathing']} respectively "
+            f"({definitions.species}), with at least {definitions.fewest_cycles:g} cycles in the recording."
         )
     return sentences

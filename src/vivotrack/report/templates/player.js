@@ -35,8 +35,11 @@ let timer = null;
 const unpacked = (values, index) => [values[2 * index] * perStep, values[2 * index + 1] * perStep];
 const toCanvas = ([x, y]) => [(x - data.origin[0]) * zoom, (y - data.origin[1]) * zoom];
 const toPixels = ([x, y]) => [x / zoom + data.origin[0], y / zoom + data.origin[1]];
-const poses = data.tissueToImage.map(([a, b, c, d, e, f]) => new DOMMatrix([a, d, b, e, c, f]));
-const inversePoses = poses.map((pose) => pose.inverse());
+const toTissue = data.frames.map((_, picture) => {
+  const [a, b, c, d, e, f] = data.imageToTissue?.[picture] ?? [1, 0, 0, 0, 1, 0];
+  return new DOMMatrix([a, d, b, e, c, f]);
+});
+const toImage = toTissue.map((pose) => pose.inverse());
 
 function mapped(pose, [x, y]) {
   return [pose.a * x + pose.c * y + pose.e, pose.b * x + pose.d * y + pose.f];
@@ -61,8 +64,8 @@ function write(text, x, y) {
 function trail(target, length) {
   const points = [];
   for (let row = Math.max(target.firstRow, target.row - length); row <= target.row; row++) {
-    const onTissue = mapped(inversePoses[pictureOf[row]], toPixels(unpacked(centres, row)));
-    points.push(toCanvas(mapped(poses[shown], onTissue)));
+    const onTissue = mapped(toTissue[pictureOf[row]], toPixels(unpacked(centres, row)));
+    points.push(toCanvas(mapped(toImage[shown], onTissue)));
   }
   return points;
 }
@@ -104,7 +107,7 @@ function draw() {
   if (data.pixelWidthUm) drawScaleBar();
   if (!element("show-tracks").checked) return;
   Object.assign(pen, { strokeStyle: "#fffb", lineWidth: 1.6 });
-  for (const guide of data.guides) stroke(guide.map((point) => toCanvas(mapped(poses[shown], point))));
+  for (const guide of data.guides) stroke(guide.map((point) => toCanvas(mapped(toImage[shown], point))));
   targetsIn[shown].forEach(drawTarget);
 }
 

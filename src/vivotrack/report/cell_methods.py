@@ -1,0 +1,70 @@
+"""The Methods paragraph's sentences on the leukocyte assay. Each appears only if its measure was taken."""
+
+from collections.abc import Iterator
+
+from vivotrack.core.tracks import Tracks
+from vivotrack.measures.cells import CellMeasures
+
+
+def cell_methods(tracks: Tracks, measures: CellMeasures) -> list[str]:
+    measured = {key for key, quantity in measures.quantities.items() if quantity.value is not None}
+    return [*_motion(tracks, measures, measured), *_classes(measures, measured), *_blood_flow(measures, measured)]
+
+
+def _duration(time: float, measures: CellMeasures) -> str:
+    return f"{time:.3g} {'frames' if measures.recording.no_rate else 's'}"
+
+
+def _motion(tracks: Tracks, measures: CellMeasures, measured: set[str]) -> Iterator[str]:
+    rules = measures.rules
+    if "x_tissue" in tracks.table:
+        yield "Positions were taken relative to the tissue."
+    if any(len(ids) > 1 for ids in measures.members.values()):
+        yield (
+            f"Pieces of one cell's track were joined across gaps of up to {_duration(rules.join_gap, measures)}, "
+            f"or {_duration(rules.arrest_gap, measures)} for a still cell."
+        )
+    if not measures.site.has_flow:
+        yield "The cells shared no direction, so speed is each cell's net displacement over the time elapsed."
+    if len(measures.velocities):
+        line = "the vessel's centreline" if tracks.field and tracks.field.vessel else "the cells' common direction"
+        yield (
+            f"Rolling velocity is each cell's net distance along {line} over the time elapsed, and is reported as the "
+            f"median over cells that were seen for at least {_duration(rules.shortest_track, measures)} or over half "
+            f"the length analysed. A pause is a stretch of {_duration(rules.shortest_pause, measures)} or more at "
+            f"under {rules.pause_velocity_ratio:.0%} of the cell's own velocity."
+        )
+    if "rolling_flux_per_min" in measured:
+        yield "Rolling flux is the number of cells per minute that rolled across a line half-way along."
+
+
+def _classes(measures: CellMeasures, measured: set[str]) -> Iterator[str]:
+    if "flowing_count" in measured:
+        limit = "the critical velocity, Vm e (2 - e) with e the cell's diameter over the vessel's, of "
+        limit = limit if "critical_velocity_um_s" in measured else ""
+        yield f"Cells faster than {limit}{measures.site.fastest_rolling:.4g} µm/s were classed as flowing."
+    still = (
+        f"Cells that stayed within one cell diameter ({measures.rules.diameter:.3g} {measures.recording.length_symbol})"
+    )
+    if "adherent_count" in measured:
+        yield (
+            f"{still} for {measures.definitions.adhesion_s:g} s were classed as adherent, and those that were still "
+            "but seen for less as stationary."
+        )
+    else:
+        yield f"{still} and did not advance were classed as stationary."
+
+
+def _blood_flow(measures: CellMeasures, measured: set[str]) -> Iterator[str]:
+    definitions = measures.definitions
+    if "wall_shear_rate_per_s" in measured:
+        yield (
+            f"Mean blood velocity Vm is the centreline velocity ({definitions.centreline_velocity_um_s:g} µm/s) over "
+            f"{definitions.centreline_to_mean_ratio:g}, and wall shear rate is k 8 Vm / D, with "
+            f"k = {definitions.shear_factor:g} and D the vessel's diameter."
+        )
+    if "rolling_flux_fraction_percent" in measured:
+        yield (
+            "The rolling flux fraction is the rolling flux over the total flux, which is the blood count "
+            f"({definitions.blood_count_per_ul:g} per µl) times Vm πD²/4."
+        )

@@ -1,0 +1,105 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from drawn_tracks import moving_points
+from pytest import approx
+
+from vivotrack import open_video, track_tissue
+from vivotrack.core.calibration import Calibration
+from vivotrack.core.tracks import Tracks
+from vivotrack.measures.definitions import TissueDefinitions
+from vivotrack.measures.tissue import measure_tissue
+from vivotrack.synthetic import Organ
+
+GRID = (np.arange(6)[:, None] * 40 + np.arange(5) * 40j).ravel()
+BULGE, SHEAR = np.exp(-((abs(GRID - 100 - 80j) / 70) ** 2)), 1j * np.sin(GRID.real / 50)
+TIMES = np.arange(500)[:, None] / 25
+
+
+def pulse(hertz, sharpness=1, times=TIMES):
+    return (0.5 - 0.5 * np.cos(2 * np.pi * hertz * times)) ** sharpness
+
+
+def rates(tracks, **definitions):
+    found = measure_tissue(tracks, TissueDefinitions(**definitions)).summary()
+    return found["heart_rate_per_min"], found["breathing_rate_per_min"]
+
+
+def organ(**scene):
+    truth = Organ(frames=500, points=40, **scene).truth()
+    truth[["x", "y"]] += np.random.default_rng(0).normal(0, 0.3, (len(truth), 2))
+    return Tracks(truth, Calibration(fps=25))
+
+
+@pytest.mark.parametrize(("seed", "heart", "breathing"), [(0, 67, 16), (1, 95, 23), (2, 72, 18), (3, 66, 22)])
+def test_rates_under_a_moving_camera(seed, heart, breathing):
+    tracks = organ(seed=seed, heart_per_min=heart, breathing_per_min=breathing, pan=0.1, turn_deg=8, zoom=0.1)
+    assert rates(tracks) == approx((heart, breathing), abs=0.5)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_moving_camera_is_no_rhythm(seed):
+    assert rates(organ(seed=seed, heart_per_min=None, breathing_per_min=None, pan=0.1)) == (None, None)
+
+
+@pytest.mark.parametrize("breath", [pulse(0.3, 8), pulse(0.45, 3), np.tanh(6 * pulse(0.35) - 3)])
+def test_a_harmonic_of_breathing_is_no_heartbeat(breath):
+    measures = measure_tissue(moving_points(GRID + 10 * breath * BULGE))
+    assert any(0.8 < peak.frequency < 2.5 for peak in measures.peaks)
+    assert measures.quantities["heart_rate_per_min"].value is None
+
+
+def test_the_species_says_which_rhythm_is_which():
+    tracks = moving_points(GRID + 6 * pulse(2) * BULGE + pulse(9.3) * SHEAR)
+    assert rates(tracks, species="Mouse") == approx((558, 120), abs=1)
+    assert rates(tracks) == (approx(120, abs=1), None)
+
+
+def test_a_heartbeat_too_fast_for_the_camera_is_not_guessed():
+    tracks = moving_points(GRID + pulse(11, times=TIMES * 25 / 16) * SHEAR, fps=16)
+    assert rates(tracks, species="mouse")[0] is None
+
+
+def test_one_point_gives_a_rate_and_an_amplitude():
+    found = measure_tissue(moving_points(50 + 4 * pulse(1.2) + 0j, pixel_size_um=(10, 10))).summary()
+    assert (found["heart_rate_per_min"], found["heart_amplitude_um"]) == approx((72, 40), rel=0.01)
+    assert found["deformation_um"] is found["strain_major_percent"] is None
+
+
+def test_too_few_cycles_give_no_rate():
+    assert rates(moving_points(GRID + 5 * pulse(0.2, times=TIMES[:200]) * BULGE)) == (None, None)
+
+
+def test_uneven_frame_times():
+    times = np.cumsum(np.r_[0, np.full(250, 0.03), np.full(249, 0.05)])
+    tracks = moving_points(GRID + 5 * pulse(1.3, times=times[:, None]) * BULGE)
+    assert rates(replace(tracks, table=tracks.table.assign(time_s=times[tracks.table.frame])))[0] == approx(78, abs=0.3)
+
+
+def test_strain_of_a_known_stretch():
+    stretched = (1.2 * GRID.real + 0.9j * GRID.imag) * np.exp(0.7j) + 30
+    last = measure_tissue(moving_points(np.array([GRID, stretched]))).motion.iloc[-1]
+    assert (last.area_ratio, last.major_strain, last.minor_strain) == approx((1.08, 0.22, -0.095), abs=1e-4)
+
+
+def test_camera_motion_is_displacement_but_not_deformation():
+    progress = np.linspace(0, 1, 30)[:, None]
+    tracks = moving_points(GRID * np.exp((0.1 + 0.4j) * progress) + 50 * progress)
+    table = tracks.table
+    handed_over = table[np.where(table.track_id < 15, table.frame < 20, table.frame > 10)]
+    found = measure_tissue(replace(tracks, table=handed_over))
+    assert found.quantities["displacement_px"].value > 20
+    assert found.motion.deformation_px.tolist() == approx([0] * 30, abs=1e-6)
+
+
+def test_hidden_rows_are_left_out():
+    tracks = moving_points(GRID + np.arange(10)[:, None] * (GRID.real > 90) * 5)
+    hidden = tracks.table.assign(visible=(tracks.table.track_id < 15) | (tracks.table.frame == 0))
+    found = measure_tissue(replace(tracks, table=hidden)).summary()
+    assert (found["displacement_px"], found["area_ratio_max"]) == approx((0, 1))
+
+
+def test_the_irregular_beat_of_a_real_heart(shared):
+    tracks = track_tissue(open_video(shared / "footage" / "heart.mp4"))
+    assert rates(tracks)[0] == approx(53, abs=3)  # between ten and eleven beats in 12 s
