@@ -1,0 +1,61 @@
+"""Workers of a dask.distributed scheduler. They must see the videos and the study's folder at the same paths."""
+
+import logging
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from vivotrack.batch.workers import Failure, Task, attempt
+from vivotrack.core.errors import InputError
+
+CONNECT_TIMEOUT_S = 10.0
+
+
+@dataclass(frozen=True)
+class ClusterWorkers:
+    """The workers of a `distributed.Client`. The scheduler hands a dead worker's video to another."""
+
+    client: Any
+
+    def run(self, work: Callable[..., Any], tasks: Sequence[Task]) -> Generator[tuple[int, Any], None, None]:
+        from distributed import KilledWorker, as_completed
+
+        if tasks and not self.client.nthreads():
+            logging.getLogger("vivotrack").info("The scheduler has no workers yet; waiting for some.")
+        index_of = {
+            self.client.submit(attempt, work, *task, pure=False, priority=-index): index
+            for index, task in enumerate(tasks)
+        }
+        try:
+            for future in as_completed(index_of, loop=self.client.loop):
+                try:
+                    result = future.result()
+                except KilledWorker:
+                    result = Failure("each worker that tried it was killed: give the workers more memory or time")
+                except CancelledError:
+                    result = Failure("the scheduler dropped it or went away: run the batch again")
+                except Exception as error:  # such as a worker that cannot import vivotrack
+                    result = Failure.of(error)
+                yield index_of[future], result
+        finally:
+            for future in index_of:
+                future.release()
+
+
+@contextmanager
+def connect(address: str) -> Iterator[ClusterWorkers]:
+    """The workers of the scheduler at an address such as tcp://HOST:8786."""
+    try:
+        from distributed import Client
+    except ModuleNotFoundError as error:
+        raise InputError('--scheduler needs dask.distributed: run pip install "vivotrack[dask]"') from error
+    try:
+        client = Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"no dask scheduler answers at {address}: check that it is running, and give its address as tcp://HOST:PORT"
+        ) from error
+    with client:
+        yield ClusterWorkers(client)

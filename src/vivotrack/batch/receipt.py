@@ -1,0 +1,114 @@
+"""batch.json, in each row's folder: what its results were made from, and what the study takes from them.
+
+A later version may add keys, which are ignored here.
+"""
+
+import hashlib
+import io
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Self
+
+import pandas as pd
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from vivotrack import __version__
+from vivotrack.measures.recording import Recording
+from vivotrack.measures.result import Measures, Quantity
+from vivotrack.video.atomic import written_whole
+
+RECEIPT = "batch.json"
+
+
+class _Stored(BaseModel):
+    model_config = ConfigDict(frozen=True, ser_json_inf_nan="constants")
+
+
+class Fingerprint(_Stored):
+    """A video's content, with the sizes and dates that spare reading it all again. A copy has the same content."""
+
+    dates: str
+    content: str
+
+    @classmethod
+    def of(cls, video: Path, earlier: Self | None) -> Self:
+        dates = dates_of(video)
+        return earlier if earlier and earlier.dates == dates else cls(dates=dates, content=digest(files_of(video)))
+
+
+class Findings(_Stored):
+    """The part of `Measures` that a study needs."""
+
+    recording: Recording
+    quantities: dict[str, Quantity]
+    notes: tuple[str, ...]
+    table_json: str
+
+    @classmethod
+    def of(cls, measures: Measures) -> Self:
+        table = measures.table.to_json(orient="table", index=False)
+        return cls(recording=measures.recording, quantities=measures.quantities, notes=measures.notes, table_json=table)
+
+    def table(self) -> pd.DataFrame:
+        """One row per cell or point."""
+        return pd.read_json(io.StringIO(self.table_json), orient="table")
+
+
+class Receipt(_Stored):
+    """What is known of a row's folder as the batch left it.
+
+    Attributes
+    ----------
+    plan
+        The row's `Run`, less the video's path.
+    files, positions
+        Digests of the folder's main files, and of where its tracks lie.
+    corrected
+        Whether someone has changed the tracks since they were made.
+    method, tracked_by
+        The tracker that made them, and the version of vivotrack.
+    """
+
+    format_version: int = 1
+    plan: dict[str, Any]
+    video: Fingerprint
+    files: str
+    positions: str
+    corrected: bool = False
+    method: str | None
+    tracked_by: str = __version__
+    findings: Findings
+
+    @classmethod
+    def read(cls, folder: Path) -> Self | None:
+        """None if there is none that can be trusted."""
+        try:
+            return cls.model_validate_json((folder / RECEIPT).read_bytes())
+        except (OSError, ValidationError):
+            return None
+
+    def write(self, folder: Path) -> Self:
+        with written_whole(folder / RECEIPT) as draft:
+            draft.write_text(self.model_dump_json(indent=2), encoding="utf-8")
+        return self
+
+
+def files_of(video: Path) -> list[Path]:
+    """The file itself, or the frames in a folder."""
+    if not video.is_dir():
+        return [video]
+    return sorted(file for file in video.iterdir() if file.is_file() and not file.name.startswith("."))
+
+
+def dates_of(video: Path) -> str:
+    facts = [(status.st_size, status.st_mtime_ns, status.st_ctime_ns) for status in map(Path.stat, files_of(video))]
+    return hashlib.sha256(repr(facts).encode()).hexdigest()
+
+
+def digest(files: Iterable[Path]) -> str:
+    """SHA-256 of the files' content, one after another."""
+    total = hashlib.sha256()
+    for path in files:
+        with path.open("rb") as file:
+            hashlib.file_digest(file, lambda: total)
+    return total.hexdigest()

@@ -1,0 +1,113 @@
+"""Bring one row's results folder up to date, with the least work and never at the cost of a correction."""
+
+import hashlib
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from vivotrack.analysis import Result, Run, analyse, reopen, save
+from vivotrack.analysis.folder import own_files
+from vivotrack.analysis.pipeline import AUTOMATIC
+from vivotrack.analysis.record import RECORD
+from vivotrack.batch.receipt import Findings, Fingerprint, Receipt, dates_of, digest
+from vivotrack.core.errors import InputError
+from vivotrack.formats import read_tracks
+from vivotrack.formats.tracks.folder import CONTEXT, TABLE
+
+_MAIN_FILES = (TABLE, CONTEXT, RECORD)
+_AFTER_TRACKING = {"definitions", "overlay"}
+
+
+class Refreshed(NamedTuple):
+    """What had to be done for a row, and what came of it."""
+
+    action: Literal["tracked", "measured", "kept"]
+    receipt: Receipt
+
+
+def unchanged(run: Run, folder: Path) -> Refreshed | None:
+    """The stored result, if it is plain without reading the video that there is nothing to do."""
+    assert run.video is not None
+    with suppress(OSError):  # whoever refreshes the row will meet this too, and report it
+        receipt = Receipt.read(folder)
+        if receipt and receipt.video.dates == dates_of(run.video) and _is_as_left(receipt, run, folder):
+            return Refreshed("kept", receipt)
+    return None
+
+
+def refresh(run: Run, folder: Path) -> Refreshed:
+    """Track, or only measure, or do nothing, as the changes since the folder's receipt demand."""
+    assert run.video is not None
+    earlier = Receipt.read(folder)
+    video = Fingerprint.of(run.video, earlier.video if earlier else None)
+    is_other_video = earlier is not None and earlier.video.content != video.content
+    if earlier and not is_other_video and _is_as_left(earlier, run, folder):
+        return Refreshed("kept", earlier.model_copy(update={"video": video}).write(folder))
+
+    corrected = is_corrected(folder, earlier)
+    if corrected and is_other_video:
+        raise InputError(
+            f"the video has changed since its tracks were corrected by hand: put the earlier video back, "
+            f"or move {folder} away to track the new one"
+        )
+    is_reusable = (
+        earlier is not None
+        and not is_other_video
+        and _tracking(earlier.plan) == _tracking(_plan(run))
+        and all((folder / name).is_file() for name in _MAIN_FILES)
+    )
+    if not (corrected or is_reusable):
+        return Refreshed("tracked", _receipt(run, video, analyse(run, folder, overwrite=True)).write(folder))
+    history = {"corrected": corrected} | ({"tracked_by": earlier.tracked_by} if earlier else {})
+    return Refreshed("measured", _receipt(run, video, _measure_again(run, folder), **history).write(folder))
+
+
+def is_corrected(folder: Path, receipt: Receipt | None) -> bool:
+    """Whether the tracks were changed, in the viewer or by editing tracks.csv."""
+    if not (folder / TABLE).is_file():
+        return False
+    if (folder / AUTOMATIC).is_dir():
+        return True
+    return receipt is not None and (receipt.corrected or receipt.positions != _positions(folder))
+
+
+def _measure_again(run: Run, folder: Path) -> Result:
+    """The record goes on saying how the tracks were made; calibration and definitions are the sheet's."""
+    found = reopen(folder, video=run.video, video_options=run.video_options.model_dump(include={"pixel_size", "fps"}))
+    redefined = found.run.model_copy(update={name: getattr(run, name) for name in _AFTER_TRACKING})
+    return save(redefined, found.tracks, folder, video=found.video, automatic=found.automatic, overwrite=True)
+
+
+def _receipt(run: Run, video: Fingerprint, result: Result, **history: Any) -> Receipt:
+    return Receipt(
+        plan=_plan(run),
+        video=video,
+        files=_files(result.folder),
+        positions=_positions(result.folder),
+        method=result.run.method,
+        findings=Findings.of(result.measures),
+        **history,
+    )
+
+
+def _is_as_left(receipt: Receipt, run: Run, folder: Path) -> bool:
+    is_whole = all(path.is_file() for path in (*own_files(folder), *(folder / name for name in _MAIN_FILES)))
+    return receipt.plan == _plan(run) and is_whole and receipt.files == _files(folder)
+
+
+def _plan(run: Run) -> dict[str, Any]:
+    return run.model_dump(mode="json", exclude={"video"})
+
+
+def _tracking(plan: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in plan.items() if name not in _AFTER_TRACKING}
+
+
+def _files(folder: Path) -> str:
+    return digest(folder / name for name in _MAIN_FILES)
+
+
+def _positions(folder: Path) -> str:
+    """Unlike the file's bytes, this stays the same when the table is merely opened and saved."""
+    rows = read_tracks(folder).table[["track_id", "frame", "x", "y", "visible"]]
+    return hashlib.sha256(rows.to_numpy("<f8").round(6).tobytes()).hexdigest()

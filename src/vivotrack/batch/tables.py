@@ -1,0 +1,164 @@
+"""From cells to videos, to animals, to groups. Each level sees only the values of the one below."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, fields
+from itertools import combinations
+from typing import Literal, Self
+
+import pandas as pd
+
+from vivotrack.batch import statistics
+from vivotrack.batch.receipt import Receipt
+from vivotrack.batch.rows import Row
+from vivotrack.measures.result import Quantity
+
+Design = Literal["paired", "unpaired"]
+TEST_OF = {"unpaired": "Welch's t-test", "paired": "paired t-test"}
+
+# The measures that are plotted and tested. A count of rolling cells is not, since it grows with the clip's length.
+COMPARED = (
+    *("rolling_velocity_um_s", "wandering_velocity_um_s", "rolling_flux_per_min", "rolling_flux_fraction_percent"),
+    *("adherent_count", "adherent_per_mm2", "time_paused_percent", "vessel_diameter_um", "wall_shear_rate_per_s"),
+    *("heart_rate_per_min", "breathing_rate_per_min", "displacement_um", "deformation_um", "strain_major_percent"),
+)
+_WHOSE = ["group", "animal"]
+_LABELS = [*_WHOSE, "file", "folder"]
+_CONTRAST = ["measure", "group", "reference", "test", "n_animals", "n_reference"]
+
+
+@dataclass(frozen=True)
+class Finished:
+    """A row with its results. `folder` is relative to the study's."""
+
+    row: Row
+    folder: str
+    receipt: Receipt
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return dict(zip(_LABELS, (self.row.group, self.row.animal, self.row.file, self.folder), strict=True))
+
+
+@dataclass(frozen=True, eq=False)
+class Tables:
+    """A study's results. A measure's key ends in its unit, so pixels never share a column with micrometres.
+
+    Attributes
+    ----------
+    targets, videos, animals
+        One row for each cell or point, for each row of the sheet, and for each animal in each group.
+    groups, comparisons
+        One row for each measure and group, and for each measure, pair of groups and test.
+    compared
+        The measures that were tested, by key, each with its label and unit.
+    """
+
+    targets: pd.DataFrame
+    videos: pd.DataFrame
+    animals: pd.DataFrame
+    groups: pd.DataFrame
+    comparisons: pd.DataFrame
+    compared: dict[str, Quantity]
+
+    @classmethod
+    def of(cls, finished: Sequence[Finished], design: Design | None = None, control: str | None = None) -> Self:
+        """Tabulate the rows, and compare each pair of groups, or each group with `control`.
+
+        Groups that share an animal's label are tested by `design`, or both ways if it is None.
+        """
+        values = pd.DataFrame(
+            [{key: one.value for key, one in done.receipt.findings.quantities.items()} for done in finished],
+            dtype=float,
+        )
+        labels = pd.DataFrame([done.labels for done in finished], columns=_LABELS)
+        by_animal = values.groupby([labels.group, labels.animal], sort=False)
+        animals = pd.concat([by_animal.size().rename("n_videos"), by_animal.mean()], axis=1).reset_index()
+        compared = _compared(finished)
+        return cls(
+            _targets(finished),
+            _videos(finished, labels, values),
+            animals,
+            _groups(animals, labels, values),
+            _comparisons(animals, list(compared), design, control),
+            compared,
+        )
+
+
+def _targets(finished: Sequence[Finished]) -> pd.DataFrame:
+    tables = [done.receipt.findings.table().assign(**done.labels) for done in finished]
+    table = pd.concat([table for table in tables if len(table)] or tables or [pd.DataFrame(columns=_LABELS)])
+    return table[[*_LABELS, *table.columns.drop(_LABELS)]].reset_index(drop=True)
+
+
+def _videos(finished: Sequence[Finished], labels: pd.DataFrame, values: pd.DataFrame) -> pd.DataFrame:
+    values = values.assign(
+        corrected_by_hand=[done.receipt.corrected for done in finished],
+        notes=[" ".join(done.receipt.findings.notes) for done in finished],
+    )
+    extras = pd.DataFrame([done.row.extras for done in finished])
+    extras = extras.rename(columns=lambda name: f"{name} (sheet)" if name in (*labels, *values) else name)
+    return pd.concat([labels, extras, values], axis=1)
+
+
+def _groups(animals: pd.DataFrame, labels: pd.DataFrame, values: pd.DataFrame) -> pd.DataFrame:
+    video_counts = values.groupby(labels.group).count()
+    members = dict(iter(animals.groupby("group", sort=False)))
+    rows = [
+        {"measure": key, "group": group, "n_videos": video_counts.at[group, key]}
+        | asdict(statistics.estimate(members[group][key].dropna().to_numpy()))
+        for key in values.dropna(axis=1, how="all")
+        for group in members
+    ]
+    return pd.DataFrame(rows, columns=["measure", "group", "n_videos", *_names(statistics.Estimate)])
+
+
+def _compared(finished: Sequence[Finished]) -> dict[str, Quantity]:
+    """Each of `COMPARED` that was measured, in micrometres and seconds if any video has it so."""
+    best: dict[str, tuple[int, str, Quantity]] = {}
+    for findings in (done.receipt.findings for done in finished):
+        for key, quantity in findings.quantities.items():
+            calibrated = findings.recording.calibrated_key(key)
+            lacking = len({*key.split("_")} - {*calibrated.split("_")})
+            if quantity.value is not None and (calibrated not in best or lacking < best[calibrated][0]):
+                best[calibrated] = lacking, key, Quantity(quantity.label, None, quantity.unit)
+    return {key: quantity for _, key, quantity in (best[name] for name in COMPARED if name in best)}
+
+
+def _comparisons(animals: pd.DataFrame, keys: list[str], design: Design | None, control: str | None) -> pd.DataFrame:
+    members = {group: rows.set_index("animal") for group, rows in animals.groupby("group", sort=False)}
+    pairs = [
+        pair[::-1] if pair[1] == control else pair for pair in combinations(members, 2) if control in (None, *pair)
+    ]
+    families = []
+    for reading in [design] if design else TEST_OF:
+        for key in keys:
+            family = pd.DataFrame(_contrasts(members, pairs, key, reading == "paired"), columns=_comparison_columns())
+            families.append(family.assign(p_holm=statistics.holm(family.p.to_numpy(float))))
+    table = pd.concat(families or [pd.DataFrame(columns=_comparison_columns())])
+    # Groups that share no animal get the same test on either reading. Its p is the more cautious of the two.
+    table["p_holm"] = table.groupby(_CONTRAST[:4]).p_holm.transform("max")
+    table = table.drop_duplicates(_CONTRAST[:4])
+    return table.sort_values("measure", key=lambda column: column.map(keys.index), kind="stable", ignore_index=True)
+
+
+def _contrasts(
+    members: dict[str, pd.DataFrame], pairs: list[tuple[str, str]], key: str, pair_up: bool
+) -> Iterator[dict[str, object]]:
+    for reference, group in pairs:
+        values, base = members[group][key], members[reference][key]
+        is_paired = pair_up and values.index.isin(base.index).any()
+        values, base = values.dropna(), base.dropna()
+        if is_paired:
+            values, base = values.align(base, join="inner")
+        result = (statistics.paired if is_paired else statistics.welch)(values.to_numpy(), base.to_numpy())
+        contrast = key, group, reference, TEST_OF["paired" if is_paired else "unpaired"], len(values), len(base)
+        yield dict(zip(_CONTRAST, contrast, strict=True)) | asdict(result)
+
+
+def _comparison_columns() -> list[str]:
+    *numbers, reason = _names(statistics.Difference)
+    return [*_CONTRAST, *numbers, "p_holm", reason]
+
+
+def _names(kind: type) -> list[str]:
+    return [field.name for field in fields(kind)]
