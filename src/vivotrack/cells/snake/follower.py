@@ -11,7 +11,7 @@ from vivotrack.core.arrays import Array
 _MARGIN_RADII = 1.0
 _STRONGEST_EDGE = 1.5  # times the cell's own; a vessel wall's pull is capped at this
 _FAINTEST_EDGE = 0.1  # grey levels per pixel
-_FORCE_PX = 1.0  # the longest step that the field can cause
+_FORCE_RADII = 0.08  # the longest step that the field can cause
 _HALF_FORCE_FLOW = 0.02  # the flow at which the step is half of that
 _HELD_RADII = 0.5  # of the last outline, within which the flow is set
 _HELD_FLOW = 0.005  # weaker than at any edge
@@ -56,7 +56,7 @@ class SnakeFollower:
         held = cv2.fillPoly(np.zeros(edges.shape, np.uint8), [np.rint(core).astype(np.int32)], 1) > 0
         slope[:, held] = _HELD_FLOW * velocity[:, None] / max(np.hypot(*velocity), 1)
         flow = gradient_vector_flow(slope, held, self._method.flow_smoothness)
-        flow *= _FORCE_PX * (1 + self._pull) / (np.hypot(*flow) + _HALF_FORCE_FLOW)
+        flow *= _FORCE_RADII * self._radius_px * (1 + self._pull) / (np.hypot(*flow) + _HALF_FORCE_FLOW)
         return [window._replace(grey=part) for part in flow]
 
     def _settle(self, outline: Array, forces: list[Window]) -> Array:

@@ -28,7 +28,7 @@ def star_keypoints(grey: Array, threshold: float, largest_px: int) -> tuple[Arra
     filters = _FILTERS[: np.searchsorted(_FILTERS[:, 1], largest_px) + 1]
     rim = int(filters[-1, 1])  # room for the test for lines
     border = rim + rim // 2 + 1
-    padded = cv2.copyMakeBorder(grey, *[rim + border] * 4, cv2.BORDER_REFLECT_101)
+    padded = np.pad(grey, rim + border, "reflect")
     response, size = _strongest_responses(cv2.integral(padded), *_cone_sums(padded), filters, border)
     found = np.flatnonzero(_crests(response, size, threshold, int(filters[0, 1]), rim))
     rows, columns = np.divmod(found, response.shape[1])
