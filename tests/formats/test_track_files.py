@@ -88,11 +88,13 @@ def test_a_folder_corrected_in_a_spreadsheet_is_read(tmp_path):
     write_folder(TRACKS, tmp_path)
     table = pd.read_csv(tmp_path / "tracks.csv").query("track_id == 3")
     table = table.assign(visible=table.visible.map({True: "VRAI", False: "FAUX"}))
+    table["edited"] = table.visible
     added = pd.DataFrame([{"track_id": 3, "frame": 4, "x": 104.5, "y": 14}])
     pd.concat([added, table]).to_csv(tmp_path / "tracks.csv", sep=";", decimal=",", index=False, encoding="cp1252")
     read = read_tracks(tmp_path)
     assert read.table.visible.tolist() == [True, True, False, True, True]
     assert read.table.iloc[-1][["x", "time_s"]].tolist() == [104.5, 0.6]
+    assert read.table.edited.dropna().tolist() == [True, True, False, True]
     assert set(read.outlines.track_id) == {3}
 
 

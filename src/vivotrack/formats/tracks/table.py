@@ -84,8 +84,7 @@ def _best_typed(table: pd.DataFrame, name: str) -> pd.Series:
         numbers(table.head(100), name)  # spares a long column of words the full attempt
         return numbers(table, name)
     with suppress(InputError):
-        if table[name].notna().all():
-            return truths(table, name)
+        return truths(table, name).where(table[name].notna())
     return table[name]
 
 

@@ -16,6 +16,7 @@ from vivotrack.video.readers.movie.pixels import Converter, is_look_up_table
 from vivotrack.video.source import RGB, Metadata, Source, choose
 
 _SEEK_COST_FRAMES = 16  # reopening and seeking costs about as much as decoding this many frames
+_PAST_BLANK_START = 30  # frames worth decoding to judge colour, where there are no key frames to jump to
 _AVI_TIMES = "the AVI's playback rate, which may not be the camera's"
 _GREY_SPREAD = 4 / 255  # what compression may put between the colours of a grey pixel
 
@@ -48,7 +49,7 @@ class Movie(Source):
         if not self._may_be_colour:
             return False
         keys = self._keys.tolist()
-        samples = {0, keys[len(keys) // 2], keys[-1]} if len(keys) > 2 else {0, min(self.count // 2, 30)}
+        samples = {0, keys[len(keys) // 2], keys[-1]} if len(keys) > 2 else {0, min(self.count // 2, _PAST_BLANK_START)}
         converter = Converter(self._first, self._field_order)
         for number in sorted(samples):
             (frame,) = self._decoded(range(number, number + 1)) if number else [self._first]
