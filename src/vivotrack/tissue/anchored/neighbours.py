@@ -15,7 +15,16 @@ _CARRY_VARIANCE = 1.0
 _BEND = 0.02
 _MISFIT_WEIGHT = 1.0
 _FIRST_MISFIT = 0.3
-_LATE_MISFIT = 4.0
+_LATE_MISFIT = 20.0
+_MISFIT_RISE = 0.2
+_CUT_VARIANCE = 30.0
+_CROWDED_PX = 7.0
+_KNEE = 3.0
+_REACH = 4.0
+_RIGIDITY = 4.0
+_ITER = 3.0
+_FLOW_DOUBT = 1.0
+_LAYOUT_FOLLOWS = 1.0
 _MISFIT_RATE = 0.05
 _LAYOUT_RATE = 0.03
 _LOOSE_LAYOUT_RATE = 0.01
@@ -31,8 +40,10 @@ _PRIOR_FLOOR = 0.03
 _SLACK_GAIN = 0.5
 _CONFLICT = 6.0
 _SURE = 0.75
+_ANCHORED = 0.85
+_FLOW_GUIDES = 1.0
 _RETRY_PX = 1.5
-_FALLOFF = 20.0
+_FALLOFF = 40.0
 
 _ZERO, _ONE = np.float32(0), np.float32(1)
 _FIT = np.dtype([(name, "f4", LINKS) for name in ("u", "v", "x", "y", "tolerance", "prior", "weight")], align=True)
@@ -51,9 +62,9 @@ def _copy(pose: Array, to: Array) -> None:
 @step
 def _flow_at(flow: Array, x: float, y: float) -> tuple[float, float]:
     """The motion of a point of the last frame. The flow has half the working size."""
-    column = int(min(max(x / 2 + 0.5, 0), flow.shape[1] - 1))
-    row = int(min(max(y / 2 + 0.5, 0), flow.shape[0] - 1))
-    return 2.0 * flow[row, column, 0], 2.0 * flow[row, column, 1]
+    column = int(min(max(x / 4 + 0.5, 0), flow.shape[1] - 1))
+    row = int(min(max(y / 4 + 0.5, 0), flow.shape[0] - 1))
+    return 4.0 * flow[row, column, 0], 4.0 * flow[row, column, 1]
 
 
 @kernel
@@ -76,20 +87,22 @@ def follow_flow(flow: Array, nodes: Array) -> None:
 
 
 @step
-def _common_motion(flow: Array, supports: Array) -> tuple[complex, complex]:
+def _common_motion(flow: Array, supports: Array) -> tuple[complex, complex, bool]:
     """The similarity z -> turn * z + shift that most of the picture followed since the last frame."""
     before, after = np.empty(len(supports) + 48, np.complex128), np.empty(len(supports) + 48, np.complex128)
-    count = 0
+    count = in_sight = 0
     for node in supports:
+        in_sight += node.alive and node.visible
         if node.alive and node.visible and node.likeness > 0.6:
             before[count], after[count] = (
                 complex(node.last_pose[0], node.last_pose[1]),
                 complex(node.matched[0], node.matched[1]),
             )
             count += 1
+    cut = count <= 0.15 * in_sight
     if count < 12:
         for k in range(48):
-            x, y = (k % 8 + 1.5) * flow.shape[1] / 5, (k // 8 + 1.5) * flow.shape[0] / 4
+            x, y = (k % 8 + 1.5) * flow.shape[1] / 2.5, (k // 8 + 1.5) * flow.shape[0] / 2
             dx, dy = _flow_at(flow, x, y)
             before[count], after[count] = complex(x, y), complex(x + dx, y + dy)
             count += 1
@@ -107,7 +120,7 @@ def _common_motion(flow: Array, supports: Array) -> tuple[complex, complex]:
             1 / (spread - (source.real**2 + source.imag**2) / total + stiffness)
         )
         shift = (target - turn * source) * (1 / total)
-    return turn, shift
+    return (1 + 0j if cut else turn), shift + (turn - 1) * 2 * complex(flow.shape[1], flow.shape[0]) * cut, cut
 
 
 @step
@@ -127,7 +140,7 @@ def _fuse(node: Record, x: float, y: float, variance: float) -> float:
 @kernel
 def carry(flow: Array, nodes: Array, support_count: int) -> None:
     """Place each node by itself: by its match and the flow or, if it is hidden, by the whole picture's motion."""
-    turn, shift = _common_motion(flow, nodes[:support_count])
+    turn, shift, cut = _common_motion(flow, nodes[:support_count])
     for node in nodes:
         if not node.alive:
             continue
@@ -139,9 +152,9 @@ def carry(flow: Array, nodes: Array, support_count: int) -> None:
             node.start[0], node.start[1] = place.real, place.imag
         _copy(node.start, node.last_pose)
         _copy(node.start, node.pose)
-        node.last_variance += _FLOW_VARIANCE if node.visible else _CARRY_VARIANCE
-        _fuse(node, np.float64(node.start[0]), np.float64(node.start[1]), node.last_variance + 4.0)
-        node.trusted = node.likeness > 0 and node.variance < _TRUSTED_VARIANCE
+        node.last_variance += _CUT_VARIANCE if cut else _FLOW_VARIANCE if node.visible else _CARRY_VARIANCE
+        _fuse(node, np.float64(node.start[0]), np.float64(node.start[1]), node.last_variance + _FLOW_DOUBT)
+        node.trusted = (node.likeness > 0 or (node.visible and _FLOW_GUIDES > 0)) and node.variance < _TRUSTED_VARIANCE
 
 
 @step
@@ -158,7 +171,7 @@ def _gather(nodes: Array, node: Record, ties: Record, fit: Record) -> int:
             distance2 = size * (ties.u[k] ** 2 + ties.v[k] ** 2)
             fit.x[k], fit.y[k] = other.pose[0] - node.last_pose[0], other.pose[1] - node.last_pose[1]
             fit.tolerance[k] = other.variance + _MISFIT_WEIGHT * ties.misfit[k] + _BEND**2 * distance2
-            fit.prior[k] = 1 / (fit.tolerance[k] * (1 + distance2 / _FALLOFF**2))
+            fit.prior[k] = 1 / (fit.tolerance[k] * (1 + ties.misfit[k] / _KNEE) * (1 + distance2 / _FALLOFF**2))
             count += 1
     return count
 
@@ -166,10 +179,10 @@ def _gather(nodes: Array, node: Record, ties: Record, fit: Record) -> int:
 @step
 def _expect(node: Record, fit: Record) -> None:
     """Fit a robust affine map from the node's own coordinates to where its neighbours are now."""
+    prior = node.last_pose
     for k in range(LINKS):
         fit.weight[k] = fit.prior[k]
-    prior = node.last_pose
-    for _ in range(4):
+    for _ in range(int(_ITER)):
         w = su = sv = sx = sy = uu = uv = vv = ux = vx = uy = vy = _ZERO
         for k in range(LINKS):
             weight, u, v, x, y = fit.weight[k], fit.u[k], fit.v[k], fit.x[k], fit.y[k]
@@ -177,7 +190,7 @@ def _expect(node: Record, fit: Record) -> None:
             uu, uv, vv = uu + weight * u * u, uv + weight * u * v, vv + weight * v * v
             ux, vx, uy, vy = ux + weight * u * x, vx + weight * v * x, uy + weight * u * y, vy + weight * v * y
         su, sv, sx, sy = su / w, sv / w, sx / w, sy / w
-        stiffness = np.float32(_SHAPE_PRIOR + 4 * w)
+        stiffness = np.float32(_SHAPE_PRIOR + _RIGIDITY * w)
         uu, uv, vv = uu - w * su * su + stiffness, uv - w * su * sv, vv - w * sv * sv + stiffness
         ux, vx = ux - w * su * sx + stiffness * prior[2], vx - w * sv * sx + stiffness * prior[3]
         uy, vy = uy - w * su * sy + stiffness * prior[4], vy - w * sv * sy + stiffness * prior[5]
@@ -206,11 +219,11 @@ def _expect(node: Record, fit: Record) -> None:
 
 
 @kernel
-def lean(nodes: Array, ties: Array, fits: Array) -> None:
+def lean(nodes: Array, ties: Array, fits: Array, sure_ones_too: bool) -> None:
     """Weigh each node's match against its neighbours' word, and mark those that deserve a second try from there."""
     for i in range(len(nodes)):
         node = nodes[i]
-        if not node.alive:
+        if not node.alive or not (sure_ones_too or node.anchor_likeness < _ANCHORED):
             continue
         node.guides = _gather(nodes, node, ties[i], fits[0])
         _copy(node.last_pose, node.expected)
@@ -218,7 +231,7 @@ def lean(nodes: Array, ties: Array, fits: Array) -> None:
         if node.guides >= 3:
             _expect(node, fits[0])
     for node in nodes:
-        if not node.alive:
+        if not node.alive or not (sure_ones_too or node.anchor_likeness < _ANCHORED):
             continue
         x, y, variance = np.float64(node.expected[0]), np.float64(node.expected[1]), np.float64(node.expected_variance)
         if node.guides >= 3:
@@ -267,19 +280,45 @@ def remember(nodes: Array, ties: Array) -> None:
         node.offset[1] *= _OFFSET_MEMORY
         if not (node.visible and node.trusted):
             continue
+        for k in range(4):
+            node.seen_shape[k] = node.pose[2 + k]
         dx, dy = node.pose[0] - node.expected[0], node.pose[1] - node.expected[1]
         if node.guides >= 3:
             node.slack += _SLACK_RATE * ((dx - node.offset[0]) ** 2 + (dy - node.offset[1]) ** 2 - node.slack)
             node.offset[0] += _OFFSET_RATE * (dx - node.offset[0])
             node.offset[1] += _OFFSET_RATE * (dy - node.offset[1])
         rate = _LAYOUT_RATE if node.anchor_likeness > 0.6 else _LOOSE_LAYOUT_RATE
+        rate += _LAYOUT_FOLLOWS * node.haste
         for k in range(LINKS):
             if tie.support[k] >= 0 and nodes[tie.support[k]].trusted:
                 u, v = _own_coordinates(node, nodes[tie.support[k]])
                 du, dv = u - tie.u[k], v - tie.v[k]
-                tie.misfit[k] += _MISFIT_RATE * (du * du + dv * dv - tie.misfit[k])
+                change = du * du + dv * dv - tie.misfit[k]
+                tie.misfit[k] += (_MISFIT_RISE if change > 0 else _MISFIT_RATE) * change
                 tie.u[k] += rate * du
                 tie.v[k] += rate * dv
+
+
+@kernel
+def crowded(supports: Array) -> Array:
+    """Which supports lie too near an older one, where both are in sight."""
+    too_near = np.zeros(len(supports), np.bool_)
+    for i in range(len(supports)):
+        if supports[i].alive and supports[i].visible:
+            for j in range(i):
+                one, other = supports[i], supports[j]
+                if (
+                    other.visible
+                    and (one.pose[0] - other.pose[0]) ** 2 + (one.pose[1] - other.pose[1]) ** 2 < _CROWDED_PX**2
+                ):
+                    too_near[i if one.age <= other.age else j] = True
+    return too_near
+
+
+@step
+def _reach(slot: int) -> float:
+    """Some supports count as nearer than they are, so that every node has ties beyond any instrument's width."""
+    return _REACH**2 if slot % 16 == 0 else _REACH if slot % 4 == 0 else 1.0
 
 
 @kernel
@@ -297,11 +336,12 @@ def link(nodes: Array, ties: Array, support_count: int, chosen: Array) -> None:
                 other = nodes[tie.support[k]]
                 tied[tie.support[k]] = True
                 distance2 = (other.pose[0] - node.pose[0]) ** 2 + (other.pose[1] - node.pose[1]) ** 2
-                remoteness[k] = distance2 * (0.6 + other.frames_hidden / 100)
+                remoteness[k] = distance2 * (0.6 + other.frames_hidden / 100) / _reach(tie.support[k])
             worst = k if remoteness[k] > remoteness[worst] else worst
         for j in range(support_count):
             other = nodes[j]
             distance2 = (other.pose[0] - node.pose[0]) ** 2 + (other.pose[1] - node.pose[1]) ** 2
+            distance2 /= _reach(j)
             if tied[j] or distance2 >= remoteness[worst]:
                 continue
             tie.support[worst], remoteness[worst] = j, distance2

@@ -9,10 +9,13 @@ import numpy as np
 SIDE = 16
 """Samples along a patch's side."""
 AREA = SIDE * SIDE
-LINKS = 32
+LINKS = 48
 """Neighbours per node."""
+SPOTS = 9
+REST_FRAMES = 4
 FINE, COARSE = 0, 1
-ANCHOR, RECENT = 0, 1
+ANCHOR, RECENT, LATEST = 0, 1, 2
+V, U = (np.mgrid[:SIDE, :SIDE].reshape(2, AREA) - (SIDE - 1) / 2).astype(np.float32)
 
 # A pose is (x, y, a, b, c, d): the patch's sample (u, v) lies at (x + a u + b v, y + c u + d v).
 _POSE = ("f4", 6)
@@ -27,6 +30,7 @@ NODE = np.dtype(
         ("frames_hidden", "i4"),
         ("pose", *_POSE),
         ("variance", "f4"),
+        ("seen_shape", "f4", 4),  # when it was last in sight
         ("last_pose", *_POSE),
         ("last_variance", "f4"),
         ("start", *_POSE),
@@ -40,15 +44,22 @@ NODE = np.dtype(
         ("offset", "f4", 2),  # its recent departure from `expected`
         ("slack", "f4"),  # the mean square of that departure
         ("drift", "f4"),  # the variance that its recent look has gathered
-        ("colour", "f4", 3),
-        ("debug", "f4", 6),
+        ("colour", "f4", (SPOTS, 3)),
+        ("colour_change", "f4", (SPOTS, 3)),
+        ("centre_likeness", "f4"),
+        ("frames_seen", "i4"),
+        ("haste", "f4"),
+        ("in_view", "?"),
+        ("witness", "?"),
+        ("resting", "?"),
+        ("debug", "f4", 9),
     ],
     align=True,
 )
 
 LOOKS = np.dtype(
     [
-        ("patches", "f4", (2, 2, AREA)),  # ANCHOR or RECENT, then FINE or COARSE; NaN where never seen
+        ("patches", "f4", (3, 2, AREA)),  # ANCHOR or RECENT, then FINE or COARSE; NaN where never seen
         ("basis", "f4", (2, 4)),  # the node's shape times this is the shape in which the look is sampled
     ],
     align=True,

@@ -6,7 +6,7 @@ import numpy as np
 
 from vivotrack.core.arrays import Array
 from vivotrack.core.jit import kernel, step
-from vivotrack.tissue.anchored.nodes import ANCHOR, AREA, COARSE, FINE, RECENT, SIDE
+from vivotrack.tissue.anchored.nodes import ANCHOR, AREA, COARSE, FINE, LATEST, RECENT, REST_FRAMES, SIDE, U, V
 
 Record = Any
 Pose = tuple[float, float, float, float, float, float]
@@ -17,7 +17,7 @@ _SPACING_PX = 1.0
 _COARSE_SPACING_PX = 2.0
 _MOST_STEPS = 4.0
 _SETTLED_PX = 0.12
-_SHAPE_DAMPING = 300.0
+_SHAPE_DAMPING = 600.0
 _OUTLIER_SCALE = 1.5
 _LEAST_COVER = 0.3
 _INFORMATION_GAIN = 0.1
@@ -30,33 +30,22 @@ _WEAK = 0.35
 _ANCHOR_LEAST = 0.5
 _HIDDEN_LEAST = 0.65
 _SECOND_BONUS = 0.03
-_LEARNING_RATE = 0.05
-_FAST_LEARNING = 0.3
-_DRIFT_GROWTH = 0.02
-_COLOUR_RATE = 0.15
-_CHROMA_WEIGHT = 2.0
-_FLAT_VARIANCE = 60.0
-_COLOUR_COST = 2.0
-_SEEN_BIAS = 0.0
-_RETURN_MARGIN = 0.25
-_PATIENCE = 0.005
-_MATCH_WEIGHT = 0.5
-_FOUND = 0.75
 
-_V, _U = (np.mgrid[:SIDE, :SIDE].reshape(2, AREA) - (SIDE - 1) / 2).astype(np.float32)
-_INNER = np.maximum(abs(_U), abs(_V)) < SIDE / 2 - 1  # the rim only serves the gradients
-_WINDOW = (_INNER * np.exp(-(_U**2 + _V**2) / (2 * 6.0**2))).astype(np.float32)
+
+_INNER = np.maximum(abs(U), abs(V)) < SIDE / 2 - 1  # the rim only serves the gradients
+_WINDOW = (_INNER * np.exp(-(U**2 + V**2) / (2 * 6.0**2))).astype(np.float32)
 _WINDOW_SUM = float(_WINDOW.sum())
-_CENTRE = np.exp(-(_U**2 + _V**2) / (2 * 2.5**2)).astype(np.float32)
 _ZERO, _HALF, _ONE = np.float32(0), np.float32(0.5), np.float32(1)
 
-SEARCH_SIDE = 48
 _WORK = np.dtype(
     [(name, "f4", AREA) for name in ("across", "down", "sample", "look", "gx", "gy", "usable", "weight", "error")]
-    + [("index", "u4", AREA), ("normal", "f8", (6, 7)), ("area", "f4", (SEARCH_SIDE, SEARCH_SIDE))]
-    + [(name, "f4", SEARCH_SIDE - SIDE) for name in ("sums", "squares", "products")],
+    + [("index", "u4", AREA), ("normal", "f8", (6, 7))],
     align=True,
 )
+
+
+def coarse_spacing():
+    return _COARSE_SPACING_PX
 
 
 def workspace() -> Array:
@@ -82,6 +71,12 @@ def _write(pose: Pose, to: Array) -> None:
 
 
 @step
+def _is_outside(pose: Array, levels: Levels) -> bool:
+    height, width = levels[FINE].shape
+    return not (-4 < pose[0] < width + 2 and -4 < pose[1] < height + 2)
+
+
+@step
 def _sample(levels: Levels, level: int, pose: Pose, basis: Array, work: Record) -> None:
     """Fill `work.sample` with the patch at a pose: NaN on glints and outside the picture."""
     quads = levels[level]
@@ -95,7 +90,7 @@ def _sample(levels: Levels, level: int, pose: Pose, basis: Array, work: Record) 
     height, width = quads.shape
     right, bottom = np.float32(width - 1), np.float32(height - 1)
     for k in range(AREA):
-        px, py = x + a * _U[k] + b * _V[k], y + c * _U[k] + d * _V[k]
+        px, py = x + a * U[k] + b * V[k], y + c * U[k] + d * V[k]
         px, py = px if px > _ZERO else _ZERO, py if py > _ZERO else _ZERO
         px, py = px if px < right else right, py if py < bottom else bottom
         column, row = np.floor(px), np.floor(py)
@@ -162,7 +157,7 @@ def _normal_equations(work: Record) -> None:
     xx = xy = yy = xxu = xyu = yyu = xxv = xyv = yyv = ex = ey = exu = eyu = exv = eyv = _ZERO
     xxuu = xyuu = yyuu = xxuv = xyuv = yyuv = xxvv = xyvv = yyvv = _ZERO
     for k in range(AREA):
-        u, v, wx, wy = _U[k], _V[k], work.weight[k] * work.gx[k], work.weight[k] * work.gy[k]
+        u, v, wx, wy = U[k], V[k], work.weight[k] * work.gx[k], work.weight[k] * work.gy[k]
         p, q, r, s, t = wx * work.gx[k], wx * work.gy[k], wy * work.gy[k], wx * work.error[k], wy * work.error[k]
         xx, xy, yy, ex, ey = xx + p, xy + q, yy + r, ex + s, ey + t
         xxu, xyu, yyu, exu, eyu = xxu + p * u, xyu + q * u, yyu + r * u, exu + s * u, eyu + t * u
@@ -328,6 +323,8 @@ def match(levels: Levels, nodes: Array, looks: Array, works: Array) -> None:
         if not node.doubtful:
             continue
         node.doubtful = False
+        if _is_outside(node.start, levels):
+            continue
         pose, likeness, anchor_likeness, information = _match(levels, node, looks[i], works[0])
         if (
             node.likeness == 0
@@ -340,68 +337,6 @@ def match(levels: Levels, nodes: Array, looks: Array, works: Array) -> None:
 
 
 @step
-def _centre_likeness(patch: Array, work: Record) -> float:
-    """How alike sample and look are at the point itself. Two flat patches are alike; NaN if either is unseen."""
-    total = looks = samples = squares = products = _ZERO
-    for k in range(AREA):
-        known = not np.isnan(patch[k] + work.sample[k])
-        weight, look, sample = (
-            _CENTRE[k] if known else _ZERO,
-            patch[k] if known else _ZERO,
-            work.sample[k] if known else _ZERO,
-        )
-        total += weight
-        looks += weight * look
-        samples += weight * sample
-        squares += weight * (look * look + sample * sample)
-        products += weight * look * sample
-    if total < 15:
-        return np.nan
-    covariance = products - looks * samples / total
-    variances = squares - (looks * looks + samples * samples) / total
-    return (2 * covariance + _FLAT_VARIANCE * total) / (variances + _FLAT_VARIANCE * total)
-
-
-@step
-def _colour_at(colours: Array, quads: Array, x: float, y: float) -> tuple[float, float, float]:
-    """Log brightness, and log red and blue against it, round a point. NaN on a glint."""
-    red = green = blue = count = 0
-    for row in range(max(int(y) - 1, 0), min(int(y) + 3, colours.shape[0])):
-        for column in range(max(int(x) - 1, 0), min(int(x) + 3, colours.shape[1])):
-            if quads[row + 1, column + 1]:
-                red, green, blue = (
-                    red + colours[row, column, 0],
-                    green + colours[row, column, 1],
-                    blue + colours[row, column, 2],
-                )
-                count += 1
-    if count < 4:
-        return np.nan, np.nan, np.nan
-    grey = 0.3 * red + 0.59 * green + 0.11 * blue + 12 * count
-    return np.log(grey / count), np.log((red + 12 * count) / grey), np.log((blue + 12 * count) / grey)
-
-
-@step
-def _blend(patch: Array, rate: float, work: Record) -> None:
-    """Move a stored patch toward the sample, and fill in what it had never seen."""
-    for k in range(AREA):
-        blended = patch[k] + np.float32(rate) * (work.sample[k] - patch[k])
-        patch[k] = work.sample[k] if np.isnan(patch[k]) else (patch[k] if np.isnan(blended) else blended)
-
-
-@step
-def _take_look(levels: Levels, looks: Record, which: int, pose: Pose, work: Record) -> None:
-    """Store the patch at a pose as a new look, square in the image."""
-    _, _, a, b, c, d = pose
-    basis, determinant = looks.basis[which], a * d - b * c
-    basis[0], basis[1], basis[2], basis[3] = d / determinant, -b / determinant, -c / determinant, a / determinant
-    for level in range(2):
-        _sample(levels, level, pose, basis, work)
-        for k in range(AREA):
-            looks.patches[which, level, k] = work.sample[k]
-
-
-@step
 def _is_distorted(pose: Pose, basis: Array) -> bool:
     """Whether a look is now sampled at a size or shape far from the one that it was taken at."""
     p, q = pose[2] * basis[0] + pose[3] * basis[2], pose[2] * basis[1] + pose[3] * basis[3]
@@ -411,52 +346,24 @@ def _is_distorted(pose: Pose, basis: Array) -> bool:
 
 
 @kernel
-def inspect(levels: Levels, colours: Array, scope: Array, nodes: Array, looks: Array, works: Array) -> None:
-    """Decide which nodes are in sight at their pose, and let those learn how they look now."""
+def take_latest(levels: Levels, nodes: Array, looks: Array, works: Array) -> None:
+    """Sample each node's patch at its pose. A recent look that has grown distorted starts afresh from it."""
     work = works[0]
     for i in range(len(nodes)):
-        node, pose = nodes[i], _read(nodes[i].pose)
-        if not node.alive:
-            continue
-        x, y = pose[0], pose[1]
-        height, width = scope.shape
-        if not (-0.75 < x < width - 0.25 and -0.75 < y < height - 0.25 and scope[int(y), int(x)]):
-            node.visible = False
-            continue
-        colour = _colour_at(colours, levels[FINE], x, y)
-        if np.isnan(node.colour[0]):  # it has not been seen yet
-            node.visible = True
-            node.colour[0], node.colour[1], node.colour[2] = colour
-            for which in range(2):
-                _take_look(levels, looks[i], which, pose, work)
-            continue
-
-        _sample(levels, np.int64(FINE), pose, looks[i].basis[RECENT], work)
-        centre = _centre_likeness(looks[i].patches[RECENT, FINE], work)
-        change = abs(colour[0] - node.colour[0]) + _CHROMA_WEIGHT * (
-            abs(colour[1] - node.colour[1]) + abs(colour[2] - node.colour[2])
+        node, look, pose = nodes[i], looks[i], _read(nodes[i].pose)
+        node.resting = (
+            node.anchor_likeness > _STRONG and node.visible and node.frames_seen > 3 and node.age % REST_FRAMES > 0
         )
-        node.debug[0], node.debug[1] = centre, change
-        node.debug[2] = node.frames_hidden
-        likeness = node.likeness if node.trusted else 0.0
-        if np.isnan(centre + change):  # under a glint, which says nothing new
-            node.visible = node.visible or likeness > _FAIR
-            if node.visible:
-                _blend(looks[i].patches[RECENT, FINE], 0.0, work)
+        if not node.alive or node.resting or _is_outside(node.pose, levels):
             continue
-        evidence = centre + _MATCH_WEIGHT * likeness - _COLOUR_COST * min(change, 0.55) + _SEEN_BIAS
-        if not node.visible:
-            evidence -= _RETURN_MARGIN - _PATIENCE * min(node.frames_hidden, 60)
-        node.visible = evidence > 0.2 or (node.trusted and node.anchor_likeness > _STRONG and centre > 0.4)
-        if not node.visible:
-            continue
-        for channel in range(3):
-            node.colour[channel] += _COLOUR_RATE * (colour[channel] - node.colour[channel])
-        rate = _LEARNING_RATE + _FAST_LEARNING * max(0.0, 0.8 - node.likeness)
-        node.drift += rate * (node.variance - node.drift + _DRIFT_GROWTH)
-        if likeness > _FAIR and _is_distorted(pose, looks[i].basis[RECENT]):
-            _take_look(levels, looks[i], np.int64(RECENT), pose, work)
-            continue
-        _blend(looks[i].patches[RECENT, FINE], rate, work)
-        _sample(levels, np.int64(COARSE), pose, looks[i].basis[RECENT], work)
-        _blend(looks[i].patches[RECENT, COARSE], rate, work)
+        basis = look.basis[RECENT]
+        afresh = node.visible and node.likeness > _FAIR and _is_distorted(pose, basis)
+        if afresh:
+            _, _, a, b, c, d = pose
+            inverse = 1 / (a * d - b * c)
+            basis[0], basis[1], basis[2], basis[3] = d * inverse, -b * inverse, -c * inverse, a * inverse
+        for level in range(2):
+            _sample(levels, level, pose, basis, work)
+            for which in range(RECENT if afresh else LATEST, LATEST + 1):
+                for k in range(AREA):
+                    look.patches[which, level, k] = work.sample[k]

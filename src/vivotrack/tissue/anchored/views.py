@@ -7,22 +7,26 @@ import numpy as np
 
 from vivotrack.core.arrays import Array
 from vivotrack.core.jit import kernel
+from vivotrack.tissue.scope import scope_mask
 from vivotrack.video import display_range, to_uint8
 
 _WORKING_AREA_PX2 = 320 * 240
-_SMALLEST_SIDE_PX = 32
+_SMALLEST_SIDE_PX = 64
 _ROUNDING = 0.5
+_STRIDE = 4.0
+_DESCENT = 8.0
+_PATCH = 8.0
+_VARIATIONAL = 0.0
 _GLINT_GREY = 232.0
-_SURROUND_GREY = 10.0
 _DARK_OFFSET_GREY = 8.0  # keeps the logarithm from magnifying the noise of dark parts
 _HALF_CONTRAST = 0.08  # the log-ratio that is compressed to half of the full range
 _FLOW_HALF_CONTRAST = 0.15
 _MEAN_SIDE_PX = 9.0
 _COARSE_MEAN_SIDE_PX = 9.0
-_FLOW_MEAN_SIDE_PX = 19.0
+_FLOW_MEAN_SIDE_PX = 11.0
 _SMOOTHING_PX = 0.6
 _GLINT_MARGIN_PX = 3.0
-_LEAST_CONTRAST = 1.5  # of 127; a picture with less is blank
+_LEAST_CONTRAST = 8.0  # of 127; a picture with less is blank
 
 
 class View(NamedTuple):
@@ -61,8 +65,10 @@ class Viewer:
         self._shrink = max(1, int(np.sqrt(width * height / _WORKING_AREA_PX2) + _ROUNDING))
         self._flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
         self._flow.setFinestScale(0)
-        self._flow.setPatchStride(5)
-        self._flow.setGradientDescentIterations(8)
+        self._flow.setPatchStride(int(_STRIDE))
+        self._flow.setGradientDescentIterations(int(_DESCENT))
+        self._flow.setPatchSize(int(_PATCH))
+        self._flow.setVariationalRefinementIterations(int(_VARIATIONAL))
         self._last_broad: Array | None = None
 
     def to_view(self, points: Array) -> Array:
@@ -75,7 +81,7 @@ class Viewer:
         """The view of the next frame, which has been `shrunk`."""
         colours = small if small.ndim == 3 else cv2.cvtColor(small, cv2.COLOR_GRAY2RGB)
         grey = cv2.cvtColor(colours, cv2.COLOR_RGB2GRAY)
-        scope = _scope(grey)
+        scope = scope_mask(grey)
         glints = cv2.dilate(cv2.inRange(grey, _GLINT_GREY, 255), np.ones((int(_GLINT_MARGIN_PX),) * 2, np.uint8))
         weight = (scope > glints).astype(np.float32)
         logarithm = cv2.multiply(cv2.LUT(grey, np.log(np.arange(256, dtype=np.float32) + _DARK_OFFSET_GREY)), weight)
@@ -84,9 +90,10 @@ class Viewer:
         half = [cv2.pyrDown(plane) for plane in (logarithm, weight)]
         fine = _local_contrast(*smooth, _MEAN_SIDE_PX, _HALF_CONTRAST, 0)
         coarse = _local_contrast(*half, _COARSE_MEAN_SIDE_PX, _HALF_CONTRAST, 0)
-        broad = _local_contrast(*half, _FLOW_MEAN_SIDE_PX, _FLOW_HALF_CONTRAST, 128)
+        quarter = [cv2.pyrDown(plane) for plane in half]
+        broad = _local_contrast(*quarter, _FLOW_MEAN_SIDE_PX, _FLOW_HALF_CONTRAST, 128)
 
-        blank = cv2.meanStdDev(broad)[1].item() < _LEAST_CONTRAST
+        blank = cv2.minMaxLoc(cv2.absdiff(broad, 128))[1] < _LEAST_CONTRAST
         flow = self._flow.calc(broad if self._last_broad is None else self._last_broad, broad, None)
         if not blank:
             self._last_broad = broad
@@ -113,22 +120,6 @@ def _as_uint8(pixels: Array) -> Array:
     saturated = np.mean(sample > high - 0.02 * span) > 0.003
     black = max(low - span / 2, min(low, 0))
     return to_uint8(pixels, (black, high if saturated else high + 0.2 * span))
-
-
-def _scope(grey: Array) -> Array:
-    """255 inside an endoscope's picture: one large, solid, lit shape. Without such a shape, 255 everywhere."""
-    scope = np.full_like(grey, 255)
-    lit = cv2.inRange(grey, _SURROUND_GREY, 255)
-    if cv2.countNonZero(lit) > 0.99 * lit.size:
-        return scope
-    outlines = cv2.findContours(lit, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-    if not outlines:
-        return scope
-    outline = max(outlines, key=cv2.contourArea)
-    hull = cv2.convexHull(outline)
-    if cv2.contourArea(outline) < max(0.25 * lit.size, 0.8 * cv2.contourArea(hull)):
-        return scope
-    return cv2.erode(cv2.fillConvexPoly(np.zeros_like(grey), hull, 255), np.ones((5, 5), np.uint8))
 
 
 def _local_contrast(logarithm: Array, weight: Array, side_px: float, half_contrast: float, unusable: int) -> Array:
