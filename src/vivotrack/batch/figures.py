@@ -1,5 +1,6 @@
 """A study's figures. Each shows every animal."""
 
+import re
 import textwrap
 import warnings
 from collections.abc import Mapping
@@ -62,8 +63,8 @@ def _dots(tables: Tables, key: str, colour_of: Mapping[str, str]) -> Plot:
         _span_from_zero(axes, videos[key])
         width = int(_CHARACTERS_PER_INCH * size[0] / len(groups))
         axes.set_xticks(range(len(groups)), [_fitted(group, width, 2) for group in groups], color=colours.INK)
-        axes.set(xlim=(-0.6, len(groups) - 0.4), ylabel=quantity.unit and f"{_short(quantity.label)} ({quantity.unit})")
-        axes.set_ylabel(axes.get_ylabel() or quantity.label)
+        name = re.split(r",| \(", quantity.label)[0]  # the title has the rest
+        axes.set(xlim=(-0.6, len(groups) - 0.4), ylabel=f"{name} ({quantity.unit})" if quantity.unit else name)
         axes.grid(True, axis="y")
     return plot
 
@@ -78,10 +79,6 @@ def _span_from_zero(axes: Axes, values: pd.Series) -> None:
     low, high = min(values.min(), 0), max(values.max(), 0)
     span = high - low or 1
     axes.set_ylim(low - 0.03 * span, max(min(axes.get_ylim()[1], low + 1.6 * span), low + 1.06 * span))
-
-
-def _short(label: str) -> str:
-    return label.partition(",")[0].partition(" (")[0]
 
 
 def _fitted(label: str, width: int, lines: int) -> str:

@@ -1,15 +1,18 @@
 """The study's report."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 from itertools import cycle
 from pathlib import Path
+
+import pandas as pd
 
 from vivotrack.analysis.run import METHODS
 from vivotrack.batch.figures import draw_figures
 from vivotrack.batch.notes import settings_used
 from vivotrack.batch.study import TABLE_NAMES, Study
-from vivotrack.batch.tables import TEST_OF
+from vivotrack.batch.tables import COMPARED, TEST_OF
 from vivotrack.measures.result import format_number
 from vivotrack.report import colours
 from vivotrack.report.page import write_page
@@ -47,6 +50,7 @@ def write_study_page(study: Study, path: Path) -> None:
         tables=tables,
         headlines=dict(list(tables.compared.items())[:_MOST_HEADLINES]),
         estimates={(row["measure"], row["group"]): row for row in tables.groups.to_dict("records")},
+        unmeasured=_unmeasured(study),
         colour_of=colour_of,
         video_word=video_word,
         table_names=TABLE_NAMES[study.job],
@@ -66,6 +70,17 @@ def shown(value: float | None) -> str:
 
 def shown_p(p: float) -> str:
     return f"< {_SMALLEST_P}" if p < _SMALLEST_P else f"{p:#.2g}" if p < 0.01 else f"{p:.3f}"
+
+
+def _unmeasured(study: Study) -> dict[tuple[str, str], int]:
+    """How many videos lack each main measure, by its label and the reason."""
+    counts = Counter(
+        (quantity.label, quantity.reason)
+        for findings in (done.receipt.findings for done in study.finished)
+        for key, quantity in findings.quantities.items()
+        if quantity.reason and findings.recording.calibrated_key(key) in COMPARED
+    )
+    return dict(sorted(counts.items()))
 
 
 def _setting(value: object) -> str:
@@ -91,15 +106,20 @@ def _methods(study: Study, settings: dict[str, str]) -> Iterator[str]:
         f"An animal's value is the mean over its {video}s, and n is the number of animals ({counts}). "
         "Groups are given as the mean over animals with its 95% confidence interval."
     )
-    tested = tables.comparisons.dropna(subset="p")
-    if len(tested):
-        tests = [name for name in TEST_OF.values() if (tested.test == name).any()]
-        named = (
-            " or, where they share animals, by a ".join(tests) if tests[0] == TEST_OF["unpaired"] else f"a {tests[0]}"
-        )
-        yield (
-            f"Groups were compared by {named} (two-sided). Effect sizes are the difference of means and Hedges' g, "
-            "each with its 95% confidence interval."
-        )
+    yield from _on_tests(tables.comparisons.dropna(subset="p"))
+
+
+def _on_tests(tested: pd.DataFrame) -> Iterator[str]:
+    unpaired, paired = TEST_OF["unpaired"], f"a {TEST_OF['paired']}"
+    if tested.empty:
+        return
+    if tested.duplicated(["measure", "group", "reference"]).any():
+        named = f"{unpaired} and also, since it was not stated whether they share animals, by {paired}"
+    elif tested.test.nunique() > 1:
+        named = f"{unpaired} or, where they share animals, by {paired}"
+    else:
+        named = unpaired if (tested.test == unpaired).all() else paired
+    yield f"Groups were compared by {named} (two-sided)."
+    yield "Effect sizes are the difference of means and Hedges' g, each with its 95% confidence interval."
     if (tested.p_holm != tested.p).any():
         yield "P values were adjusted by Holm's method over the comparisons of each measure."

@@ -47,7 +47,7 @@ def refresh(run: Run, folder: Path) -> Refreshed:
     corrected = is_corrected(folder, earlier)
     if corrected and is_other_video:
         raise InputError(
-            f"the video has changed since its tracks were corrected by hand: put the earlier video back, "
+            "the video has changed since its tracks were corrected by hand: put the earlier video back, "
             f"or move {folder} away to track the new one"
         )
     is_reusable = (

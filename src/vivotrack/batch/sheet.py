@@ -11,8 +11,10 @@ from typing import Any
 import pandas as pd
 
 from vivotrack.analysis import Run
+from vivotrack.analysis.folder import MANIFEST
 from vivotrack.analysis.run import Job
 from vivotrack.batch.columns import REQUIRED, SPANS, Columns
+from vivotrack.batch.notes import some_of
 from vivotrack.batch.rows import Row, Sheet
 from vivotrack.core.errors import InputError
 from vivotrack.core.region import Region
@@ -64,8 +66,10 @@ def _read_folder(folder: Path, plan: partial[Run]) -> Sheet:
     if not videos:
         raise InputError(f"{folder} holds no video files: give the folder that does, or a sheet that lists them")
     name = folder.resolve().name
-    note = "With no sheet, each video counts as one animal. List them in a sheet if several are from one."
-    return Sheet(name, [Row(None, video.name, name, video.name, plan(video)) for video in videos], (note,))
+    notes = ["With no sheet, each video counts as one animal. List them in a sheet if several are from one."]
+    if inner := [entry.name for entry in entries if entry.is_dir() and not (entry / MANIFEST).exists()]:
+        notes.append(f"Folders inside it are left out unless a sheet lists their videos: {some_of(inner)}.")
+    return Sheet(name, [Row(None, video.name, name, video.name, plan(video)) for video in videos], tuple(notes))
 
 
 class _SheetReader:
@@ -132,14 +136,16 @@ class _SheetReader:
         try:
             return numbers(table, name)
         except InputError as error:
-            if len(table) == 1:
-                self.problems.append((table.index[0], str(error)))
-            else:
-                count = len(self.problems)
-                for line in table.index[table[name].notna()]:
-                    self._numbers(table.loc[[line]], name)
-                self.problems += [(0, str(error))] * (len(self.problems) == count)
-            return pd.Series(float("nan"), table.index)
+            first = str(error)
+        values = pd.Series(float("nan"), table.index)
+        for line in table.index[table[name].notna()]:
+            try:
+                values[line] = numbers(table.loc[[line]], name).item()
+            except InputError as error:
+                self.problems.append((line, str(error)))
+        if all(problem != first for _, problem in self.problems):  # it is wrong only beside the other cells
+            self.problems.append((0, first))
+        return values
 
     def _pixel_sizes(self) -> pd.Series:
         """One number, or a pair for pixels that are not square."""
@@ -181,7 +187,7 @@ class _SheetReader:
         with self._checking(line, "a region"):
             region = self._region(cells["region"]) if "region" in cells else None
         with self._checking(line, "seeds"):
-            seeds = read_seeds(self._beside(_tidy_path(cells["seeds"]))) if "seeds" in cells else None
+            seeds = self._seeds(cells["seeds"]) if "seeds" in cells else None
         with self._checking(line, "a value"):
             VideoOptions(**options)
         with self._checking(line, "a value"):
@@ -193,6 +199,11 @@ class _SheetReader:
 
     def _beside(self, file: str) -> Path:
         return self.path.parent / (Path(file).expanduser() if file.startswith("~/") else file)
+
+    def _seeds(self, file: str) -> pd.DataFrame:
+        if (seeds := read_seeds(self._beside(_tidy_path(file)))).empty:
+            raise InputError(f"{file} holds none: add rows of x and y, or leave the cell empty")
+        return seeds
 
     def _region(self, text: str) -> Region:
         if (path := self._beside(_tidy_path(text))).is_file():

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ import pandas as pd
 
 from vivotrack import __version__
 from vivotrack.analysis.folder import new_folder
-from vivotrack.analysis.pipeline import REPORT
+from vivotrack.analysis.pipeline import AUTOMATIC, REPORT
 from vivotrack.batch.local import LocalWorkers
 from vivotrack.batch.notes import some_of, study_notes
 from vivotrack.batch.receipt import files_of
@@ -44,7 +45,7 @@ class Study:
     folder: Path
     sheet: Sheet
     finished: list[Finished]
-    actions: list[str]
+    actions: Sequence[str]
     failed: list[tuple[Row, str]]
     tables: Tables
     notes: tuple[str, ...]
@@ -159,9 +160,13 @@ def _sweep(videos: Path, names: set[str]) -> None:
             shutil.rmtree(draft.parent, ignore_errors=True)
 
 
-def _unlisted(videos: Path, names: list[str]) -> list[str]:
+def _unlisted(videos: Path, names: list[str]) -> Iterator[str]:
+    """Results that no row leads to are never deleted, since a row may only have been set aside."""
     others = sorted({path.name for path in videos.glob("[!.]*") if path.is_dir()} - {*names})
-    return [f"These folders in {VIDEOS}/ belong to no row now, and are not used: {some_of(others)}."] if others else []
+    if others:
+        yield f"These folders in {VIDEOS}/ belong to no row now, and are not used: {some_of(others)}."
+    if corrected := [name for name in others if (videos / name / AUTOMATIC).is_dir()]:
+        yield f"Corrections made by hand are unused, as their row has gone or has changed: {some_of(corrected)}."
 
 
 def _write_tables(study: Study, draft: Path) -> None:

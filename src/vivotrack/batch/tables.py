@@ -18,7 +18,7 @@ TEST_OF = {"unpaired": "Welch's t-test", "paired": "paired t-test"}
 # The measures that are plotted and tested. A count of rolling cells is not, since it grows with the clip's length.
 COMPARED = (
     *("rolling_velocity_um_s", "wandering_velocity_um_s", "rolling_flux_per_min", "rolling_flux_fraction_percent"),
-    *("adherent_count", "adherent_per_mm2", "time_paused_percent", "vessel_diameter_um", "wall_shear_rate_per_s"),
+    *("adherent_count", "adherent_per_mm2", "vessel_diameter_um", "wall_shear_rate_per_s", "time_paused_percent"),
     *("heart_rate_per_min", "breathing_rate_per_min", "displacement_um", "deformation_um", "strain_major_percent"),
 )
 _WHOSE = ["group", "animal"]
@@ -71,8 +71,8 @@ class Tables:
             dtype=float,
         )
         labels = pd.DataFrame([done.labels for done in finished], columns=_LABELS)
-        by_animal = values.groupby([labels.group, labels.animal], sort=False)
-        animals = pd.concat([by_animal.size().rename("n_videos"), by_animal.mean()], axis=1).reset_index()
+        by_animal = labels[_WHOSE].assign(n_videos=1).join(values).groupby(_WHOSE, sort=False)
+        animals = by_animal.agg({"n_videos": "sum"} | dict.fromkeys(values, "mean")).reset_index()
         compared = _compared(finished)
         return cls(
             _targets(finished),
