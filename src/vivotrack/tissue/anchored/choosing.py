@@ -12,7 +12,7 @@ from vivotrack.tissue.anchored.views import View, Viewer
 _CHOSEN_POINTS = 100  # about so many, unless they would crowd each other
 _CLOSEST_PX = 5
 _MARGIN_PX = 7
-_LETTERING_STEP_GREY = 90  # within three pixels; tissue seen through a lens has softer edges
+_LETTERING_STEP_GREY = 70  # within three pixels; tissue seen through a lens has softer edges
 
 
 def free_corners(view: View, clearance_px: float, taken: Array) -> Array:
@@ -20,6 +20,8 @@ def free_corners(view: View, clearance_px: float, taken: Array) -> Array:
     free = _shrunk(view.contrast, _MARGIN_PX)
     for x, y in np.rint(taken).clip(-1e4, 1e4).astype(int).tolist():
         cv2.circle(free, (x, y), round(clearance_px), (0,), cv2.FILLED)
+    if cv2.countNonZero(free) < clearance_px**2:
+        return np.empty((0, 2))
     return _corners(view, free, clearance_px)
 
 

@@ -5,65 +5,87 @@ import numpy as np
 
 from vivotrack.core.arrays import Array
 from vivotrack.tissue.anchored import patches
-from vivotrack.tissue.anchored.nodes import COARSE, RECENT, SIDE
+from vivotrack.tissue.anchored.nodes import COARSE, LEAST_GUIDES, RECENT, SIDE, Record, Tables
 from vivotrack.tissue.anchored.views import View
 
-_TEMPLATE_SIDE = 13
+_SEARCH_PX = 30.0  # beyond three standard deviations
+_GUIDED_SEARCH_FRAMES = 3.0  # a support that has guides will mostly return by itself
+_TURNS_DEG = (0, 0, 0, 22, -22, 45, -45)
+_TEMPLATE_SIDE = 13  # of a patch's 16, so that it can be turned
 _LEAST_PEAK = 0.6
-_CONFIRMED = 0.7
 _WITNESSES = 10
+_MISFIT_COST = 50
+_CONFIRMED = 0.75
 _LEAST_CONFIRMED = 4.0
+_LEAST_INFORMATION = 0.5  # its determinant; an edge matches anywhere along itself
 
 
-def find(
-    view: View, tables: tuple[Array, Array, Array], slot: int, shape: Array, radius_px: float, work: Array
-) -> None:
-    """Look for a hidden support near its place, in the given 2x2 shape.
+class Finder:
+    """Makes at most one search in each frame, for one of the `wanted` supports."""
 
-    One patch can be mistaken for another, so a find counts only if hidden neighbours turn up beside it as they should.
-    """
-    nodes, looks, ties = tables
-    place = _best_place(view, looks[slot], nodes["pose"][slot, :2], shape, radius_px)
-    if place is None:
-        return
-    tie = ties[slot]
-    offsets = np.column_stack([tie["u"], tie["v"]])
-    hidden = np.flatnonzero((tie["support"] >= 0) & ~nodes["visible"][tie["support"]])
-    nearest = hidden[np.argsort((offsets[hidden] ** 2).sum(axis=1) + 50 * tie["misfit"][hidden])[:_WITNESSES]]
-    group = np.append(slot, tie["support"][nearest])
-    trial = nodes[group]
-    shapes = trial["pose"][:, 2:].reshape(-1, 2, 2)
-    trial["start"][:, :2] = place + np.vstack([(0, 0), offsets[nearest]]) @ shape.T
-    trial["start"][:, 2:] = (shape @ np.linalg.inv(shapes[0]) @ shapes).reshape(-1, 4)
-    trial["doubtful"], trial["likeness"] = True, 0
-    patches.match(view.levels, trial, looks[group], work)
-    found = (trial["likeness"] > _CONFIRMED) & (
-        trial["information"][:, 0] * trial["information"][:, 2] - trial["information"][:, 1] ** 2 > 0.5
-    )
-    if found[0] and found.sum() >= _LEAST_CONFIRMED:
-        trial["pose"] = trial["expected"] = trial["matched"]
-        trial["visible"], trial["variance"], trial["frames_hidden"] = True, 1, 0
-        nodes[group[found]] = trial[found]
+    def __init__(self) -> None:
+        self.wanted = np.empty(0, int)
+        self._chance = np.random.default_rng(0)
+        self._work = patches.workspace()
+
+    def search(self, view: View, tables: Tables) -> None:
+        lost = self.wanted[~tables.nodes["visible"][self.wanted]]
+        if not len(lost):
+            return
+        slot = lost[self._chance.integers(len(lost))]
+        node = tables.nodes[slot]
+        shape, radius_px = node["pose"][2:].reshape(2, 2), _SEARCH_PX + 3 * np.sqrt(node["variance"])
+        if node["guides"] >= LEAST_GUIDES:
+            if self._chance.random() * _GUIDED_SEARCH_FRAMES > 1:
+                return
+        elif self._chance.random() < 0.6:  # adrift: it could be anywhere, and the camera may have turned
+            turn = cv2.getRotationMatrix2D((0, 0), float(self._chance.choice(_TURNS_DEG)), 1)[:, :2]
+            shape = turn @ (shape if self._chance.random() < 0.5 else node["seen_shape"].reshape(2, 2))
+            radius_px = np.inf
+        place = _best_place(view, tables.looks[slot], node["pose"][:2], shape, radius_px)
+        if place is not None:
+            self._confirm(view, tables, slot, place, shape)
+
+    def _confirm(self, view: View, tables: Tables, slot: int, place: Array, shape: Array) -> None:
+        """One patch can be mistaken for another, so a find counts only if lost neighbours turn up beside it."""
+        nodes, looks, ties = tables
+        supports, offsets = ties[slot]["support"], np.column_stack([ties[slot]["u"], ties[slot]["v"]])
+        lost = np.flatnonzero((supports >= 0) & ~nodes["visible"][supports])
+        remoteness = (offsets[lost] ** 2).sum(axis=1) + _MISFIT_COST * ties[slot]["misfit"][lost]
+        nearest = lost[np.argsort(remoteness)[:_WITNESSES]]
+        group = np.append(slot, supports[nearest])
+
+        trial = nodes[group]
+        shapes = trial["pose"][:, 2:].reshape(-1, 2, 2)
+        trial["start"][:, :2] = place + np.vstack([(0, 0), offsets[nearest]]) @ shape.T
+        trial["start"][:, 2:] = (shape @ np.linalg.pinv(shapes[0]) @ shapes).reshape(-1, 4)
+        trial["doubtful"] = True
+        trial["likeness"] = trial["expected_variance"] = 0
+        patches.match(view.levels, trial, looks[group], self._work)
+        xx, xy, yy = trial["information"].T
+        found = (trial["likeness"] > _CONFIRMED) & (xx * yy - xy * xy > _LEAST_INFORMATION)
+        if found[0] and found.sum() >= _LEAST_CONFIRMED:
+            trial["pose"] = trial["expected"] = trial["matched"]
+            trial["visible"], trial["variance"], trial["frames_hidden"] = True, 1, 0
+            nodes[group[found]] = trial[found]
 
 
-def _best_place(view: View, look: np.void, centre: Array, shape: Array, radius_px: float) -> Array | None:
-    """Where a recent look correlates best with the coarse level, if well enough."""
-    quads, half = view.levels[COARSE], _TEMPLATE_SIDE // 2
+def _best_place(view: View, looks: Record, centre: Array, shape: Array, radius_px: float) -> Array | None:
+    """Where a recent look, in the given 2x2 shape, correlates best with the coarse level, if well enough."""
+    quads, half = view.levels[COARSE][1:, 1:], _TEMPLATE_SIDE // 2
     reach = radius_px / 2 + half
-    left, top = np.clip(centre / 2 - reach, 0, quads.shape[::-1]).astype(int)
-    right, bottom = np.clip(centre / 2 + reach, 0, quads.shape[::-1]).astype(int)
-    window = quads[1:, 1:][top:bottom, left:right].astype(np.uint8)  # the low byte is the pixel itself
-    if min(window.shape) < _TEMPLATE_SIDE:
+    (left, top), (right, bottom) = np.clip([centre / 2 - reach, centre / 2 + reach], 0, quads.shape[::-1]).astype(int)
+    if min(right - left, bottom - top) < _TEMPLATE_SIDE:
         return None
+    window = quads[top:bottom, left:right].astype(np.uint8)  # the low byte is the pixel itself
     window[window == 0] = 128
-    to_look = np.linalg.inv(shape @ look["basis"][RECENT].reshape(2, 2) * patches.coarse_spacing() / 2)
-    patch = look["patches"][RECENT, COARSE].reshape(SIDE, SIDE)
+    to_look = np.linalg.pinv(shape @ looks["basis"][RECENT].reshape(2, 2))
+    patch = looks["patches"][RECENT, COARSE].reshape(SIDE, SIDE)
     template = cv2.warpAffine(
         np.where(np.isnan(patch), 0, patch),
         np.column_stack([to_look, (SIDE - 1) / 2 - to_look @ (half, half)]),
         (_TEMPLATE_SIDE, _TEMPLATE_SIDE),
         flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
     )
-    scores = cv2.matchTemplate(window.astype(np.float32), template, cv2.TM_CCOEFF_NORMED)
-    _, peak, _, (x, y) = cv2.minMaxLoc(scores)
+    _, peak, _, (x, y) = cv2.minMaxLoc(cv2.matchTemplate(window.astype(np.float32), template, cv2.TM_CCOEFF_NORMED))
     return 2.0 * np.array([left + x + half, top + y + half]) if peak > _LEAST_PEAK else None

@@ -1,76 +1,108 @@
-"""What is known of each point that is followed, as records that kernels can read.
+"""What is known of each place that is followed, as records that kernels can read.
 
 A node is either a support, which the tracker places for itself, or a point that the user asked for. Only supports
-serve as neighbours, so one of the user's points never affects another. Lengths are in pixels of the `View`.
+serve as neighbours. Lengths are in pixels of the `View`, and a likeness is a correlation.
 """
+
+from typing import Any, NamedTuple
 
 import numpy as np
 
-SIDE = 16
-"""Samples along a patch's side."""
+from vivotrack.core.arrays import Array
+
+Record = Any
+
+SUPPORT_SLOTS = 1024
+TIE_COUNT = 48
+LEAST_GUIDES = 3  # fewer neighbours cannot fix an affine map
+LOST_VARIANCE_PX2 = 20.0
+FAIR, STRONG = 0.6, 0.85  # likenesses
+REST_FRAMES = 4  # a node that matches its anchor strongly does its bookkeeping once in so many frames
+
+SIDE = 16  # samples along a patch
 AREA = SIDE * SIDE
-LINKS = 48
-"""Neighbours per node."""
-SPOTS = 9
-REST_FRAMES = 4
-FINE, COARSE = 0, 1
-ANCHOR, RECENT, LATEST = 0, 1, 2
 V, U = (np.mgrid[:SIDE, :SIDE].reshape(2, AREA) - (SIDE - 1) / 2).astype(np.float32)
+FINE, COARSE = 0, 1
+ANCHOR, RECENT, LATEST = 0, 1, 2  # the first look, a running mean, and this frame's
+SPOTS = 9  # where colour is read: the node itself, then a ring round it
 
-# A pose is (x, y, a, b, c, d): the patch's sample (u, v) lies at (x + a u + b v, y + c u + d v).
-_POSE = ("f4", 6)
-
+# A pose is (x, y, a, b, c, d): what lay (u, v) from the node when it was placed is at (x + a u + b v, y + c u + d v).
+# Its last four numbers are its shape.
 NODE = np.dtype(
     [
         ("alive", "?"),
+        ("in_view", "?"),
         ("visible", "?"),
-        ("trusted", "?"),  # placed by its own patch in this frame, and so fit to guide others
-        ("doubtful", "?"),  # to be matched (again) from `start`
+        ("trusted", "?"),  # placed well enough in this frame to guide others
+        ("doubtful", "?"),  # to be matched, or matched again, from `start`
+        ("resting", "?"),
+        ("witness", "?"),  # its change of look and colour can be compared with its neighbours'
         ("age", "i4"),
+        ("frames_seen", "i4"),
         ("frames_hidden", "i4"),
-        ("pose", *_POSE),
+        ("pose", "f4", 6),
         ("variance", "f4"),
-        ("seen_shape", "f4", 4),  # when it was last in sight
-        ("last_pose", *_POSE),
-        ("last_variance", "f4"),
-        ("start", *_POSE),
-        ("matched", *_POSE),  # where its own patch says that it is
+        ("carried", "f4", 6),  # the last pose, moved on by the flow or with the whole picture
+        ("carried_variance", "f4"),
+        ("start", "f4", 6),
+        ("matched", "f4", 6),  # where its own patch says that it is
         ("information", "f4", 3),  # xx, xy and yy of the inverse covariance of `matched`
-        ("likeness", "f4"),  # of the match, from 0 to 1
+        ("likeness", "f4"),  # of the match; 0 for none
         ("anchor_likeness", "f4"),
-        ("expected", *_POSE),  # where its neighbours say that it is
+        ("last_likeness", "f4"),
+        ("expected", "f4", 6),  # where its neighbours say that it is
         ("expected_variance", "f4"),
         ("guides", "i4"),  # how many neighbours said so
         ("offset", "f4", 2),  # its recent departure from `expected`
-        ("slack", "f4"),  # the mean square of that departure
+        ("slack", "f4"),  # the variance of that departure
         ("drift", "f4"),  # the variance that its recent look has gathered
-        ("colour", "f4", (SPOTS, 3)),
-        ("colour_change", "f4", (SPOTS, 3)),
+        ("haste", "f4"),  # the extra rate at which it learns while its look is changing
         ("centre_likeness", "f4"),
-        ("frames_seen", "i4"),
-        ("haste", "f4"),
-        ("in_view", "?"),
-        ("witness", "?"),
-        ("resting", "?"),
-        ("debug", "f4", 9),
+        ("seen_shape", "f4", 4),  # when it was last in sight
+        ("colour", "f4", (SPOTS, 3)),  # log brightness, redness and blueness; NaN until seen
+        ("colour_change", "f4", (SPOTS, 3)),
     ],
     align=True,
 )
 
 LOOKS = np.dtype(
     [
-        ("patches", "f4", (3, 2, AREA)),  # ANCHOR or RECENT, then FINE or COARSE; NaN where never seen
-        ("basis", "f4", (2, 4)),  # the node's shape times this is the shape in which the look is sampled
+        ("patches", "f4", (3, 2, AREA)),  # by look, then by level; NaN where unseen
+        ("basis", "f4", (2, 4)),  # ANCHOR or RECENT is sampled in the node's shape times this; LATEST as RECENT
     ],
     align=True,
 )
 
 TIES = np.dtype(
     [
-        ("support", "i4", LINKS),  # -1 for none
-        ("u", "f4", LINKS),  # where each support lies in the node's own coordinates
-        ("v", "f4", LINKS),
-        ("misfit", "f4", LINKS),  # the mean square by which it has strayed from there
+        ("support", "i4", TIE_COUNT),  # a slot, or -1 for none
+        ("u", "f4", TIE_COUNT),  # where each support lies in the node's own coordinates
+        ("v", "f4", TIE_COUNT),
+        ("misfit", "f4", TIE_COUNT),  # the mean square by which it has strayed from there
     ],
     align=True,
 )
+
+
+class Tables(NamedTuple):
+    """One row per node in each: `SUPPORT_SLOTS` rows for supports, then the user's points."""
+
+    nodes: Array
+    looks: Array
+    ties: Array
+
+    @classmethod
+    def empty(cls, count: int) -> "Tables":
+        return cls(*(np.zeros(count, kind) for kind in (NODE, LOOKS, TIES)))
+
+    @classmethod
+    def at(cls, positions: Array) -> "Tables":
+        """New nodes, which have yet to be seen and tied."""
+        nodes, looks, ties = tables = cls.empty(len(positions))
+        nodes["alive"] = nodes["anchor_likeness"] = 1
+        nodes["pose"][:, :2] = positions
+        nodes["pose"][:, 2:] = nodes["seen_shape"] = looks["basis"] = (1, 0, 0, 1)
+        nodes["expected"] = nodes["pose"]
+        nodes["colour"] = looks["patches"] = np.nan
+        ties["support"] = -1
+        return tables

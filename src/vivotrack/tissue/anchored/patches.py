@@ -1,14 +1,11 @@
 """Measure each node by its own patch: sample, align, search, judge whether it is covered, and learn its look."""
 
-from typing import Any
-
 import numpy as np
 
 from vivotrack.core.arrays import Array
 from vivotrack.core.jit import kernel, step
-from vivotrack.tissue.anchored.nodes import ANCHOR, AREA, COARSE, FINE, LATEST, RECENT, REST_FRAMES, SIDE, U, V
+from vivotrack.tissue.anchored.nodes import ANCHOR, AREA, COARSE, FAIR, FINE, LATEST, RECENT, SIDE, STRONG, Record, U, V
 
-Record = Any
 Pose = tuple[float, float, float, float, float, float]
 Levels = tuple[Array, Array]
 Information = tuple[float, float, float]
@@ -24,9 +21,8 @@ _INFORMATION_GAIN = 0.1
 _FINE_FLOOR = 0.01
 _COARSE_FLOOR = 0.1
 _ANCHOR_FLOOR = 0.3
-_STRONG = 0.85
-_FAIR = 0.6
 _WEAK = 0.35
+_VAGUE_PX2 = 20.0
 _ANCHOR_LEAST = 0.5
 _HIDDEN_LEAST = 0.65
 _SECOND_BONUS = 0.03
@@ -42,10 +38,6 @@ _WORK = np.dtype(
     + [("index", "u4", AREA), ("normal", "f8", (6, 7))],
     align=True,
 )
-
-
-def coarse_spacing():
-    return _COARSE_SPACING_PX
 
 
 def workspace() -> Array:
@@ -280,14 +272,14 @@ def _match_look(
     """Align one look on both levels. The coarse one reaches further, and holds where tissue is bare or blurred."""
     coarse, coarse_likeness, coarse_information = _align(levels, looks, which, np.int64(COARSE), start, work)
     fine, likeness, information = _align(
-        levels, looks, which, np.int64(FINE), coarse if coarse_likeness > _FAIR else start, work
+        levels, looks, which, np.int64(FINE), coarse if coarse_likeness > FAIR else start, work
     )
-    if likeness < _FAIR < coarse_likeness and _apart(coarse, start) > 1:
+    if likeness < FAIR < coarse_likeness and _apart(coarse, start) > 1:
         other = _align(levels, looks, which, np.int64(FINE), start, work)
         if other[1] > likeness:
             fine, likeness, information = other
     information = _widened(information, _FINE_FLOOR) if likeness > least else (0.0, 0.0, 0.0)
-    if coarse_likeness < least + 0.1 or (likeness > _FAIR and _apart(fine, coarse) > 1.5):
+    if coarse_likeness < least + 0.1 or (likeness > FAIR and _apart(fine, coarse) > 1.5):
         return fine, likeness, information
     pose, information = _combined(fine, information, coarse, _widened(coarse_information, _COARSE_FLOOR))
     return pose, max(likeness, coarse_likeness - 0.1), information
@@ -297,15 +289,17 @@ def _match_look(
 def _match(levels: Levels, node: Record, looks: Record, work: Record) -> tuple[Pose, float, float, Information]:
     """A node's pose by both its looks, with the best likeness, the anchor's likeness and the information."""
     start = _read(node.start)
-    if node.anchor_likeness > _STRONG:
+    if node.anchor_likeness > STRONG:
         pose, likeness, information = _align(levels, looks, np.int64(ANCHOR), np.int64(FINE), start, work)
-        if likeness > _STRONG:
+        if likeness > STRONG:
             return pose, likeness, likeness, _widened(information, _FINE_FLOOR)
-    least = _WEAK if node.visible else _HIDDEN_LEAST
+    # The less is known of where a hidden node is, the more likely a fair match is to be chance.
+    vagueness = node.expected_variance / (node.expected_variance + _VAGUE_PX2)
+    least = _WEAK if node.visible else _HIDDEN_LEAST + vagueness * (STRONG - _HIDDEN_LEAST)
     pose, likeness, information = _match_look(levels, looks, np.int64(RECENT), start, least, work)
     information = _widened(information, np.float64(node.drift))
     anchored, anchor_likeness, anchor_information = _match_look(
-        levels, looks, np.int64(ANCHOR), pose if likeness > _FAIR else start, max(least, _ANCHOR_LEAST), work
+        levels, looks, np.int64(ANCHOR), pose if likeness > FAIR else start, max(least, _ANCHOR_LEAST), work
     )
     if anchor_likeness > likeness or _apart(pose, anchored) < 2 or anchor_likeness > 0.75:
         floor = _ANCHOR_FLOOR * (1 - anchor_likeness) ** 2
@@ -351,13 +345,10 @@ def take_latest(levels: Levels, nodes: Array, looks: Array, works: Array) -> Non
     work = works[0]
     for i in range(len(nodes)):
         node, look, pose = nodes[i], looks[i], _read(nodes[i].pose)
-        node.resting = (
-            node.anchor_likeness > _STRONG and node.visible and node.frames_seen > 3 and node.age % REST_FRAMES > 0
-        )
         if not node.alive or node.resting or _is_outside(node.pose, levels):
             continue
         basis = look.basis[RECENT]
-        afresh = node.visible and node.likeness > _FAIR and _is_distorted(pose, basis)
+        afresh = node.visible and node.likeness > FAIR and _is_distorted(pose, basis)
         if afresh:
             _, _, a, b, c, d = pose
             inverse = 1 / (a * d - b * c)

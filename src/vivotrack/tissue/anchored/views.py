@@ -10,6 +10,8 @@ from vivotrack.core.jit import kernel
 from vivotrack.tissue.scope import scope_mask
 from vivotrack.video import display_range, to_uint8
 
+FLOW_STEP_PX = 4
+
 _WORKING_AREA_PX2 = 320 * 240
 _SMALLEST_SIDE_PX = 64
 _ROUNDING = 0.5
@@ -40,7 +42,9 @@ class View(NamedTuple):
     contrast
         The finer level as a plain uint8 picture: 128 is flat and 0 is unusable.
     colours
-        The RGB picture.
+        The RGB picture, a little blurred.
+    clear
+        Nonzero where `colours` is free of glints and of the surround.
     scope
         Nonzero where there is a picture, and zero on an endoscope's black surround.
     flow
@@ -52,6 +56,7 @@ class View(NamedTuple):
     levels: tuple[Array, Array]
     contrast: Array
     colours: Array
+    clear: Array
     scope: Array
     flow: Array
     blank: bool
@@ -97,7 +102,15 @@ class Viewer:
         flow = self._flow.calc(broad if self._last_broad is None else self._last_broad, broad, None)
         if not blank:
             self._last_broad = broad
-        return View((_packed(fine), _packed(coarse)), fine, colours, scope, flow, blank)
+        return View(
+            (_packed(fine), _packed(coarse)),
+            fine,
+            cv2.blur(colours, (3, 3)),
+            cv2.erode(fine, np.ones((3, 3), np.uint8)),
+            scope,
+            flow,
+            blank,
+        )
 
     def shrunk(self, pixels: Array) -> Array:
         """A frame at the working size, as a new uint8 array that is large enough for optical flow."""

@@ -1,0 +1,115 @@
+"""Carry nodes into a new frame: those in sight by the optical flow, and the hidden with the picture as a whole."""
+
+import numpy as np
+
+from vivotrack.core.arrays import Array
+from vivotrack.core.jit import kernel, step
+from vivotrack.tissue.anchored.nodes import FAIR, SUPPORT_SLOTS
+from vivotrack.tissue.anchored.views import FLOW_STEP_PX
+
+_FLOW_VARIANCE_PX2 = 0.5  # gained in each frame
+_HIDDEN_VARIANCE_PX2 = 1.0
+_CUT_VARIANCE_PX2 = 30.0
+_GOOD = 0.75  # a likeness that unrelated tissue seldom reaches
+_CUT_SHARE = 0.2  # if no more of the good matches last, the picture has jumped or been replaced
+_LEAST_SUPPORTS = 12  # with fewer matches, the flow itself is sampled
+_PROBES_ACROSS = 7
+_STIFFNESS_PX2 = 100.0  # against a turn that rests on a small cluster
+_FARTHEST_PX = 5000.0  # a camera that zooms in for ever would send hidden nodes to infinity
+_GREATEST_ZOOM = 20.0
+
+
+@step
+def _flowed(flow: Array, place: complex) -> complex:
+    """Where a place of the last frame has gone."""
+    column = int(min(max(place.real / FLOW_STEP_PX + 0.5, 0), flow.shape[1] - 1))
+    row = int(min(max(place.imag / FLOW_STEP_PX + 0.5, 0), flow.shape[0] - 1))
+    return place + complex(FLOW_STEP_PX * flow[row, column, 0], FLOW_STEP_PX * flow[row, column, 1])
+
+
+@step
+def _place(pose: Array) -> complex:
+    return complex(np.float64(pose[0]), np.float64(pose[1]))
+
+
+@step
+def _square(z: complex) -> float:
+    return z.real**2 + z.imag**2
+
+
+@kernel
+def follow_flow(flow: Array, nodes: Array) -> None:
+    """Begin a frame: nodes that were in sight are to be matched from where the flow takes them."""
+    for node in nodes:
+        node.doubtful, node.trusted, node.last_likeness = node.visible, False, node.likeness
+        node.likeness = node.information[0] = node.information[1] = node.information[2] = 0
+        for k in range(6):
+            node.start[k] = node.matched[k] = node.pose[k]
+        if node.visible:
+            place = _flowed(flow, _place(node.pose))
+            node.start[0], node.start[1] = node.matched[0], node.matched[1] = place.real, place.imag
+        else:
+            node.anchor_likeness = 0
+
+
+@step
+def _is_cut(nodes: Array) -> bool:
+    before = now = 0
+    for node in nodes[:SUPPORT_SLOTS]:
+        if node.visible and node.last_likeness > _GOOD:
+            before, now = before + 1, now + (node.likeness > _GOOD)
+    return before >= _LEAST_SUPPORTS and now < _CUT_SHARE * before
+
+
+@step
+def _common_motion(flow: Array, nodes: Array) -> tuple[complex, complex]:
+    """The similarity z -> turn * z + shift that most of the picture followed since the last frame."""
+    before, after = np.empty(SUPPORT_SLOTS, np.complex128), np.empty(SUPPORT_SLOTS, np.complex128)
+    count = 0
+    for node in nodes[:SUPPORT_SLOTS]:
+        if node.visible and node.likeness > FAIR:
+            before[count], after[count] = _place(node.pose), _place(node.matched)
+            count += 1
+    if count < _LEAST_SUPPORTS:
+        pitch = FLOW_STEP_PX / (_PROBES_ACROSS + 3)
+        for probe in range(_PROBES_ACROSS**2):
+            row, column = divmod(probe, _PROBES_ACROSS)
+            before[count] = complex((column + 2) * pitch * flow.shape[1], (row + 2) * pitch * flow.shape[0])
+            after[count] = _flowed(flow, before[count])
+            count += 1
+    turn, shift = 1 + 0j, 0j
+    for tolerance_px2 in (1e4, 16.0, 4.0, 1.0):
+        total, spread, source, target, product = 0.0, 0.0, 0j, 0j, 0j
+        for k in range(count):
+            weight = 1 / (tolerance_px2 + _square(after[k] - turn * before[k] - shift))
+            total, source, target = total + weight, source + weight * before[k], target + weight * after[k]
+            spread += weight * _square(before[k])
+            product += weight * after[k] * before[k].conjugate()
+        source, target = source * (1 / total), target * (1 / total)
+        covariance = product * (1 / total) - target * source.conjugate() + _STIFFNESS_PX2
+        turn = covariance * (1 / (spread / total - _square(source) + _STIFFNESS_PX2))
+        shift = target - turn * source
+    return turn, shift
+
+
+@kernel
+def carry(flow: Array, nodes: Array) -> None:
+    """Set each node's `carried` pose. After a cut every node is hidden, and has to be found again."""
+    cut = _is_cut(nodes)
+    turn, shift = (1 + 0j, 0j) if cut else _common_motion(flow, nodes)
+    for node in nodes:
+        if not node.alive:
+            continue
+        growth_px2 = _FLOW_VARIANCE_PX2 if node.visible else _HIDDEN_VARIANCE_PX2
+        if cut and node.likeness < _GOOD:
+            node.visible, growth_px2 = False, _CUT_VARIANCE_PX2
+            node.likeness = node.anchor_likeness = node.information[0] = node.information[1] = node.information[2] = 0
+        node.carried_variance = node.variance + growth_px2
+        place = _place(node.start) if node.visible else turn * _place(node.pose) + shift
+        node.carried[0] = min(max(place.real, -_FARTHEST_PX), _FARTHEST_PX)
+        node.carried[1] = min(max(place.imag, -_FARTHEST_PX), _FARTHEST_PX)
+        for column in (2, 3):
+            axis = complex(np.float64(node.pose[column]), np.float64(node.pose[column + 2]))
+            if 1 / _GREATEST_ZOOM**2 < _square(turn * axis) < _GREATEST_ZOOM**2:
+                axis *= turn
+            node.carried[column], node.carried[column + 2] = axis.real, axis.imag

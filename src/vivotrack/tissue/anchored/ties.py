@@ -1,0 +1,120 @@
+"""Which supports each node is tied to, where they lie from it, and how well they have moved with it."""
+
+import numpy as np
+
+from vivotrack.core.arrays import Array
+from vivotrack.core.jit import kernel, step
+from vivotrack.tissue.anchored.nodes import FAIR, LEAST_GUIDES, REST_FRAMES, STRONG, SUPPORT_SLOTS, TIE_COUNT, Record
+
+_FIRST_MISFIT_PX2 = 0.3
+_LATE_MISFIT_PX2 = 20.0  # a newcomer may be on an instrument, and has to earn its weight
+_MISFIT_RISE = 0.2  # rates are per frame
+_MISFIT_FALL = 0.05
+_ANCHORED_LAYOUT_RATE = 0.03
+_LAYOUT_RATE = 0.01
+_OFFSET_MEMORY = 0.9
+_OFFSET_RATE = 0.3
+_SLACK_RATE = 0.1
+_LOYALTY = 0.6  # a standing tie counts as this much nearer, in squared distance
+_FORGETTING_FRAMES = 100
+
+
+@step
+def _own_coordinates(node: Record, other: Record) -> tuple[float, float]:
+    """Where another node lies as seen from this one, with the turn and stretch of the tissue round it undone."""
+    a, b, c, d = node.expected[2], node.expected[3], node.expected[4], node.expected[5]
+    x, y = other.pose[0] - node.pose[0], other.pose[1] - node.pose[1]
+    inverse = np.float32(1) / max(a * d - b * c, np.float32(1e-3))
+    return inverse * (d * x - b * y), inverse * (a * y - c * x)
+
+
+@step
+def _learn_layout(nodes: Array, node: Record, ties: Record) -> None:
+    """Slowly, so that the few frames in which an instrument drags a patch leave no mark."""
+    frames = REST_FRAMES if node.anchor_likeness > STRONG else 1
+    rate = frames * (_ANCHORED_LAYOUT_RATE if node.anchor_likeness > FAIR else _LAYOUT_RATE) + node.haste
+    rise, fall = 1 - (1 - _MISFIT_RISE) ** frames, 1 - (1 - _MISFIT_FALL) ** frames
+    for k in range(TIE_COUNT):
+        if ties.support[k] >= 0 and nodes[ties.support[k]].trusted:
+            u, v = _own_coordinates(node, nodes[ties.support[k]])
+            du, dv = u - ties.u[k], v - ties.v[k]
+            change = du * du + dv * dv - ties.misfit[k]
+            ties.misfit[k] += (rise if change > 0 else fall) * change
+            ties.u[k] += rate * du
+            ties.v[k] += rate * dv
+
+
+@kernel
+def remember(nodes: Array, ties: Array) -> None:
+    """End a frame: nodes in sight learn how they lie among their neighbours."""
+    for i, node in enumerate(nodes):
+        if not node.alive:
+            continue
+        node.age += 1
+        node.frames_hidden = 0 if node.visible else node.frames_hidden + 1
+        if node.resting:
+            continue
+        node.offset[0] *= _OFFSET_MEMORY
+        node.offset[1] *= _OFFSET_MEMORY
+        if not (node.visible and node.trusted):
+            continue
+        for k in range(4):
+            node.seen_shape[k] = node.pose[2 + k]
+        if node.guides >= LEAST_GUIDES:
+            dx, dy = node.pose[0] - node.expected[0] - node.offset[0], node.pose[1] - node.expected[1] - node.offset[1]
+            node.slack += _SLACK_RATE * (dx * dx + dy * dy - node.slack)
+            node.offset[0] += _OFFSET_RATE * dx
+            node.offset[1] += _OFFSET_RATE * dy
+        _learn_layout(nodes, node, ties[i])
+
+
+@step
+def _squared_distance(node: Record, other: Record) -> float:
+    return (other.pose[0] - node.pose[0]) ** 2 + (other.pose[1] - node.pose[1]) ** 2
+
+
+@step
+def _remoteness(node: Record, support: Record, slot: int) -> float:
+    """Some supports count as nearer than they are, so that every node has ties beyond any instrument's width."""
+    return _squared_distance(node, support) * (1 / 16 if slot % 16 == 0 else 1 / 4 if slot % 4 == 0 else 1.0)
+
+
+@step
+def _greatest(values: Array) -> int:
+    best = 0
+    for k in range(len(values)):
+        best = k if values[k] > values[best] else best
+    return best
+
+
+@kernel
+def tie(nodes: Array, ties: Array, chosen: Array, candidates: Array) -> None:
+    """Tie the chosen nodes to the nearest of the candidate supports, in place of ties that are empty, far or stale."""
+    remoteness, tied_to = np.empty(TIE_COUNT), np.full(SUPPORT_SLOTS, -1)
+    for i in chosen:
+        node, own = nodes[i], ties[i]
+        for k in range(TIE_COUNT):
+            slot, remoteness[k] = np.int64(own.support[k]), np.inf
+            if slot >= 0:
+                tied_to[slot] = i
+                staleness = _LOYALTY + nodes[slot].frames_hidden / _FORGETTING_FRAMES
+                remoteness[k] = staleness * _remoteness(node, nodes[slot], slot)
+        worst = _greatest(remoteness)
+        for slot in candidates:
+            offered = _remoteness(node, nodes[slot], slot)
+            if offered < remoteness[worst] and tied_to[slot] != i and slot != i:
+                own.support[worst], remoteness[worst] = slot, offered
+                own.u[worst], own.v[worst] = _own_coordinates(node, nodes[slot])
+                own.misfit[worst] = _FIRST_MISFIT_PX2 if node.age == 0 else _LATE_MISFIT_PX2
+                worst = _greatest(remoteness)
+
+
+@kernel
+def crowded(nodes: Array, slots: Array, clearance_px: float) -> Array:
+    """For each support, whether it is among `slots` and too near an older one of them."""
+    too_near = np.zeros(SUPPORT_SLOTS, np.bool_)
+    for count, i in enumerate(slots):
+        for j in slots[:count]:
+            if _squared_distance(nodes[i], nodes[j]) < clearance_px**2:
+                too_near[i if nodes[i].age <= nodes[j].age else j] = True
+    return too_near
