@@ -265,6 +265,22 @@ def test_a_bad_setting_is_named_in_the_panel(user, video):
     assert user.state.video.calibration.fps == pytest.approx(30)
 
 
+def test_keys_step_and_undo_and_the_panel_can_be_reopened(tracked, qtbot):
+    user = tracked
+    user.click_track(0, frame=3)
+    user.viewer.scene.camera.zoom = 20
+    qtbot.keyClick(user.panel.correct.table, Qt.Key.Key_Right)
+    assert (user.bench.canvas.frame, user.viewer.scene.camera.zoom) == (4, 20)
+    user.press("Delete")
+    user.viewer.window.remove_dock_widget(user.panel)
+    user = User(user.viewer, qtbot)
+    assert user.panel.correct.table.rows.rowCount() == 1
+    user.bench.window.activateWindow()
+    user.wait()
+    qtbot.keyClick(user.viewer.window._qt_viewer.canvas.native, Qt.Key.Key_Z, Qt.KeyboardModifier.ControlModifier)
+    assert len(user.spans()) == 2
+
+
 def test_another_channel_can_be_chosen(user, tmp_path):
     stack = np.zeros((3, 2, 40, 50), np.uint16) + np.uint16([100, 900])[:, None, None]
     tifffile.imwrite(tmp_path / "two.tif", stack, imagej=True, metadata={"axes": "TCYX"})

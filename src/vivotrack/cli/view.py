@@ -26,9 +26,7 @@ def view(
 
     first = path or video
     session = None if first is None else Session.open(first, video if path else None, options.keywords())
-    if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & {
-        name for name, value in os.environ.items() if value
-    }:
+    if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
         raise InputError("there is no display to open a window on: run this on a desktop, or connect with ssh -X")
     import napari
 

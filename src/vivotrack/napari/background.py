@@ -11,7 +11,7 @@ from vivotrack.core.progress import Progress
 
 
 class Background(QObject):
-    """Runs one piece of work at a time on a thread. Starting another cancels the one before, whose result is dropped."""
+    """Runs one piece of work at a time on a thread. Starting another cancels the last, and drops its result."""
 
     progressed = Signal(str, int, int)
     busy_changed = Signal(bool)

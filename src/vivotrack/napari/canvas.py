@@ -12,10 +12,18 @@ from vivotrack.napari.drawing import tracks_in
 from vivotrack.napari.session import Session
 
 PICKING_REACH = 2.0  # in marker widths
+THUMBNAIL_LINES = 16
 
 
 def session_of(layer: Layer) -> Session | None:
     return layer.metadata.get(layers.OWNER)
+
+
+def remove_layers(viewer: Viewer, but: Session | None = None) -> None:
+    """Remove the plugin's layers, and leave the user's own."""
+    for layer in list(viewer.layers):
+        if session_of(layer) not in (None, but):
+            viewer.layers.remove(layer)
 
 
 class Canvas:
@@ -24,14 +32,14 @@ class Canvas:
     def __init__(self, viewer: Viewer, session: Session) -> None:
         self.viewer, self.session = viewer, session
         own = [layer for layer in viewer.layers if session_of(layer) is session]
-        if len(own) < 3:
-            for layer in own:
-                viewer.layers.remove(layer)
-            own = [Layer.create(*data) for data in layers.layers_of(session)]
+        own = own or [Layer.create(*data) for data in layers.layers_of(session)]
         self.image, self.lines, self.markers = (
             next(layer for layer in own if isinstance(layer, kind)) for kind in (Image, Vectors, Points)
         )
-        self._drawn_frame: int | None = None
+        # napari draws this many lines into the layer's thumbnail at each change, one by one, in Python.
+        self.lines._max_vectors_thumbnail = THUMBNAIL_LINES
+        self._placement = layers.placement(session, 2)
+        self._drawn: tuple[object, ...] = ()
         self.restore()
         viewer.layers.selection.active = self.image
         viewer.canvas.overlays.scale_bar.visible = True
@@ -57,27 +65,25 @@ class Canvas:
 
     def restore(self) -> None:
         """Put back any of the layers that the viewer lacks."""
+        if self.is_whole:
+            return
         for layer in self.layers:
             if layer not in self.viewer.layers:
                 self.viewer.add_layer(layer)
-
-    def remove(self) -> None:
-        for layer in self.layers:
-            if layer in self.viewer.layers:
-                self.viewer.layers.remove(layer)
+        self.viewer.layers.selection.active = self.image
+        self.draw()
 
     def draw(self) -> None:
+        """Bring the overlays up to date, if what they show has changed."""
         if not self.is_whole:
             return
-        self._drawn_frame = self.frame
         self._rescale()
+        if (subject := (self.session.state, self.frame, self.session.selected, *self.session.sketch)) == self._drawn:
+            return
+        self._drawn = subject
         _fill(self.lines, *layers.lines(self.session, self.frame))
         _fill(self.markers, *layers.markers(self.session, self.frame))
         self.markers.editable = False  # points are moved with the panel, where undo knows of it
-
-    def follow_frame(self) -> None:
-        if self.is_whole and self.frame != self._drawn_frame:
-            self.draw()
 
     def pixel_at(self, world: tuple[float, ...]) -> tuple[float, float]:
         y, x = self.image.world_to_data(world)[-2:]
@@ -99,10 +105,13 @@ class Canvas:
             self.viewer.scene.camera.center = tuple(self.markers.data_to_world((y, x)))
 
     def _rescale(self) -> None:
-        wanted = layers.placement(self.session, 2)
-        if tuple(self.markers.scale) != wanted["scale"] or self.markers.units[0] != wanted["units"][0]:
+        if (wanted := layers.placement(self.session, 2)) != self._placement:
+            self._placement, frame = wanted, self.frame
+            remove_layers(self.viewer)  # napari complains of layers whose units differ, even for a moment
             for layer in self.layers:
                 _set(layer, layers.placement(self.session, layer.ndim))
+            self.restore()
+            self.frame = frame
             self.viewer.reset_view()
 
 

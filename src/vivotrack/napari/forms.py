@@ -8,6 +8,7 @@ from qtpy.QtWidgets import QCheckBox, QComboBox, QFormLayout, QLineEdit, QWidget
 
 from vivotrack.core.settings import Settings
 
+Editor = QCheckBox | QComboBox | QLineEdit
 Model = TypeVar("Model", bound=Settings)
 
 
@@ -19,7 +20,7 @@ class Form(QWidget, Generic[Model]):
     def __init__(self, settings: Model) -> None:
         super().__init__()
         self.shown = settings
-        self.editors: dict[str, QWidget] = {}
+        self.editors: dict[str, Editor] = {}
         self._rows = QFormLayout(self)
         self._rows.setContentsMargins(0, 0, 0, 0)
         self.show_settings(settings)
@@ -46,7 +47,7 @@ class Form(QWidget, Generic[Model]):
             for part in (editor, self._rows.labelForField(editor)):
                 part.setToolTip(fields[name].description or "")
 
-    def _editor(self, field: FieldInfo) -> QWidget:
+    def _editor(self, field: FieldInfo) -> Editor:
         if field.annotation is bool:
             box = QCheckBox()
             box.clicked.connect(self.changed)
@@ -68,7 +69,7 @@ class Form(QWidget, Generic[Model]):
             self.changed.emit()
 
 
-def _show(editor: QWidget, value: Any) -> None:
+def _show(editor: Editor, value: Any) -> None:
     if isinstance(editor, QCheckBox):
         editor.setChecked(value)
     elif isinstance(editor, QComboBox):
@@ -77,7 +78,7 @@ def _show(editor: QWidget, value: Any) -> None:
         editor.setText("" if value is None else str(value))
 
 
-def _value_of(editor: QWidget) -> Any:
+def _value_of(editor: Editor) -> Any:
     if isinstance(editor, QCheckBox):
         return editor.isChecked()
     return editor.currentData() if isinstance(editor, QComboBox) else editor.text().strip()

@@ -3,7 +3,7 @@
 from collections import OrderedDict
 from collections.abc import Iterator
 from threading import Lock
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -30,15 +30,21 @@ class LazyFrames:
         self._reading: Iterator[Frame] = iter(())
         self._next_number: int | None = None
 
+    def __deepcopy__(self, memo: object) -> Self:
+        return self  # read-only, so a duplicated layer can share it
+
     def __len__(self) -> int:
         return self.shape[0]
 
     def __getitem__(self, key: Any) -> Array:
         when, *where = key if isinstance(key, tuple) else (key,)
+        if when is Ellipsis:
+            when, where = slice(None), [when, *where]
         numbers = np.arange(len(self))[when]
         if numbers.ndim == 0:
             return self._frame(int(numbers))[tuple(where)]
-        return np.stack([self._frame(int(number))[tuple(where)] for number in numbers])
+        parts = [self._frame(int(number))[tuple(where)] for number in numbers]
+        return np.stack(parts) if parts else np.empty((0, *self.shape[1:]), self.dtype)[(slice(None), *where)]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.asarray(self[:], dtype)

@@ -1,14 +1,16 @@
 """The panel's three pages: track, correct and measure."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from pathlib import Path
+from typing import Any, cast
 
 from pydantic import Field, NonNegativeInt, PositiveFloat
 from qtpy.QtWidgets import QComboBox, QFormLayout
 from superqt import QCollapsible
 
-from vivotrack.analysis.run import METHODS
+from vivotrack.analysis.run import METHODS, Job
 from vivotrack.core.errors import InputError
 from vivotrack.core.settings import Settings
 from vivotrack.editing import Draft
@@ -72,8 +74,10 @@ class TrackPage(Page):
         if not self.bench.is_open:
             return
         state = self.bench.session.state
-        targets = f"the {len(state.seeds)} clicked" if state.seeds else "all that are found"
-        self.plan.setText(f"Targets: {targets}{' in the region' if state.region and not state.seeds else ''}.")
+        everything = f"With no clicks, every target {'in the region' if state.region else 'that is found'} is followed."
+        self.plan.setText(
+            f"Targets clicked: {len(state.seeds)}. Only these are followed." if state.seeds else everything
+        )
         if state.run is self._shown_run:
             return
         self._shown_run, calibration, options = state.run, state.draft.blank.calibration, state.run.video_options
@@ -90,7 +94,6 @@ class TrackPage(Page):
 
     def _add_folded(self, title: str, form: Form[Any]) -> None:
         fold = QCollapsible(title)
-        fold.layout().setContentsMargins(0, 0, 0, 0)
         fold.addWidget(form)
         self.column.addWidget(fold)
 
@@ -103,21 +106,25 @@ class TrackPage(Page):
         self.settings.show_settings(METHODS[self.job.currentText()].choose(name))
 
     def _calibrate(self) -> None:
-        typed, shown, state = self.scale.settings(), self.scale.shown, self.bench.session.state
-        if typed.fps != shown.fps:
+        shown, state = self.scale.shown, self.bench.session.state
+        try:
+            typed = self.scale.settings()
+        finally:
+            self.scale.show_settings(shown)  # so that a value that is refused does not seem to be in use
+        if typed.fps is not None and typed.fps != shown.fps:
             self.bench.change(state.calibrated(fps=typed.fps))
-        elif typed.pixel_width_um is None and typed.pixel_height_um is not None:
-            raise InputError("a pixel's height needs its width too: fill that in")
-        else:
-            size = typed.pixel_width_um and (typed.pixel_width_um, typed.pixel_height_um or typed.pixel_width_um)
+        elif typed.pixel_width_um is not None and typed.fps == shown.fps:
+            size = typed.pixel_width_um, typed.pixel_height_um or typed.pixel_width_um
             self.bench.change(state.calibrated(pixel_size=size))
+        else:
+            raise InputError("the pixel width and the rate cannot be left empty: type a number, or press Undo")
 
     def _choose_part(self) -> None:
         video = self.bench.session.state.video_for("choosing a channel")
-        self.bench.open(video.path, options=video.options.model_dump() | self.part.settings().model_dump())
+        self.bench.open(cast(Path, video.path), options=video.options.model_dump() | self.part.settings().model_dump())
 
     def _track(self) -> None:
-        work = partial(self.bench.session.state.tracked, self.job.currentText(), self.settings.settings())
+        work = partial(self.bench.session.state.tracked, cast(Job, self.job.currentText()), self.settings.settings())
         self.bench.tools.choose("select")
         self.bench.change_slowly(work, "Look through the tracks: the least certain come first.")
 
@@ -147,7 +154,7 @@ class CorrectPage(Page):
         super().refresh()
         bench, measures = self.bench, self.bench.measures
         session = bench.session if bench.is_open else None
-        draft, selected = session and session.state.draft, session and session.selected
+        draft, selected = (session.state.draft, session.selected) if session else (None, None)
         can_edit = session is not None and session.state.has_result and not bench.work.is_busy
         self._add.setEnabled(can_edit)
         for button in self._on_selected:
@@ -193,5 +200,5 @@ class MeasurePage(Page):
         self.bench.change(replace(state, run=state.run.redefined(self.definitions.settings().model_dump())))
 
 
-def _listed(measures: Measures, keys: Any) -> str:
+def _listed(measures: Measures, keys: Iterable[str]) -> str:
     return "\n".join(f"{measures.quantities[key].label}: {measures.quantities[key]}" for key in keys)

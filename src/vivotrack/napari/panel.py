@@ -13,9 +13,12 @@ from vivotrack.napari.controls import Page, plain_label, scrolling
 from vivotrack.napari.pages import CorrectPage, MeasurePage, TrackPage
 from vivotrack.napari.workbench import Workbench
 
-WIDTH_PX = 400
+WIDTH_PX = 470
 WELCOME = "Open a video or a results folder, or drop one on the window."
-STYLE = "QPushButton:checked { background: #1f6fb5; } QLabel[complaint=true] { color: #f2694f; }"
+STYLE = """
+QPushButton:checked, QTableView::item:selected { background: #1f6fb5; color: white; }
+QLabel[complaint=true] { color: #f2694f; }
+"""
 
 
 class Panel(Page):

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import napari
 
+from vivotrack.napari.canvas import remove_layers
 from vivotrack.napari.layers import LayerData, layers_of
 from vivotrack.napari.session import Session
 
@@ -17,5 +18,6 @@ def read(path: str) -> list[LayerData]:
     """The layers of a video or a results folder. It also opens the panel, which keeps them in step with the frame."""
     layers = layers_of(Session.open(path))
     if (viewer := napari.current_viewer()) is not None:
+        remove_layers(viewer)  # the workbench puts them back if they hold unsaved changes
         viewer.window.add_plugin_dock_widget("vivotrack")
     return layers

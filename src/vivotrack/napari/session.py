@@ -47,6 +47,9 @@ class Session:
         automatic = None if found.automatic is None else Draft.of(found.automatic)
         return cls(path, State(found.run, found.video, Draft.of(found.tracks), automatic, region=found.run.region))
 
+    def __deepcopy__(self, memo: object) -> None:
+        """A layer that the user duplicates, with its metadata, belongs to no session."""
+
     @property
     def field(self) -> FieldOfView:
         return self.state.draft.blank.field or self._fallback_field

@@ -2,15 +2,18 @@
 
 import numpy as np
 import pandas as pd
-from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt, Signal
+from qtpy.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt, Signal
+from qtpy.QtGui import QKeyEvent
 from qtpy.QtWidgets import QTableView
 
 from vivotrack.editing import Draft
 from vivotrack.measures.result import format_number
 
 OWN_COLUMNS = ["track", "certainty", "first", "last", "edited"]
-COLUMN_WIDTH_PX = 66
+TITLE_MARGIN_PX = 18
+CLASS_WIDTH_PX = 72
 ROW_HEIGHT_PX = 20
+_Index = QModelIndex | QPersistentModelIndex
 _ROOT = QModelIndex()
 
 
@@ -23,17 +26,17 @@ class _Rows(QAbstractTableModel):
         self.cells: list[list[object]] = []
         self.sorted_by, self.rising = "certainty", True
 
-    def rowCount(self, parent: QModelIndex = _ROOT) -> int:
+    def rowCount(self, parent: _Index = _ROOT) -> int:
         return len(self.cells)
 
-    def columnCount(self, parent: QModelIndex = _ROOT) -> int:
+    def columnCount(self, parent: _Index = _ROOT) -> int:
         return len(self.frame.columns)
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> str | None:
         is_title = orientation == Qt.Orientation.Horizontal and role == Qt.ItemDataRole.DisplayRole
         return self.frame.columns[section] if is_title else None
 
-    def data(self, index: QModelIndex, role: int = 0) -> str | None:
+    def data(self, index: _Index, role: int = 0) -> str | None:
         if role != Qt.ItemDataRole.DisplayRole or pd.isna(value := self.cells[index.row()][index.column()]):
             return None
         return format_number(value) if isinstance(value, float) else str(value)
@@ -64,7 +67,6 @@ class TrackTable(QTableView):
         self.setSelectionMode(QTableView.SelectionMode.SingleSelection)
         self.verticalHeader().hide()
         self.verticalHeader().setDefaultSectionSize(ROW_HEIGHT_PX)
-        self.horizontalHeader().setDefaultSectionSize(COLUMN_WIDTH_PX)
         self.horizontalHeader().setSortIndicator(OWN_COLUMNS.index("certainty"), Qt.SortOrder.AscendingOrder)
         self.setSortingEnabled(True)
         self.rows.modelReset.connect(lambda: self.highlight(self._selected))
@@ -73,13 +75,20 @@ class TrackTable(QTableView):
     def show_tracks(self, draft: Draft | None, measured: pd.DataFrame | None) -> None:
         """List the draft's tracks, with any columns of `measured`, which is indexed by track id."""
         rows = [
-            (number, round(track.certainty, 2), track.first, track.last, "yes" if track.edited else "")
+            (number, track.certainty, track.first, track.last, "yes" if track.edited else "")
             for number, track in (draft.by_id if draft else {}).items()
         ]
         frame = pd.DataFrame(rows, columns=OWN_COLUMNS)
         self.rows.show(frame if measured is None else frame.join(measured, on="track"))
-        for column in range(len(OWN_COLUMNS), self.rows.columnCount()):
-            self.setColumnWidth(column, max(self.horizontalHeader().sectionSizeHint(column), COLUMN_WIDTH_PX))
+        for column, title in enumerate(self.rows.frame.columns):
+            width = self.fontMetrics().horizontalAdvance(title) + TITLE_MARGIN_PX
+            self.setColumnWidth(column, CLASS_WIDTH_PX if title == "class" else width)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in (Qt.Key.Key_Left, Qt.Key.Key_Right):
+            event.ignore()  # napari steps through the frames with these
+        else:
+            super().keyPressEvent(event)
 
     def highlight(self, track_id: int | None) -> None:
         """Mark a track's row without announcing it."""

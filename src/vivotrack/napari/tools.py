@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -12,6 +12,7 @@ import numpy as np
 from vivotrack import editing
 from vivotrack.core.errors import InputError
 from vivotrack.core.region import Region
+from vivotrack.core.tracks import Tracks
 from vivotrack.napari import dialogs
 
 if TYPE_CHECKING:
@@ -37,6 +38,15 @@ class Tools:
 
     def __init__(self, bench: Workbench) -> None:
         self.bench, self.current = bench, "select"
+        self._on_click = {
+            "select": self._select,
+            "seed": self._seed,
+            "region": self._region,
+            "scale": self._scale,
+            "join": self._join,
+            "move": self._move,
+            "add": self._add,
+        }
         bench.viewer.mouse_drag_callbacks.append(self._on_press)
 
     def choose(self, tool: str) -> None:
@@ -50,7 +60,7 @@ class Tools:
 
     def click(self, x: float, y: float) -> None:
         with self.bench.reporting():
-            getattr(self, f"_{'select' if self.bench.work.is_busy else self.current}")(x, y)
+            self._on_click["select" if self.bench.work.is_busy else self.current](x, y)
 
     def go_to(self, track_id: int) -> None:
         """Select a track from the table, and show it where it is least certain."""
@@ -123,7 +133,7 @@ class Tools:
         bench.refresh()
         if len(session.sketch) < 2:
             return
-        across, down = np.subtract(*session.sketch)
+        across, down = np.subtract(session.sketch[0], session.sketch[1])
         is_long_enough = np.hypot(across, down) >= SHORTEST_SCALE_LINE_PX
         length_um = dialogs.line_length_um(bench.window) if is_long_enough else None
         self.choose("select")
@@ -174,7 +184,9 @@ class Tools:
             raise InputError("no track is selected: click one on the picture or in the table")
         return self.bench.session.selected
 
-    def _correct(self, edit: Any, message: str, *track_ids: int, select: int | None = None) -> None:
+    def _correct(
+        self, edit: Callable[[Tracks], Tracks], message: str, *track_ids: int, select: int | None = None
+    ) -> None:
         session = self.bench.session
         state = session.state.corrected(edit, *track_ids)
         if select is not None:

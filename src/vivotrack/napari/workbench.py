@@ -15,7 +15,7 @@ from vivotrack.formats.tracks.folder import holds_results
 from vivotrack.measures.result import Measures
 from vivotrack.napari import dialogs
 from vivotrack.napari.background import Background
-from vivotrack.napari.canvas import Canvas, session_of
+from vivotrack.napari.canvas import Canvas, remove_layers, session_of
 from vivotrack.napari.session import Session
 from vivotrack.napari.state import State
 from vivotrack.napari.tools import Tools
@@ -43,6 +43,7 @@ class Workbench(QObject):
         self.tools = Tools(self)
         for background in (self.work, self.measuring):
             background.failed.connect(self._report)
+        self.measuring.failed.connect(lambda _: self._take_measures(None))
         self.work.busy_changed.connect(self.changed)
         # A reader adds its layers one by one, so look only once it has finished.
         self._layers_settled = QTimer(self, singleShot=True, interval=0)
@@ -87,9 +88,8 @@ class Workbench(QObject):
     def show(self, session: Session | None) -> None:
         """Put this session in place of the present one, without asking."""
         self.work.abandon()
-        if self._canvas is not None:
-            self._canvas.remove()
-        self._canvas = None
+        self._canvas = None  # so that it is not drawn while the layers change
+        remove_layers(self.viewer, but=session)
         self._canvas = None if session is None else Canvas(self.viewer, session)
         self.tools.choose("select")
         self.said.emit("", False)
@@ -170,30 +170,25 @@ class Workbench(QObject):
         self._layers_settled.start()
 
     def _follow_layers(self) -> None:
-        """Take up a session that the reader has opened, and close the one whose video the user has deleted."""
-        present = self._canvas and self._canvas.session
-        strangers = [layer for layer in self.viewer.layers if session_of(layer) not in (None, present)]
-        if strangers:
-            newest = session_of(strangers[-1])
-            if present is not None and present.is_unsaved:  # the new layers wait until the user has answered
-                for layer in strangers:
-                    self.viewer.layers.remove(layer)
-            else:
-                for layer in (layer for layer in strangers if session_of(layer) is not newest):
-                    self.viewer.layers.remove(layer)
-            self._once_saved(lambda: self.show(newest))
-        elif self._canvas is not None and not self._canvas.is_whole and self.window.isVisible():
-            if self._canvas.image not in self.viewer.layers and not self.session.is_unsaved:
-                self.show(None)
+        """Take up a session that the reader has opened, or close the one whose video the user has deleted."""
+        canvas = self._canvas
+        arrived = next(filter(None, map(session_of, self.viewer.layers)), None)
+        if canvas is not None and arrived is canvas.session:
+            if canvas.image in self.viewer.layers:
+                canvas.restore()
                 return
-            was_closed = self._canvas.image not in self.viewer.layers
-            self._canvas.restore()
-            if was_closed:
-                self._once_saved(lambda: self.show(None))
+            arrived = None
+        if canvas is None or not canvas.session.is_unsaved:
+            if canvas or arrived:
+                self.show(arrived)
+        elif self.window.isVisible():
+            remove_layers(self.viewer)  # the unsaved tracks come back until the user has answered
+            canvas.restore()
+            self._once_saved(lambda: self.show(arrived))
 
     def _on_step(self) -> None:
         if self._canvas is not None:
-            self._canvas.follow_frame()
+            self._canvas.draw()
 
     def _measure(self) -> None:
         state, last = self.session.state if self.is_open else None, self._measured_state
