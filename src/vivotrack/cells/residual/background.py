@@ -24,10 +24,15 @@ class Background:
         self._trust_frames = np.minimum(count[..., 0], _FIRST_TRUST_FRAMES).astype(np.float32)
         self._weights = np.empty_like(self.pixels)
 
+    def subtracted_from(self, whitened: Array, in_view: Array) -> Array:
+        residual = whitened - self.pixels
+        residual *= in_view
+        return np.asarray(residual)
+
     def learn(self, residual: Array, in_view: Array, cells: Array) -> None:
         """Take in one frame's residual, except under the `(N, 2)` cells, whose templates are never exact."""
         np.copyto(self._weights, in_view)
-        _learn(self.pixels, self._trust_frames, residual, self._weights, cells)
+        _learn(self.pixels, self._trust_frames, residual, self._weights, np.ascontiguousarray(cells))
 
 
 @kernel

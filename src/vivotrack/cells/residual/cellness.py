@@ -31,8 +31,8 @@ def _weights() -> list[tuple[Array, Array]]:
 
 
 def _answers(pictures: Array) -> Array:
-    """A verdict for every second pixel of `(N, H, W)` pictures, in pixels from the first of them."""
-    features = pictures[..., None]
+    """A verdict for every second pixel of `(N, H, W, 2)` evened-out pictures, in pixels from the first of them."""
+    features = pictures
     for (weights, bias), (stride, dilation) in zip(_weights(), LAYERS, strict=False):
         windows = sliding_window_view(features, (2 * dilation + 1,) * 2, axis=(1, 2))
         taps = np.moveaxis(windows[:, ::stride, ::stride, :, ::dilation, ::dilation], 3, -1)
@@ -47,7 +47,7 @@ def _answers(pictures: Array) -> Array:
 
 def find_cells(whitened: Array, least_cellness: float) -> Array:
     """Rows of `x, y, radius, cellness` for the cells in a whitened picture, surest first."""
-    padded = np.pad(even_out(whitened), REACH_PX)
+    padded = np.pad(even_out(whitened), [(REACH_PX, REACH_PX), (REACH_PX, REACH_PX), (0, 0)])
     band = STRIDE_PX * max(32, _BAND_PIXELS // padded.shape[1])
     bands = []
     for top in range(0, len(whitened), band):

@@ -31,7 +31,9 @@ class Course(NamedTuple):
 
 def choose_course(survey: Survey, region: Region | None, clicks: Array) -> Course:
     """The course that covers the region, or else the vessel and every one of the clicks, given in the plane."""
-    lumen, angle = survey.flicker(region)
+    lumen, angle = survey.flicker(None)
+    if region is not None and not _runs_through(lumen, region, survey):  # the user means another vessel, or none
+        lumen, angle = survey.flicker(region)
     size = survey.pictures.plane_size
     if lumen is not None:
         strip = Strip.along(lumen, size)
@@ -44,6 +46,11 @@ def choose_course(survey: Survey, region: Region | None, clicks: Array) -> Cours
     if angle is None:
         angle = _heading_of_cells(survey, corners)
     return Course(Strip.over(corners, angle or 0.0), angle is not None, lumen)
+
+
+def _runs_through(lumen: Lumen | None, region: Region, survey: Survey) -> bool:
+    to_tissue = np.linalg.inv(survey.pictures.to_plane)
+    return lumen is not None and bool(region.contains(mapped(to_tissue, lumen.centreline)).any())
 
 
 def _box(low: Array, high: Array) -> Array:

@@ -1,19 +1,24 @@
 """Join the pieces of each cell's track, with the benefit of hindsight."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from vivotrack.cells.residual.log import Piece
+from vivotrack.cells.residual.log import Piece, trust
+from vivotrack.cells.residual.swaps import unswapped, without_echoes
 from vivotrack.core.arrays import Array
 
 _LONGEST_GAP_FRAMES = 45
-_END_FRAMES = 15
+_END_FRAMES, _END_VERDICTS = 15, 4  # from which a piece's velocity and look at one end are taken
+_PLACE_PX, _SWAY_PX_PER_FRAME, _JERK, _JERK_FRAMES = 1.5, 0.03, 0.6, 6
+_LOOK_COST = 5.0
 _MOST_LINK_COST = 8.0
 
 
 def centred(piece: Piece) -> Piece:
     """With each place moved from the template's centre to the cell's, as the network saw it round that time."""
     verdicts, rows = piece.verdicts, piece.rows.copy()
-    weight = verdicts["sittings"] * verdicts["cellness"] ** 2 / (1 + (verdicts["crowding"] / 0.1) ** 2) + 1e-6
+    weight = trust(verdicts) * verdicts["cellness"] ** 2 + 1e-6
     nearness = np.maximum(np.exp(-np.abs(np.arange(-12, 13)) / 1.5), 1e-3)
     total = np.convolve(weight, nearness)[12:-12]
     order = np.argsort(verdicts["frame"], kind="stable")
@@ -25,9 +30,7 @@ def centred(piece: Piece) -> Piece:
 
 def cellness(piece: Piece) -> float:
     verdicts = piece.verdicts
-    return float(
-        np.average(verdicts["cellness"], weights=verdicts["sittings"] / (1 + (verdicts["crowding"] / 0.2) ** 2))
-    )
+    return float(np.average(verdicts["cellness"], weights=trust(verdicts)))
 
 
 def is_cell(piece: Piece, least_cellness: float = 0.2) -> bool:
@@ -37,7 +40,11 @@ def is_cell(piece: Piece, least_cellness: float = 0.2) -> bool:
 def linked(pieces: list[Piece], has_flow: bool, clicked: set[int]) -> list[Piece]:
     """Whole tracks, from the pieces that are cells or were clicked."""
     kept = [centred(piece) for piece in pieces if piece.rows["id"][0] in clicked or is_cell(piece)]
-    return stitched(kept, has_flow)
+    if 1:
+        kept = unswapped(_stitched(kept, has_flow), has_flow)
+    if 1:
+        kept = without_echoes(kept, clicked)
+    return _stitched(kept, has_flow)
 
 
 def convincing(tracks: list[Piece], frame_count: int) -> list[Piece]:
@@ -46,58 +53,60 @@ def convincing(tracks: list[Piece], frame_count: int) -> list[Piece]:
     return [track for track in tracks if track.rows["seen"].sum() >= least_frames and is_cell(track, 0.4)]
 
 
-def _ends(pieces: list[Piece], last: bool) -> dict[str, Array]:
-    ends = []
-    for piece in pieces:
-        rows = piece.rows[piece.rows["seen"]]
-        rows, verdicts = (rows[::-1], piece.verdicts[::-1]) if last else (rows, piece.verdicts)
-        far = rows[min(_END_FRAMES, len(rows) - 1)]
-        span = far["frame"] - rows[0]["frame"]
-        weights = verdicts["sittings"][:4] / (1 + (verdicts["crowding"][:4] / 0.05) ** 2)
-        look = np.average(verdicts["look"][:4], axis=0, weights=weights)
-        ends.append(
-            (rows[0]["frame"], rows[0]["place"], (far["place"] - rows[0]["place"]) / (span or 1), abs(span), look)
-        )
-    return dict(
-        zip(("frame", "place", "velocity", "span", "look"), map(np.array, zip(*ends, strict=True)), strict=True)
-    )
+class _End(NamedTuple):
+    """How a piece begins or ends. For many pieces, each field is an array."""
+
+    frame: Array
+    place: Array
+    velocity: Array
+    velocity_frames: Array
+    look: Array
 
 
-def stitched(pieces: list[Piece], has_flow: bool) -> list[Piece]:
+def _end(piece: Piece, inward: int) -> _End:
+    """The beginning if `inward` is 1, and the end if it is -1."""
+    rows, verdicts = piece.rows[piece.rows["seen"]][::inward], piece.verdicts[::inward][:_END_VERDICTS]
+    outer, inner = rows[0], rows[min(_END_FRAMES, len(rows) - 1)]
+    frames = inner["frame"] - outer["frame"]
+    velocity = (inner["place"] - outer["place"]) / (frames or 1)
+    look = np.average(verdicts["look"], axis=0, weights=trust(verdicts))
+    return _End(outer["frame"], outer["place"], velocity, abs(frames) + 0.01, look)
+
+
+def _link_costs(tail: _End, heads: _End, has_flow: bool) -> Array:
+    """How unlikely each head is to continue the tail, in nats."""
+    gap = (heads.frame - tail.frame)[:, None]
+    share = (heads.velocity_frames / (heads.velocity_frames + tail.velocity_frames))[:, None]
+    axes = np.array([1, 0 if has_flow else 1])
+    velocity = axes * (tail.velocity + share * (heads.velocity - tail.velocity))
+    speed = np.maximum(np.hypot(*tail.velocity), np.hypot(*heads.velocity.T))[:, None]
+    spread = _PLACE_PX + _SWAY_PX_PER_FRAME * gap + axes * _JERK * speed * np.minimum(gap, np.sqrt(_JERK_FRAMES * gap))
+    miss = (heads.place - tail.place - gap * velocity) / spread
+    energies = tail.look @ tail.look + (heads.look**2).sum(axis=1) + 1e-30
+    unlike = ((heads.look - tail.look) ** 2).sum(axis=1) / energies
+    return np.asarray((miss**2 / 2 + np.log(spread)).sum(axis=1) + _LOOK_COST * unlike)
+
+
+def _stitched(pieces: list[Piece], has_flow: bool) -> list[Piece]:
     """Join each piece to the one that most likely continues it, cheapest first."""
     if not pieces:
         return []
-    tails, heads = _ends(pieces, last=True), _ends(pieces, last=False)
+    pieces = sorted(pieces, key=lambda piece: piece.rows["frame"][0])
+    heads = _End(*map(np.array, zip(*(_end(piece, 1) for piece in pieces), strict=True)))
+    births = np.array([piece.rows["frame"][0] for piece in pieces])
     links = []
-    for i in range(len(pieces)):
-        gap = heads["frame"] - tails["frame"][i]
-        j = np.flatnonzero((gap > 0) & (gap <= _LONGEST_GAP_FRAMES))
-        gap = gap[j, None]
-        w0, w1 = tails["span"][i] + 0.01, heads["span"][j, None] + 0.01
-        velocity = (w0 * tails["velocity"][i] + w1 * heads["velocity"][j]) / (w0 + w1)
-        speed = np.maximum(np.hypot(*tails["velocity"][i]), np.hypot(*heads["velocity"][j].T))[:, None]
-        if has_flow:
-            velocity = velocity * (1, 0)
-        spread = (
-            1.5 + speed * np.minimum(gap, 2.5 * np.sqrt(gap)) * ((0.6, 0.0) if has_flow else (0.6, 0.6)) + 0.03 * gap
-        )
-        miss = (heads["place"][j] - tails["place"][i] - gap * velocity) / spread
-        a, b = tails["look"][i], heads["look"][j]
-        unlike = ((a - b) ** 2).sum(axis=1) / ((a * a).sum() + (b * b).sum(axis=1) + 1e-30)
-        cost = (miss**2).sum(axis=1) / 2 + np.log(spread).sum(axis=1) + 5 * unlike
-        links += [(c, i, k) for c, k in zip(cost, j, strict=True) if c < _MOST_LINK_COST]
+    for i, piece in enumerate(pieces):
+        start, stop = np.searchsorted(births, piece.rows["frame"][-1] + np.array([0, _LONGEST_GAP_FRAMES]), "right")
+        costs = _link_costs(_end(piece, -1), _End(*(values[start:stop] for values in heads)), has_flow)
+        links += [(costs[k], i, start + k) for k in np.flatnonzero(costs < _MOST_LINK_COST)]
     successor: dict[int, int] = {}
     continued = set()
     for _, i, k in sorted(links):
         if i not in successor and k not in continued:
             successor[i] = k
             continued.add(k)
-    chains = []
-    for first in sorted(set(range(len(pieces))) - continued):
-        chain = [first]
+    chains = [[first] for first in range(len(pieces)) if first not in continued]
+    for chain in chains:
         while chain[-1] in successor:
             chain.append(successor[chain[-1]])
-        chains.append(
-            Piece(np.concatenate([pieces[k].rows for k in chain]), np.concatenate([pieces[k].verdicts for k in chain]))
-        )
-    return chains
+    return [Piece.joined([pieces[k] for k in chain]) for chain in chains]

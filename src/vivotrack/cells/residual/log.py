@@ -1,15 +1,25 @@
 """What was found of each cell, frame by frame, before its pieces are joined into tracks."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from vivotrack.cells.residual.cellness import CELLNESS, RADIUS
 from vivotrack.core.arrays import Array
 
 ROW = np.dtype([("id", "i4"), ("frame", "i4"), ("place", "f4", 2), ("fit", "f4"), ("overlap", "f4"), ("seen", "?")])
+_HALF_TRUST_OVERLAP = 0.1
 _CHUNK = 256  # entries are merged now and then, since a small array costs more than its rows
+
+
+def trust(verdicts: Array) -> Array:
+    """A weight for each verdict: more for a longer sitting, and less in a crowd."""
+    return np.asarray(verdicts["sittings"] / (1 + (verdicts["crowding"] / _HALF_TRUST_OVERLAP) ** 2))
 
 
 @dataclass
@@ -26,6 +36,38 @@ class Piece:
 
     rows: Array
     verdicts: Array
+
+    @classmethod
+    def joined(cls, pieces: list[Self]) -> Self:
+        return cls(
+            np.concatenate([piece.rows for piece in pieces]), np.concatenate([piece.verdicts for piece in pieces])
+        )
+
+    def split(self, frame: int) -> tuple[Self, Self]:
+        """The part up to and in the frame, and the part after it."""
+        rows, verdicts = self.rows["frame"] <= frame, self.verdicts["frame"] <= frame
+        return type(self)(self.rows[rows], self.verdicts[verdicts]), type(self)(
+            self.rows[~rows], self.verdicts[~verdicts]
+        )
+
+    def between(self, first: float, last: float) -> tuple[Array, Array]:
+        """The rows and the verdicts of these frames."""
+        rows, verdicts = (
+            table[bisect_left(table["frame"], first) : bisect_right(table["frame"], last)]
+            for table in (self.rows, self.verdicts)
+        )
+        return rows, verdicts
+
+    @cached_property
+    def path(self) -> Array:
+        """The place in every frame from the first to the last, going straight between sightings."""
+        seen, (first, last) = self.rows[self.rows["seen"]], self.rows["frame"][[0, -1]]
+        return np.column_stack([np.interp(np.arange(first, last + 1), seen["frame"], axis) for axis in seen["place"].T])
+
+    @cached_property
+    def energy(self) -> float:
+        """The usual sum of squares of its template."""
+        return float(np.average((self.verdicts["look"] ** 2).sum(axis=1), weights=self.verdicts["sittings"]))
 
 
 class _Ledger:
@@ -61,12 +103,11 @@ class Log:
         self._rows.add(rows)
 
     def note_verdicts(
-        self, frames: ArrayLike, ids: Array, verdicts: ArrayLike, sittings: ArrayLike, crowding: ArrayLike, looks: Array
+        self, frames: ArrayLike, ids: Array, verdicts: Array, sittings: ArrayLike, crowding: ArrayLike, looks: Array
     ) -> None:
         scalars = [(name, "f4") for name in ("frame", "radius", "cellness", "sittings", "crowding")]
         rows = np.empty(len(ids), [("id", "i4"), ("offset", "f4", 2), ("look", "f4", looks.shape[1]), *scalars])
-        table = np.asarray(verdicts)
-        rows["offset"], rows["radius"], rows["cellness"] = table[:, :2], table[:, 2], table[:, 3]
+        rows["offset"], rows["radius"], rows["cellness"] = verdicts[:, :2], verdicts[:, RADIUS], verdicts[:, CELLNESS]
         rows["id"], rows["frame"], rows["sittings"], rows["crowding"], rows["look"] = (
             ids,
             frames,

@@ -93,8 +93,8 @@ def _follow_crowd(
             claims += [(cell_id, number) for cell_id in ids]
             last = number
             progress("Tracking", number + 1, field.frame_count)
-    raw = crowd.finish()
-    pieces = linked(raw, course.has_flow, {cell_id for cell_id, _ in claims})
+    pieces = crowd.finish()
+    pieces = linked(pieces, course.has_flow, {cell_id for cell_id, _ in claims})
     to_tissue, poses = np.linalg.inv(to_plane), survey.poses()
 
     def rows_of(track_id: int, piece: Piece, start: int, stop: int) -> pd.DataFrame:

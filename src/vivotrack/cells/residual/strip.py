@@ -71,6 +71,12 @@ class Strip:
     def shape(self) -> tuple[int, int]:
         return self.height, len(self.middle)
 
+    def confined(self, points: Array) -> Array:
+        """The nearest places at which a cell may lie."""
+        return np.minimum(
+            np.maximum(points, MARGIN_PX), (len(self.middle) - 1 - MARGIN_PX, self.height - 1 - MARGIN_PX)
+        )
+
     def to_plane(self, points: Array) -> Array:
         """Where `(..., 2)` points of the strip lie in the plane."""
         column = np.clip(points[..., 0].astype(int), 0, len(self.middle) - 2)

@@ -20,11 +20,14 @@ from vivotrack.video import display_range, to_uint8
 
 _BODY_SCALES = 2.0 ** np.arange(-1.5, 1.1, 0.5)  # tried at each click, in typical cell radii
 _BODY_SAMPLES = 21  # across the patch in which a body is weighed, which spans six of its scales
-_PULL = 0.3  # of the way to the body's middle, each frame
+_PULL = 0.5  # of the way to the body's middle, each frame
+_LEAP_COST = 0.02  # in correlation, for each of its own scales that a cell moves
+_BODY_LEVEL = 0.15  # a body is what is joined to its middle at this share of the middle's contrast
+_MOST_OFF_CENTRE = 0.7  # in scales; a click further from the middle of a blob did not mean that blob
 _LEAST_MATCH = 0.3  # correlation with the last frame's patch, below which the cell is hidden
 _STEPS = np.linspace(-3, 3, _BODY_SAMPLES, dtype=np.float32)
 _GRID = np.stack(np.meshgrid(_STEPS, _STEPS), axis=-1)
-_NEARNESS = np.exp(-0.5 * (_GRID**2).sum(axis=-1) / 1.0**2)
+_NEARNESS = np.exp(-0.5 * (_GRID**2).sum(axis=-1))
 _BLOB = np.exp(-(_GRID**2).sum(axis=-1))
 _BLOB = _BLOB / _BLOB.sum() - np.exp(-0.25 * (_GRID**2).sum(axis=-1)) / np.exp(-0.25 * (_GRID**2).sum(axis=-1)).sum()
 _SURROUNDINGS = np.exp(-0.125 * (_GRID**2).sum(axis=-1))
@@ -84,7 +87,13 @@ def _patches(picture: Array, places: Array, scales_px: Array) -> Array:
 
 def _to_middle(patches: Array, contrasts: Array) -> Array:
     """One mean-shift step toward the middle of each bright or dark body, in its scales."""
-    mass = np.maximum(patches * np.sign(contrasts)[:, None, None], 0) * _NEARNESS
+    raised = patches * np.sign(contrasts)[:, None, None]
+    middle = _BODY_SAMPLES // 2
+    raised -= _BODY_LEVEL * raised[:, middle - 1 : middle + 2, middle - 1 : middle + 2].mean(axis=(1, 2), keepdims=True)
+    raised[:, -1] = 0  # keeps each patch's parts from joining the next's
+    parts = cv2.connectedComponents((raised > 0).view(np.uint8).reshape(-1, _BODY_SAMPLES), connectivity=4)[1]
+    parts = parts.reshape(raised.shape)
+    mass = (parts == parts[:, middle, middle, None, None]) * np.sqrt(np.maximum(raised, 0) * _NEARNESS)
     return np.asarray(np.einsum("nij,ijk->nk", mass, _GRID) / (mass.sum(axis=(1, 2))[:, None] + 1e-9))
 
 
@@ -94,16 +103,33 @@ def _bodies(picture: Array, places: Array, radius_px: float) -> tuple[Array, Arr
     patches = np.array([_patches(picture, places, np.full(len(places), scale)) for scale in scales_px])
     contrasts = (patches * _BLOB).sum(axis=(2, 3))
     best, each = np.abs(contrasts).argmax(axis=0), np.arange(len(places))
-    is_central = np.hypot(*_to_middle(patches[best, each], contrasts[best, each]).T) < 0.4
+    is_central = np.hypot(*_to_middle(patches[best, each], contrasts[best, each]).T) < _MOST_OFF_CENTRE
     return scales_px[best], contrasts[best, each] * is_central
 
 
 def _carry(before: Array, after: Array, places: Array, scales_px: Array, contrasts: Array) -> tuple[Array, Array]:
     """The cells' places in the next picture, and how well each matches its last look."""
-    side = int(max(15, 3.0 * np.median(scales_px))) | 1
-    moved, _, _ = cv2.calcOpticalFlowPyrLK(before, after, places, places.copy(), winSize=(side, side), maxLevel=3)
-    then, now = _patches(before, places, scales_px), _patches(after, moved, scales_px)
-    products = [(one * other * _NEARNESS).sum(axis=(1, 2)) for one, other in ((then, now), (then, then), (now, now))]
-    match = products[0] / np.sqrt(products[1] * products[2] + 1e-9)
-    is_body = (now * _BLOB).sum(axis=(1, 2)) * contrasts > 0.3 * contrasts**2
-    return moved + (_PULL * is_body * scales_px)[:, None] * _to_middle(now, contrasts), match
+    typical_px = float(np.median(scales_px))
+    narrow, wide = int(max(7, 2.5 * typical_px)) | 1, int(max(21, 4 * typical_px)) | 1
+    # A wide window keeps up with a fast cell, but is dragged along by neighbours: let the cell's own patch decide.
+    far = _flow(before, after, places, places, wide, levels=3)
+    guesses = np.array(
+        [
+            _flow(before, after, places, places, narrow, levels=1),
+            _flow(before, after, places, far, narrow, levels=0),
+            far,
+        ]
+    )
+    then = _patches(before, places, scales_px)
+    now = _patches(after, guesses.reshape(-1, 2), np.tile(scales_px, len(guesses))).reshape(len(guesses), *then.shape)
+    products = [(one * other * _NEARNESS).sum(axis=(-2, -1)) for one, other in ((then, now), (then, then), (now, now))]
+    matches = products[0] / np.sqrt(products[1] * products[2] + 1e-9)
+    leaps = np.linalg.norm(guesses - places, axis=-1) / scales_px
+    best = (matches - _LEAP_COST * leaps).argmax(axis=0), np.arange(len(places))
+    is_body = (now[best] * _BLOB).sum(axis=(1, 2)) * contrasts > 0.3 * contrasts**2
+    return guesses[best] + (_PULL * is_body * scales_px)[:, None] * _to_middle(now[best], contrasts), matches[best]
+
+
+def _flow(before: Array, after: Array, places: Array, start: Array, window_px: int, levels: int) -> Array:
+    options = {"winSize": (window_px, window_px), "maxLevel": levels, "flags": cv2.OPTFLOW_USE_INITIAL_FLOW}
+    return cv2.calcOpticalFlowPyrLK(before, after, places, start.copy(), **options)[0]

@@ -17,9 +17,12 @@ def whiten(image: Array) -> Array:
 
 
 def even_out(whitened: Array) -> Array:
-    """Scale each neighbourhood to about unit contrast, so that dim cells and bright ones look alike."""
+    """Two channels, each scaled to about unit contrast: over a cell's surroundings, and over a few pixels.
+
+    In the first, dim cells and bright ones look alike. The second shows a faint rim beside a bright spot.
+    """
     power = whitened * whitened
-    for _ in range(2):
-        power = cv2.blur(power, (15, 15), borderType=cv2.BORDER_REFLECT)
-    floor = 1e-3 * float(power.mean()) + 1e-20
-    return np.asarray(whitened / np.sqrt(np.maximum(power, 0) + floor), np.float32)
+    wide = cv2.blur(cv2.blur(power, (15, 15), borderType=cv2.BORDER_REFLECT), (15, 15), borderType=cv2.BORDER_REFLECT)
+    wide = np.maximum(wide, 0) + np.float32(1e-3 * cv2.mean(power)[0] + 1e-20)
+    narrow = np.maximum(cv2.blur(power, (5, 5)), 0) + np.float32(0.01) * wide
+    return cv2.merge([whitened / np.sqrt(wide), whitened / np.sqrt(narrow)])

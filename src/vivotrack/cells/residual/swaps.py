@@ -1,0 +1,134 @@
+"""Undo swaps: where two tracks met, see whether each went on as the other."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from vivotrack.cells.residual.log import Piece, trust
+from vivotrack.cells.residual.whitening import RADIUS_PX
+from vivotrack.core.arrays import Array
+
+_TOUCH_PX = 1.6 * RADIUS_PX  # a meeting lasts while the centres are nearer than this
+_MEMORY_FRAMES = 25.0
+_HABIT_FRAMES = 90
+_SPEED_FRAMES = 60
+_STILL_PX_PER_FRAME = 0.1
+_LOOK_COST, _CONTRAST_COST, _SPEED_COST, _LANE_COST = 25.0, 2.0, 2.0, 2.0
+_SWAP_COST, _LEAP_PX = 1.5, 3.0  # a swap is less likely the further apart the two stayed
+_UNMATCHED_COST = 5.0
+_LOCKSTEP_MISS = 0.35
+
+
+class Meeting(NamedTuple):
+    """The frames over which two tracks touch, and the one in which they are closest."""
+
+    closest: int
+    first: int
+    last: int
+    gap_px: float
+    one: int
+    other: int
+
+
+class _Habit(NamedTuple):
+    """How a cell looked and moved on one side of a meeting."""
+
+    look: Array
+    speed: float
+    speed_frames: int
+    lane: float
+
+
+def meetings(tracks: list[Piece]) -> list[Meeting]:
+    found = []
+    for one, other, frames, offsets in side_by_side(tracks):
+        gaps = np.hypot(*offsets.T)
+        edges = np.flatnonzero(np.diff(gaps < _TOUCH_PX, prepend=False, append=False))
+        for start, stop in edges.reshape(-1, 2):
+            closest = start + gaps[start:stop].argmin()
+            found.append(Meeting(frames[closest], frames[start], frames[stop - 1], gaps[closest], one, other))
+    return sorted(found)
+
+
+def side_by_side(tracks: list[Piece]) -> Iterator[tuple[int, int, Array, Array]]:
+    """Each pair of tracks that may touch, with the frames that they share and their offset in each."""
+    firsts, lasts = np.array([track.rows["frame"][[0, -1]] for track in tracks]).reshape(-1, 2).T
+    low, high = (np.array([extreme(track.rows["place"], axis=0) for track in tracks]) for extreme in (np.min, np.max))
+    order = np.argsort(firsts, kind="stable")
+    ends = np.searchsorted(firsts[order], lasts, "right")
+    for rank, one in enumerate(order.tolist()):
+        track, later = tracks[one], order[rank + 1 : ends[one]]
+        for other in later[((low[later] < high[one] + _TOUCH_PX) & (high[later] > low[one] - _TOUCH_PX)).all(axis=1)]:
+            start, stop = max(firsts[one], firsts[other]), min(lasts[one], lasts[other]) + 1
+            offsets = (
+                track.path[start - firsts[one] : stop - firsts[one]]
+                - tracks[other].path[start - firsts[other] : stop - firsts[other]]
+            )
+            yield one, int(other), np.arange(start, stop), offsets
+
+
+def unswapped(tracks: list[Piece], has_flow: bool) -> list[Piece]:
+    """The tracks, with their futures exchanged at each meeting where look, speed and lane all told agree better so."""
+    tracks, holder = list(tracks), list(range(len(tracks)))  # which track now holds each original one's future
+    for meeting in meetings(tracks):
+        i, j = holder[meeting.one], holder[meeting.other]
+        before = [_habit(tracks[k], meeting, -1) for k in (i, j)]
+        after = [_habit(tracks[k], meeting, +1) for k in (i, j)]
+        costs = [[_change(then, now, meeting.last - meeting.first, has_flow) for now in after] for then in before]
+        kept, swapped = costs[0][0] + costs[1][1], costs[0][1] + costs[1][0]
+        if swapped + _SWAP_COST + min(meeting.gap_px / _LEAP_PX, 2) ** 2 < kept:
+            (past_i, future_i), (past_j, future_j) = tracks[i].split(meeting.closest), tracks[j].split(meeting.closest)
+            tracks[i], tracks[j] = Piece.joined([past_i, future_j]), Piece.joined([past_j, future_i])
+            holder[meeting.one], holder[meeting.other] = j, i
+    return [track for track in tracks if track.rows["seen"].any() and len(track.verdicts)]
+
+
+def _habit(track: Piece, meeting: Meeting, side: int) -> _Habit | None:
+    """Before the meeting if `side` is -1 and after it if +1. None if the track is not there then."""
+    edge = meeting.last if side > 0 else meeting.first
+    near, far = meeting.closest + side * 0.25, edge + side * _HABIT_FRAMES
+    rows, verdicts = track.between(min(near, far), max(near, far))
+    rows = rows[rows["seen"]][::side]
+    if len(rows) < 3 or not len(verdicts):
+        return None
+    clear = rows[min(np.count_nonzero(side * (rows["frame"] - edge) < 0), len(rows) - 1)]
+    last = rows[min(_SPEED_FRAMES, len(rows) - 1)]
+    frames = abs(last["frame"] - rows[0]["frame"])
+    recency = 1e-6 + np.exp(-np.abs(verdicts["frame"] - edge) / _MEMORY_FRAMES)
+    look = np.average(verdicts["look"], axis=0, weights=recency * trust(verdicts))
+    return _Habit(look, np.hypot(*(last["place"] - rows[0]["place"])) / frames, frames, clear["place"][1])
+
+
+def _change(then: _Habit | None, now: _Habit | None, frames_apart: int, has_flow: bool) -> float:
+    """The cost of taking two habits for one cell's."""
+    if then is None or now is None:
+        return 0.0 if then is now else _UNMATCHED_COST
+    energies = then.look @ then.look + 1e-30, now.look @ now.look + 1e-30
+    unlike = 1 - then.look @ now.look / np.sqrt(energies[0]) / np.sqrt(energies[1])
+    speeds = np.log((then.speed + _STILL_PX_PER_FRAME) / (now.speed + _STILL_PX_PER_FRAME))
+    speed_trust = min(then.speed_frames, now.speed_frames) / _SPEED_FRAMES
+    lanes = (then.lane - now.lane) / min(0.7 + 0.06 * frames_apart, 2.5)
+    return float(
+        _LOOK_COST * np.log1p(4 * unlike) / 4
+        + _CONTRAST_COST * np.log1p(np.log(energies[0] / energies[1]) ** 2)
+        + _SPEED_COST * min(speed_trust, 1) * np.log1p(2 * speeds**2)
+        + _LANE_COST * has_flow * np.log1p(lanes**2 / 3)
+    )
+
+
+def without_echoes(tracks: list[Piece], protected: set[int]) -> list[Piece]:
+    """Drop each track that mostly moves in lockstep with a stronger one: it follows a part of the same cell."""
+    echoed = [np.zeros(len(track.path), bool) for track in tracks]
+    for one, other, frames, offsets in side_by_side(tracks):
+        touching = np.hypot(*offsets.T) < _TOUCH_PX
+        if touching.sum() < 3:
+            continue
+        weak, strong = sorted((one, other), key=lambda k: tracks[k].energy)
+        at = {k: frames - tracks[k].rows["frame"][0] for k in (weak, strong)}
+        both = touching[2:] & touching[:-2]
+        steps = tracks[strong].path[at[strong]]
+        own, relative = (np.minimum(np.hypot(*(p[2:] - p[:-2])[both].T), 2 * RADIUS_PX) for p in (steps, offsets))
+        if both.any() and np.median(relative) < _LOCKSTEP_MISS * np.median(own):
+            echoed[weak][at[weak][touching]] = True
+    return [t for t, echo in zip(tracks, echoed, strict=True) if echo.mean() < 0.6 or t.rows["id"][0] in protected]
