@@ -90,6 +90,8 @@ def test_an_unreachable_scheduler_is_one_line(sheet, tmp_path, capsys, monkeypat
         assert batch(sheet, "-o", tmp_path / "study", "--scheduler", address) == 2
     (line,) = capsys.readouterr().err.splitlines()
     assert f"no dask scheduler answers at {address}" in line
+    assert batch(sheet, "-o", tmp_path / "study", "--scheduler", LOOPBACK) == 2
+    assert "tcp://HOST:PORT" in capsys.readouterr().err
     assert not (tmp_path / "study").exists()
 
 

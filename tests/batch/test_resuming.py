@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -12,6 +12,7 @@ from studies import FPS, FRAMES, InThisProcess, rolling_table, write_sheet
 from vivotrack import InputError, Tracks
 from vivotrack.analysis import reopen, save
 from vivotrack.batch import read_sheet, run_study
+from vivotrack.batch.receipt import Receipt
 from vivotrack.cells.residual import Residual
 from vivotrack.core.field import FieldOfView
 from vivotrack.editing import delete_track
@@ -35,7 +36,7 @@ class Lab:
     def track(self, video, *others):
         self.tracked += 1
         speed = int(video.frame(0).pixels.max())
-        return Tracks(rolling_table([speed, speed + 10]), video.calibration, FieldOfView.of(video))
+        return Tracks(rolling_table([speed, speed + 10] if speed else []), video.calibration, FieldOfView.of(video))
 
     def run(self, *lines, **settings):
         sheet = write_sheet(self.folder, "file,group,animal,pixel_size", *(lines or ["a.tif,WT,m1,1"]))
@@ -155,7 +156,7 @@ def test_corrections_are_used_and_never_tracked_over(lab, correct):
 
 def test_saving_without_a_change_is_no_correction(lab):
     found = reopen(folder := results_of(lab.run()))
-    save(found.run.redefined({"adhesion_s": 1}), replace(found.tracks), folder, overwrite=True)
+    save(found.run.redefined({"adhesion_s": 1}), found.tracks, folder, overwrite=True)
     study = lab.run()
     assert not study.finished[0].receipt.corrected
     assert json.loads((folder / "summary.json").read_text())["definitions"]["adhesion_s"] == 30
@@ -173,6 +174,24 @@ def test_an_interrupted_study_goes_on_where_it_stopped(lab, monkeypatch):
         lab.run(*both)
     assert len(list((lab.folder / "study/videos").iterdir())) == 1
     assert lab.run(*both).actions == ["kept", "tracked"]
+
+
+def test_new_tracks_that_got_no_receipt_are_not_taken_for_corrections(lab, monkeypatch):
+    lab.run()
+    lab.film("a.tif", 30)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Receipt, "write", Mock(side_effect=KeyboardInterrupt))
+        lab.run()
+    study = lab.run()
+    assert (velocities(study), study.finished[0].receipt.corrected) == ([35], False)
+
+
+def test_a_video_with_no_cells_has_a_count_of_zero_and_no_velocity(lab):
+    lab.film("a.tif", 0)
+    study = lab.run("a.tif,WT,m1,1", "b.tif,WT,m2,1")
+    vessels = read_table(study.folder / "vessels.csv", text=True).fillna("")
+    assert (vessels.rolling_count.tolist(), vessels[VELOCITY].tolist()) == (["0", "2"], ["", "25.0"])
+    assert "no cell was seen rolling" in (study.folder / "report.html").read_text()
 
 
 def test_someone_elses_folder_is_refused_and_the_users_own_files_are_kept(lab):

@@ -49,9 +49,11 @@ def connect(address: str) -> Iterator[ClusterWorkers]:
     """The workers of the scheduler at an address such as tcp://HOST:8786."""
     try:
         from distributed import Client
+        from distributed.comm import get_address_host_port
     except ModuleNotFoundError as error:
         raise InputError('--scheduler needs dask.distributed: run pip install "vivotrack[dask]"') from error
     try:
+        get_address_host_port(address)  # a Client that is given a malformed address cannot close itself
         client = Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(

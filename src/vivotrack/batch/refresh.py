@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from vivotrack.analysis import Result, Run, analyse, reopen, save
-from vivotrack.analysis.folder import own_files
+from vivotrack.analysis.folder import MANIFEST, own_files
 from vivotrack.analysis.pipeline import AUTOMATIC
 from vivotrack.analysis.record import RECORD
-from vivotrack.batch.receipt import Findings, Fingerprint, Receipt, dates_of, digest
+from vivotrack.batch.receipt import RECEIPT, Findings, Fingerprint, Receipt, dates_of, digest
 from vivotrack.core.errors import InputError
 from vivotrack.formats import read_tracks
 from vivotrack.formats.tracks.folder import CONTEXT, TABLE
@@ -44,7 +44,7 @@ def refresh(run: Run, folder: Path) -> Refreshed:
     if earlier and not is_other_video and _is_as_left(earlier, run, folder):
         return Refreshed("kept", earlier.model_copy(update={"video": video}).write(folder))
 
-    corrected = is_corrected(folder, earlier)
+    corrected = _is_corrected(folder, earlier)
     if corrected and is_other_video:
         raise InputError(
             "the video has changed since its tracks were corrected by hand: put the earlier video back, "
@@ -57,18 +57,26 @@ def refresh(run: Run, folder: Path) -> Refreshed:
         and all((folder / name).is_file() for name in _MAIN_FILES)
     )
     if not (corrected or is_reusable):
+        _expire_receipt(folder)
         return Refreshed("tracked", _receipt(run, video, analyse(run, folder, overwrite=True)).write(folder))
     history = {"corrected": corrected} | ({"tracked_by": earlier.tracked_by} if earlier else {})
     return Refreshed("measured", _receipt(run, video, _measure_again(run, folder), **history).write(folder))
 
 
-def is_corrected(folder: Path, receipt: Receipt | None) -> bool:
+def _is_corrected(folder: Path, receipt: Receipt | None) -> bool:
     """Whether the tracks were changed, in the viewer or by editing tracks.csv."""
     if not (folder / TABLE).is_file():
         return False
     if (folder / AUTOMATIC).is_dir():
         return True
     return receipt is not None and (receipt.corrected or receipt.positions != _positions(folder))
+
+
+def _expire_receipt(folder: Path) -> None:
+    """Have the receipt go when the tracks are replaced. Left beside new ones, it would make them look corrected."""
+    if (folder / MANIFEST).is_file() and (folder / RECEIPT).is_file():
+        with (folder / MANIFEST).open("a", encoding="utf-8") as replaceable:
+            replaceable.write(f"{RECEIPT}\n")
 
 
 def _measure_again(run: Run, folder: Path) -> Result:

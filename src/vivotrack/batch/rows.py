@@ -58,6 +58,11 @@ class Sheet:
         return list(dict.fromkeys(row.group for row in self.rows))
 
 
+def as_text(name: str) -> str:
+    """A file's name, or a message that quotes one, with any byte that is not Unicode spelled out."""
+    return name.encode(errors="backslashreplace").decode()
+
+
 def folder_names(rows: Iterable[Row]) -> Iterator[str]:
     """A results folder's name for each row. It outlives any change of labels, settings or the rows' order.
 

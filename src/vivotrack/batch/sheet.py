@@ -13,9 +13,9 @@ import pandas as pd
 from vivotrack.analysis import Run
 from vivotrack.analysis.folder import MANIFEST
 from vivotrack.analysis.run import Job
-from vivotrack.batch.columns import REQUIRED, SPANS, Columns
+from vivotrack.batch.columns import IN_THOUSANDS, LEAST_IN_FULL, REQUIRED, SPANS, Columns
 from vivotrack.batch.notes import some_of
-from vivotrack.batch.rows import Row, Sheet
+from vivotrack.batch.rows import Row, Sheet, as_text
 from vivotrack.core.errors import InputError
 from vivotrack.core.region import Region
 from vivotrack.formats import numbers, read_region, read_seeds, read_table
@@ -65,11 +65,12 @@ def _read_folder(folder: Path, plan: partial[Run]) -> Sheet:
     videos = [entry for entry in entries if entry.suffix.lower() in VIDEO_ENDINGS and not entry.is_dir()]
     if not videos:
         raise InputError(f"{folder} holds no video files: give the folder that does, or a sheet that lists them")
-    name = folder.resolve().name
+    group = as_text(folder.resolve().name)
+    rows = [Row(None, as_text(video.name), group, as_text(video.name), plan(video)) for video in videos]
     notes = ["With no sheet, each video counts as one animal. List them in a sheet if several are from one."]
-    if inner := [entry.name for entry in entries if entry.is_dir() and not (entry / MANIFEST).exists()]:
+    if inner := [as_text(entry.name) for entry in entries if entry.is_dir() and not (entry / MANIFEST).exists()]:
         notes.append(f"Folders inside it are left out unless a sheet lists their videos: {some_of(inner)}.")
-    return Sheet(name, [Row(None, video.name, name, video.name, plan(video)) for video in videos], tuple(notes))
+    return Sheet(group, rows, tuple(notes))
 
 
 class _SheetReader:
@@ -88,6 +89,9 @@ class _SheetReader:
         cells = self.table.drop(columns=own).astype(object)
         for name in cells.columns.intersection(self.columns.numeric):
             cells[name] = self._pixel_sizes() if name == "pixel_size" else self._numbers(self.table, name)
+        for name in cells.columns.intersection(list(IN_THOUSANDS)):
+            for line in cells.index[cells[name].between(0, LEAST_IN_FULL, inclusive="neither")]:
+                self._object(f"has only {self.table.at[line, name]} for {name}: give it in {IN_THOUSANDS[name]}", line)
         for name in cells.columns.intersection(["group", "animal"]):
             cells[name] = self._labels(name)
         rows = [

@@ -91,7 +91,7 @@ def _targets(finished: Sequence[Finished]) -> pd.DataFrame:
 
 
 def _videos(finished: Sequence[Finished], labels: pd.DataFrame, values: pd.DataFrame) -> pd.DataFrame:
-    values = values.assign(
+    values = values.astype({key: "Int64" for key in values if key.endswith("_count")}).assign(
         corrected_by_hand=[done.receipt.corrected for done in finished],
         notes=[" ".join(done.receipt.findings.notes) for done in finished],
     )

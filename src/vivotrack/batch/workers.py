@@ -4,6 +4,7 @@ from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from vivotrack.batch.rows import as_text
 from vivotrack.core.errors import InputError
 
 Task = tuple[Any, ...]
@@ -18,7 +19,7 @@ class Failure:
 
     @classmethod
     def of(cls, error: BaseException) -> "Failure":
-        message = " ".join(str(error).split())
+        message = " ".join(as_text(str(error)).split())
         return cls(message if isinstance(error, InputError) else f"{type(error).__name__}: {message}".rstrip(": "))
 
 

@@ -60,9 +60,9 @@ def batch(
         for problem in others:
             complain(problem)
         raise InputError(last) from error
-    for note in rows.notes:
-        complain(note, "warning")
     with connect(scheduler) if scheduler else nullcontext(LocalWorkers(workers)) as pool, progress_bar() as progress:
+        for note in rows.notes:
+            complain(note, "warning")
         try:
             study = run_study(rows, output, pool, design=design, control=control, progress=progress)
         except KeyboardInterrupt:
@@ -85,7 +85,10 @@ def _show(study: Study) -> None:
     lines = [["Mean ± SD (animals)", *tables.animals.group.unique()]]
     for key, quantity in tables.compared.items():
         groups = tables.groups[tables.groups.measure == key]
-        cells = [f"{shown(one.mean)} ± {shown(one.sd)} ({one.n_animals})" for one in groups.itertuples()]
+        cells = [
+            f"{shown(one.mean)}{f' ± {shown(one.sd)}' * (one.n_animals > 1)} ({one.n_animals})"
+            for one in groups.itertuples()
+        ]
         lines.append([f"{quantity.label} {quantity.unit and f'({quantity.unit})'}", *cells])
     if tables.compared:
         print_table(lines)
