@@ -1,5 +1,6 @@
 """The real viewer, driven with the mouse and the panel's buttons. It needs a display, such as xvfb-run gives."""
 
+import gc
 import json
 import os
 import shutil
@@ -84,8 +85,10 @@ class User:
 @pytest.fixture(scope="module")
 def window(qapp):
     viewer = open_window()
-    viewer.window.resize(1300, 800)
+    viewer.window.resize(1200, 640)
+    gc.freeze()  # napari collects garbage whenever a layer is removed, which is slow with all this to look through
     yield viewer
+    gc.unfreeze()
     viewer.close()
 
 
@@ -115,7 +118,7 @@ def video(tmp_path):
 
 @pytest.fixture(scope="module")
 def cells():
-    """The true path of each cell that stays in view, as `(frame, xy)` arrays."""
+    """The true path of each cell that stays in view, as `(x, y)` by frame."""
     truth = SCENE.truth().groupby("track_id").filter(lambda rows: rows.whole.sum() == SCENE.frame_count)
     return [rows[["x", "y"]].to_numpy() for _, rows in truth.groupby("track_id")]
 
@@ -276,9 +279,9 @@ def test_keys_step_and_undo_and_the_panel_can_be_reopened(tracked, qtbot):
     user = User(user.viewer, qtbot)
     assert user.panel.correct.table.rows.rowCount() == 1
     user.bench.window.activateWindow()
-    user.wait()
+    qtbot.waitUntil(lambda: user.bench.window.isActiveWindow() and user.panel.isVisible())
     qtbot.keyClick(user.viewer.window._qt_viewer.canvas.native, Qt.Key.Key_Z, Qt.KeyboardModifier.ControlModifier)
-    assert len(user.spans()) == 2
+    qtbot.waitUntil(lambda: len(user.spans()) == 2)
 
 
 def test_another_channel_can_be_chosen(user, tmp_path):

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from pydantic import Field, NonNegativeInt, PositiveFloat
+from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QComboBox, QFormLayout
 from superqt import QCollapsible
 
@@ -144,6 +145,8 @@ class CorrectPage(Page):
             self.button("Track again", "Follow the target afresh from its point in this frame.", tools.track_again),
         ]
         self._add = self.tool_button("Add missed", "Click a target that has no track.", "add")
+        for button in (*self._on_selected, self._add):
+            button.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # so that the arrow keys go on stepping
         self.column.addWidget(self.table, stretch=1)
         self.add_row(*self._on_selected[:3])
         self.add_row(*self._on_selected[3:], self._add)

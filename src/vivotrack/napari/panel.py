@@ -84,6 +84,7 @@ class Panel(Page):
             if (result := session.state.uncorrected.by_id) is not self._shown_result:
                 self._shown_result = result
                 self.tabs.setCurrentIndex(int(session.state.has_result))  # on to Correct, once there are tracks
+                self.correct.table.setFocus()
         for page in (self.track, self.correct, self.measure):
             page.refresh()
 

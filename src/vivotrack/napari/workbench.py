@@ -208,4 +208,4 @@ class Workbench(QObject):
     def _report(self, error: Exception) -> None:
         if not isinstance(error, InputError):
             raise error
-        self.said.emit(f"{str(error)[0].upper()}{str(error)[1:]}.", True)
+        self.said.emit(f"Not done: {error}.", True)
