@@ -16,11 +16,11 @@ from vivotrack.core.video import Video
 from vivotrack.tissue.log_ratio import LogRatio
 from vivotrack.tissue.log_ratio.features import Features, white_level
 from vivotrack.tissue.log_ratio.matching import Matcher
+from vivotrack.tissue.scope import scope_mask
 
 _CARRIERS = 6
 _ON_KEYPOINT_PX = 0.5
 _VISIBLE_LIKENESS = 0.75
-_BLACK = 16  # grey levels out of 255
 _NO_KEYPOINTS = "No keypoints were found in the first frame: lower star_threshold, or give seeds."
 
 
@@ -54,20 +54,14 @@ def follow_points(
 
 
 def choose_keypoints(features: Features, region: Region | None, method: LogRatio) -> Array:
-    """Indices of the strongest keypoints that lie in the region, with no black surround under their descriptors."""
+    """Indices of the strongest keypoints that lie in the region, and whose descriptors fit in the picture."""
     columns, rows = features.places.astype(int).T
-    usable = _clearance_px(features.grey)[rows, columns] > 3 * method.spread_px
+    clearance_px = cv2.distanceTransform(np.pad(scope_mask(features.grey), 1), cv2.DIST_L2, 3)[1:-1, 1:-1]
+    usable = clearance_px[rows, columns] > 3 * method.spread_px
     if region is not None:
         usable &= region.contains(features.places)
     strongest = np.argsort(-np.abs(features.responses), kind="stable")
     return strongest[usable[strongest]][: method.points]
-
-
-def _clearance_px(grey: Array) -> Array:
-    """Each pixel's distance from the frame's edge, or from black that reaches it, as an endoscope's surround does."""
-    black = np.pad(cv2.medianBlur(grey, 5) < _BLACK, 1, constant_values=True)
-    _, patches = cv2.connectedComponents(black.astype(np.uint8))
-    return cv2.distanceTransform((patches != patches[0, 0]).astype(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
 
 
 class _Riders:
