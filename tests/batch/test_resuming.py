@@ -186,6 +186,14 @@ def test_new_tracks_that_got_no_receipt_are_not_taken_for_corrections(lab, monke
     assert (velocities(study), study.finished[0].receipt.corrected) == ([35], False)
 
 
+def test_a_damaged_receipt_does_not_cost_a_correction(lab):
+    delete_in_spreadsheet(folder := results_of(lab.run()))
+    (folder / "batch.json").write_text("{")
+    ((_, reason),) = lab.run().failed
+    assert "batch.json is damaged" in reason
+    assert lab.tracked == 1
+
+
 def test_a_video_with_no_cells_has_a_count_of_zero_and_no_velocity(lab):
     lab.film("a.tif", 0)
     study = lab.run("a.tif,WT,m1,1", "b.tif,WT,m2,1")

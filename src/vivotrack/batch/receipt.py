@@ -7,12 +7,13 @@ import hashlib
 import io
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from vivotrack import __version__
+from vivotrack.core.errors import InputError
 from vivotrack.measures.recording import Recording
 from vivotrack.measures.result import Measures, Quantity
 from vivotrack.video.atomic import written_whole
@@ -69,7 +70,7 @@ class Receipt(_Stored):
         The tracker that made them, and the version of vivotrack.
     """
 
-    format_version: int = 1
+    format_version: Literal[1] = 1
     plan: dict[str, Any]
     video: Fingerprint
     files: str
@@ -81,11 +82,15 @@ class Receipt(_Stored):
 
     @classmethod
     def read(cls, folder: Path) -> Self | None:
-        """None if there is none that can be trusted."""
-        try:
-            return cls.model_validate_json((folder / RECEIPT).read_bytes())
-        except (OSError, ValidationError):
+        """None if there is none. One that cannot be read is an error, as it may be all that marks a correction."""
+        if not (path := folder / RECEIPT).exists():
             return None
+        try:
+            return cls.model_validate_json(path.read_bytes())
+        except ValidationError as error:
+            raise InputError(
+                f"{path} is damaged, or from a newer vivotrack: upgrade, or move its folder away to track again"
+            ) from error
 
     def write(self, folder: Path) -> Self:
         with written_whole(folder / RECEIPT) as draft:

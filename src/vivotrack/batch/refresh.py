@@ -28,7 +28,7 @@ class Refreshed(NamedTuple):
 def unchanged(run: Run, folder: Path) -> Refreshed | None:
     """The stored result, if it is plain without reading the video that there is nothing to do."""
     assert run.video is not None
-    with suppress(OSError):  # whoever refreshes the row will meet this too, and report it
+    with suppress(OSError, InputError):  # whoever refreshes the row will meet this too, and report it
         receipt = Receipt.read(folder)
         if receipt and receipt.video.dates == dates_of(run.video) and _is_as_left(receipt, run, folder):
             return Refreshed("kept", receipt)
