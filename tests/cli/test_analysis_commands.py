@@ -1,6 +1,10 @@
+import ctypes
+import io
 import json
+import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pandas as pd
@@ -88,6 +92,21 @@ def test_ctrl_c_is_quiet(vivotrack, monkeypatch):
     monkeypatch.setattr("vivotrack.analysis.pipeline.measure", interrupt)
     assert vivotrack("measure theirs.csv -o out") == (130, "", "")
     assert not Path("out").exists()
+
+
+def test_ctrl_c_is_not_lost_in_a_callback(vivotrack, monkeypatch):
+    def work(*arguments):
+        ctypes.CFUNCTYPE(None)(lambda: signal.default_int_handler(signal.SIGINT, None))()
+        for _ in range(1000):
+            time.sleep(0.01)
+
+    monkeypatch.setattr("vivotrack.analysis.pipeline.measure", work)
+    assert vivotrack("measure theirs.csv -o out") == (130, "", "")
+
+
+def test_text_that_the_terminal_cannot_encode(vivotrack, monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "ascii"))
+    assert vivotrack("measure theirs.csv --pixel-size 1 -o out")[0] == 0
 
 
 def test_cells_then_repeat(vivotrack):

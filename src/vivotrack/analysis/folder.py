@@ -1,5 +1,6 @@
 """Write a folder whole or not at all, and never at the cost of a file that vivotrack did not write."""
 
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -49,6 +50,8 @@ def own_files(folder: Path) -> set[Path]:
 def _refuse_if_taken(folder: Path, overwrite: bool) -> None:
     if Path.cwd().is_relative_to(folder):  # the shell would be left in a folder that no longer exists
         raise InputError(f"{folder} is the folder that you are working in: name a new one, as in -o results")
+    if os.path.ismount(folder):  # it cannot be renamed
+        raise InputError(f"{folder} is a whole drive: name a new folder on it")
     if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
         return
     if not folder.is_dir():

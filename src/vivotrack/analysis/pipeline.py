@@ -1,8 +1,11 @@
 """Track, measure, and write the results folder."""
 
 import json
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 
@@ -12,6 +15,7 @@ from vivotrack.analysis.folder import new_folder, own_files
 from vivotrack.analysis.record import RECORD, record_text
 from vivotrack.analysis.run import Run
 from vivotrack.core.errors import InputError
+from vivotrack.core.field import FieldOfView
 from vivotrack.core.progress import Progress, ignore_progress
 from vivotrack.core.tracks import Tracks
 from vivotrack.core.video import Video
@@ -50,13 +54,14 @@ def analyse(run: Run, folder: str | Path, *, overwrite: bool = False, progress: 
     if (tracker := run.tracker()) is None:
         raise InputError("these tracks came from another program, so there is no tracking to repeat: use measure")
     _refuse_to_replace_video(run, Path(folder))
-    with new_folder(folder, overwrite) as draft, ThreadPoolExecutor(1) as background:
+    with new_folder(folder, overwrite) as draft:
         clip = run.open_video()
-        background.submit(import_module, f"vivotrack.report.{run.job}")  # matplotlib is slow to import
-        video = WatchedVideo(clip, for_kymograph=run.job == "cells")
         if run.stabilise is not None and not run.stabilise.overlaps(clip.width, clip.height):
             raise InputError("the region to stabilise lies outside the frame: move it onto the picture")
-        tracks = tracker.run(video, None if run.seeds is None else pd.DataFrame(run.seeds), run.region, progress)
+        video = WatchedVideo(clip, for_kymograph=run.job == "cells")
+        with _importing_meanwhile(f"vivotrack.report.{run.job}", progress) as progress_of_tracking:
+            seeds = None if run.seeds is None else pd.DataFrame(run.seeds)
+            tracks = tracker.run(video, seeds, run.region, progress_of_tracking)
         tracks = replace(tracks, notes=(*clip.notes, *tracks.notes))
         return _write(run, tracks, video, draft, Path(folder), progress)
 
@@ -86,6 +91,8 @@ def save(
     with new_folder(folder, overwrite) as draft:
         if automatic is not None:
             write_folder(automatic, draft / AUTOMATIC)
+        if video is not None and tracks.field is None:
+            tracks = replace(tracks, field=FieldOfView.of(video))
         watched = None if video is None else WatchedVideo(video, for_kymograph=run.job == "cells")
         return _write(run, tracks, watched, draft, Path(folder), progress)
 
@@ -100,6 +107,20 @@ def measure(run: Run, tracks: Tracks) -> Measures:
     from vivotrack.measures.tissue import measure_tissue
 
     return measure_tissue(tracks, definitions)
+
+
+@contextmanager
+def _importing_meanwhile(module: str, progress: Progress) -> Iterator[Progress]:
+    """Import a slow module on another thread, once the work has begun and so has made its own imports."""
+    with ThreadPoolExecutor(1) as background:
+        begin = cache(lambda: background.submit(import_module, module))
+
+        def relay(stage: str, done: int, total: int) -> None:
+            if done > 1:
+                begin()
+            progress(stage, done, total)
+
+        yield relay
 
 
 def _refuse_to_replace_video(run: Run, folder: Path) -> None:

@@ -7,18 +7,20 @@ from typing import NoReturn
 import typer
 
 from vivotrack.cli.app import app
-from vivotrack.cli.terminal import complain, plain_messages
+from vivotrack.cli.terminal import complain, insistent_ctrl_c, plain_messages
 from vivotrack.core.errors import InputError
 
-USER_ERROR = 2
+USER_ERROR, INTERRUPTED = 2, 130
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Run a command. Whatever the user can put right ends in one line on stderr and exit status 2."""
     arguments = sys.argv[1:] if arguments is None else arguments
     try:
-        with plain_messages():
+        with plain_messages(), insistent_ctrl_c():
             sys.exit(app(arguments or ["--help"], prog_name="vivotrack", standalone_mode=False) or 0)
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
     except InputError as error:
         complain(str(error))
     except typer.TyperException as error:

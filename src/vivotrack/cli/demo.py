@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from vivotrack.synthetic.scene import Scene
 
 PIXEL_SIZE_UM = 0.5
-ADHESION_S = 10  # the clip is kept short, so the usual 30 s would count no cell
+ADHESION_S = 10
 
 
 def demo(output: Output = Path("vivotrack-demo"), overwrite: Overwrite = False) -> None:
@@ -38,7 +38,8 @@ def demo(output: Output = Path("vivotrack-demo"), overwrite: Overwrite = False) 
 
     run = Run.plan("cells", output / "venule.mp4", {"pixel_size": PIXEL_SIZE_UM}, settings={"adhesion_s": ADHESION_S})
     analyse_and_show(run, output / "cells", overwrite)
-    print(f"The venule was drawn {venule.diameter_um:g} µm wide, with {venule.adherent} adherent cells.\n")
+    print(f"The venule was drawn {venule.diameter_um:g} µm wide, with {venule.adherent} adherent cells.")
+    print(f"The clip is short, so a cell counts as adherent after {ADHESION_S} s here.\n")
     analyse_and_show(Run.plan("tissue", output / "organ.mp4"), output / "tissue", overwrite)
     print(f"The organ was drawn with {organ.heart_per_min:g} beats and {organ.breathing_per_min:g} breaths a minute.")
 

@@ -1,10 +1,13 @@
 """What commands show. Everything is plain text, so that users' file names are never read as markup."""
 
+import _thread
 import logging
 import sys
+import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from io import TextIOWrapper
 from itertools import zip_longest
 from typing import Any
 
@@ -42,6 +45,8 @@ def plain_messages() -> Iterator[None]:
         else:
             show_others(message, category, *place, **options)
 
+    if isinstance(sys.stdout, TextIOWrapper):  # a file's name, or a µ, may be more than the terminal can encode
+        sys.stdout.reconfigure(errors="replace")
     logger, handler = logging.getLogger("vivotrack"), _Notices()
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
@@ -51,6 +56,24 @@ def plain_messages() -> Iterator[None]:
             yield
     finally:
         logger.removeHandler(handler)
+
+
+@contextmanager
+def insistent_ctrl_c() -> Iterator[None]:
+    """Repeat a Ctrl-C that lands where Python must ignore it, as in the callbacks of numba's compiler."""
+    report_others = sys.unraisablehook
+
+    def repeat(ignored: Any) -> None:
+        if ignored.exc_type is KeyboardInterrupt:
+            threading.Timer(0.01, _thread.interrupt_main).start()
+        else:
+            report_others(ignored)
+
+    sys.unraisablehook = repeat
+    try:
+        yield
+    finally:
+        sys.unraisablehook = report_others
 
 
 @contextmanager

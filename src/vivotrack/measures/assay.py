@@ -13,7 +13,7 @@ from vivotrack.measures import flow
 from vivotrack.measures.axis import Axis
 from vivotrack.measures.definitions import CellDefinitions
 from vivotrack.measures.recording import Recording
-from vivotrack.measures.result import Quantity, quantity
+from vivotrack.measures.result import Quantity, clip_length, quantity
 
 NO_FLOW = "the cells share no direction, so there is no flow to roll in"
 NO_VESSEL = "no vessel was outlined (give --vessel-diameter)"
@@ -91,7 +91,7 @@ def summarise(
         f"vessel_diameter_{length}": quantity("Vessel diameter", site.diameter, symbol, site.no_vessel),
         f"vessel_length_{length}": quantity("Vessel length analysed", site.length, symbol, site.no_vessel),
         **_blood_flow(site, recording, definitions, rolling["rolling_flux_per_min"]),
-        f"duration_{recording.time_unit}": quantity("Length of the clip", recording.duration, recording.time_unit),
+        **clip_length(recording),
     }
     kind = "rolling" if site.has_flow else "wandering"
     headlines = (
@@ -100,7 +100,7 @@ def summarise(
         "rolling_flux_per_min",
         "adherent_count",
     )
-    return quantities, (*headlines, f"vessel_diameter_{length}")
+    return quantities, (*headlines, "stationary_count" if site.no_vessel else f"vessel_diameter_{length}")
 
 
 def _count(cells: pd.DataFrame, name: str) -> int:

@@ -22,6 +22,7 @@ CLASSES = ("rolling", "adherent", "stationary", "flowing", "wandering")
 LEAST_MOVE_DIAMETERS = 0.1
 # The length of the cells' mean direction, from 0 for random to 1 for parallel, that shows a flow.
 AGREEMENT_IN_VESSEL, AGREEMENT_IN_FIELD = 0.4, 0.7
+LEGS = 4
 DOWNSTREAM = 0.5  # the least cosine between a rolling cell's path and the flow
 
 
@@ -169,13 +170,14 @@ def _outline(tracks: Tracks) -> Region | None:
 
 def _find_axis(tracks: Tracks, recording: Recording, cells: Sightings, moving: Array) -> tuple[Axis, bool]:
     """The axis, pointing downstream, and whether the moving cells agree that there is a downstream."""
-    start, end = cells.position[cells.first[moving]], cells.position[cells.last[moving]]
+    # Each path counts in several legs, so that a few cells that wander the same way by chance make no flow.
+    stations = cells.position[np.linspace(cells.first[moving], cells.last[moving], LEGS + 1).round().astype(int)]
     if tracks.field is not None and tracks.field.vessel is not None:
         axis = Axis.of_vessel(recording.positions(tracks.field.vessel.walls))
-        steps = axis.coordinates(end) - axis.coordinates(start)
+        steps = np.diff([axis.coordinates(station) for station in stations], axis=0)
         axis, agreement = axis.reversed() if steps.real.sum() < 0 else axis, AGREEMENT_IN_VESSEL
     else:
-        steps, outline = end - start, _outline(tracks)
+        steps, outline = np.diff(stations, axis=0), _outline(tracks)
         covered = cells.position if outline is None else recording.positions(np.array(outline.corners))
         axis, agreement = Axis.straight(np.exp(1j * np.angle(steps.sum())), covered), AGREEMENT_IN_FIELD
     return axis, bool(abs(steps.sum()) >= agreement * abs(steps).sum())

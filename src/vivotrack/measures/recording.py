@@ -40,10 +40,12 @@ class Recording:
         else:
             frames = np.arange(field.frame_count)
             times = field.times_s if field.times_s is not None else frames / (tracks.calibration.fps or np.nan)
-        is_timed = len(times) > 1 and bool((np.diff(times) >= 0).all() and times[-1] > times[0])
-        times = times if is_timed else frames
-        span = float(times[-1] - times[0]) if len(times) else 0.0
-        interval = span / float(frames[-1] - frames[0]) if span else 1.0
+        if len(times) > 1:
+            is_timed = bool((np.diff(times) >= 0).all() and times[-1] > times[0])
+            span = float(np.ptp(times if is_timed else frames))
+            interval = span / float(np.ptp(frames))
+        else:
+            is_timed, span, interval = tracks.calibration.fps is not None, 0.0, 1 / (tracks.calibration.fps or 1)
         return cls("um" if size else "px", "s" if is_timed else "frame", size or (1.0, 1.0), interval, span + interval)
 
     def times(self, tracks: Tracks) -> Array:

@@ -13,7 +13,7 @@ from vivotrack.measures.recording import Recording
 
 def format_number(value: float) -> str:
     """A count in full, and any other number to three significant figures, with no exponent."""
-    if isinstance(value, int) or value == 0:
+    if isinstance(value, int) or round(value, 6) == 0:
         return f"{int(value):,}"
     return f"{value:,.{min(6, max(0, 2 - math.floor(math.log10(abs(value)))))}f}"
 
@@ -40,6 +40,11 @@ def quantity(label: str, value: Any, unit: str = "", *reasons: str | None) -> Qu
     if reason := next(filter(None, reasons), None):
         return Quantity(label, None, unit, reason)
     return Quantity(label, value if isinstance(value, int) else float(value), unit)
+
+
+def clip_length(recording: Recording) -> dict[str, Quantity]:
+    length, unit = (round(recording.duration), "frames") if recording.no_rate else (recording.duration, "s")
+    return {f"duration_{recording.time_unit}": quantity("Length of the clip", length, unit)}
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,7 @@ from vivotrack.measures.result import Measures
 # The size of each sign at which a track becomes worth checking.
 HIDDEN_SHARE = 0.2
 LOW_CONFIDENCE = 0.5
-JUMP_PX, JUMP_PER_USUAL = 3.0, 8.0
+JUMP_PX, JUMP_PER_BRISK = 3.0, 2.0  # a brisk change of step is one that 1% of all exceed
 EDGE_SHARE = 0.1  # of the field's shorter side, or of the vessel: a cell may come or go this near to the end
 
 
@@ -55,7 +55,7 @@ def _jumps(table: pd.DataFrame) -> pd.DataFrame:
     size = np.hypot(change.x, change.y)
     worst = size.groupby(seen.track_id).idxmax()
     reasons = [f"jumps by {one:.0f} px in one frame" for one in size[worst]]
-    return _signs(table.loc[worst], size[worst] / max(JUMP_PX, JUMP_PER_USUAL * size.median()), reasons)
+    return _signs(table.loc[worst], size[worst] / max(JUMP_PX, JUMP_PER_BRISK * size.quantile(0.99)), reasons)
 
 
 def _joined(table: pd.DataFrame, measures: CellMeasures) -> pd.DataFrame:

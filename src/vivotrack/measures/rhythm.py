@@ -33,35 +33,47 @@ class Peak:
     harmonic_of: float | None = None
 
 
-def patterns(paths: Array, count: int) -> Array:
-    """The main principal components of `(points, T)` complex paths, scaled to a typical point's movement."""
+def patterns(paths: Array, largest: int, quickest: int = 0) -> Array:
+    """Principal components of `(points, T)` complex paths, scaled to a typical point's movement.
+
+    First come the largest. Then, from what is left, come those of greatest velocity, such as a faint heartbeat.
+    """
     motion = np.concatenate([paths.real, paths.imag]) / np.sqrt(len(paths))
     motion -= motion.mean(axis=1, keepdims=True)
-    _, directions = np.linalg.eigh(motion @ motion.T)
-    return np.asarray(directions[:, -count:].T @ motion)
+    components = _principal(motion, motion)
+    rest = components[largest : 4 * largest]
+    return np.concatenate([components[:largest], _principal(rest, np.diff(rest))[:quickest]])
+
+
+def _principal(motion: Array, ranked_by: Array) -> Array:
+    _, directions = np.linalg.eigh(ranked_by @ ranked_by.T)
+    return np.asarray(directions.T[::-1] @ motion)
 
 
 @dataclass(frozen=True, eq=False)
 class Spectrum:
-    """`(patterns, T)` evenly sampled signals, and their Fourier coefficients scaled to peak-to-peak amplitudes."""
+    """`(patterns, T)` evenly sampled signals, and their Fourier coefficients scaled to peak-to-peak amplitudes.
+
+    The first `own_count` patterns are the tissue's own, and the rest are its common motion.
+    """
 
     signals: Array
     frequencies: Array
     coefficients: Array
+    own_count: int
 
     @classmethod
-    def of(cls, signals: Array, interval: float) -> Self:
+    def of(cls, signals: Array, interval: float, own_count: int) -> Self:
         count, level = signals.shape[1], signals
         window = np.hanning(count + 2)[1:-1]
         for trend in (np.ones(count), np.linspace(-1, 1, count)):
             level = level - np.outer(level @ (window * trend) / (window @ trend**2), trend)
         coefficients = np.fft.rfft(level * window, PADDING * count) * (4 / window.sum())
-        return cls(signals, np.fft.rfftfreq(PADDING * count, interval), coefficients)
+        return cls(signals, np.fft.rfftfreq(PADDING * count, interval), coefficients, own_count)
 
-    @property
-    def amplitude(self) -> Array:
-        """Of all the patterns together."""
-        return np.asarray(np.linalg.norm(self.coefficients, axis=0))
+    def amplitudes(self) -> tuple[Array, Array]:
+        """Of all the patterns together, and of the tissue's own."""
+        return np.linalg.norm(self.coefficients, axis=0), np.linalg.norm(self.coefficients[: self.own_count], axis=0)
 
     def peaks(self, fewest_cycles: float, least_amplitude: float) -> list[Peak]:
         """The clear peaks, in rising order of frequency."""

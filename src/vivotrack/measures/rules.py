@@ -36,8 +36,10 @@ class Rules:
             second = FRAMES_PER_RULE_SECOND
             notes.append(f"In the rules that class cells and join tracks, {second} frames stand for one second.")
         if recording.no_scale:
-            diameter = definitions.cell_diameter_px or _tracked_diameter_px(tracks) or FALLBACK_DIAMETER_PX
-            notes.append(f"The rules take a cell to be {diameter:.3g} px across (the setting cell_diameter_px).")
+            known = definitions.cell_diameter_px or _tracked_diameter_px(tracks)
+            diameter = known or FALLBACK_DIAMETER_PX
+            if not known:
+                notes.append(f"The rules take a cell to be {diameter:g} px across (the setting cell_diameter_px).")
         return cls(
             second=second,
             diameter=diameter,

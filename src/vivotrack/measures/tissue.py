@@ -7,17 +7,19 @@ import numpy as np
 import pandas as pd
 
 from vivotrack.core.arrays import Array
+from vivotrack.core.errors import InputError
 from vivotrack.core.tracks import Tracks
 from vivotrack.measures.camera import CommonMotion
 from vivotrack.measures.definitions import BANDS_HZ, TissueDefinitions
 from vivotrack.measures.recording import Recording
-from vivotrack.measures.result import Measures, Quantity, quantity
+from vivotrack.measures.result import Measures, Quantity, clip_length, quantity
 from vivotrack.measures.rhythm import Peak, Spectrum, patterns
 from vivotrack.measures.sightings import Sightings
 from vivotrack.measures.strain import Strain
 
-RHYTHM_POINTS = 100
-DEFORMATION_PATTERNS = 5
+MOST_FRAMES = 1_000_000
+RHYTHM_POINTS = 60
+LARGEST_PATTERNS, QUICKEST_PATTERNS = 5, 2
 FEWEST_RHYTHM_FRAMES = 16
 LEAST_RHYTHM_PX = 0.1  # peak to peak; video compression alone moves tracks by less, and does so periodically
 
@@ -72,6 +74,8 @@ def measure_tissue(tracks: Tracks, definitions: TissueDefinitions | None = None)
         The species, if it is not human.
     """
     definitions = definitions or TissueDefinitions()
+    if (last_frame := tracks.table.frame.max()) > MOST_FRAMES:
+        raise InputError(f"frame {last_frame:,} is past the limit of {MOST_FRAMES:,}: measure the tracks in parts")
     recording = Recording.of(tracks)
     points = Sightings.of(tracks, recording, tracks.table[["x", "y"]].to_numpy())
     displacement = points.position - points.per_row(points.position[points.first])
@@ -104,7 +108,7 @@ def measure_tissue(tracks: Tracks, definitions: TissueDefinitions | None = None)
         **_rate("breathing", peaks, recording, definitions),
         **_extents(table, motion, recording),
         "point_count": quantity("Points", len(table)),
-        f"duration_{recording.time_unit}": quantity("Length of the clip", recording.duration, recording.time_unit),
+        **clip_length(recording),
     }
     headlines = "heart_rate_per_min", "breathing_rate_per_min", f"displacement_{length}", f"deformation_{length}"
     notes = (*tracks.notes, *recording.notes(), f"Rates are for a {definitions.species} (the setting species).")
@@ -152,16 +156,19 @@ def _spectrum(points: Sightings, displacement: Array, common: CommonMotion | Non
         return np.interp(times, at[known], values[known]) if known.any() else np.zeros(len(times), complex)
 
     own = displacement if common is None else common.deformation
-    best_seen = np.argsort(-points.counts, kind="stable")[:RHYTHM_POINTS]
+    shuffled = np.random.default_rng(0).permutation(len(points.counts))  # or a grid would give just its top rows
+    best_seen = shuffled[np.argsort(-points.counts[shuffled], kind="stable")[:RHYTHM_POINTS]]
     best_seen = best_seen[points.counts[best_seen] >= points.counts.max() / 2]
     rows = [slice(points.first[point], points.last[point] + 1) for point in best_seen]
-    signals = [patterns(np.array([evenly(points.time[row], own[row]) for row in rows]), DEFORMATION_PATTERNS)]
+    signals = [
+        patterns(np.array([evenly(points.time[row], own[row]) for row in rows]), LARGEST_PATTERNS, QUICKEST_PATTERNS)
+    ]
     if common is not None:
         frame_times = np.zeros(len(common.shift))
         frame_times[points.frame] = points.time
         swing = evenly(frame_times, common.radius * common.turn_and_zoom)
         signals += [patterns(evenly(frame_times, common.shift)[None], 2), np.array([swing.real, swing.imag])]
-    return Spectrum.of(np.concatenate(signals), interval)
+    return Spectrum.of(np.concatenate(signals), interval, len(signals[0]))
 
 
 def _rate(name: str, peaks: list[Peak], recording: Recording, definitions: TissueDefinitions) -> dict[str, Quantity]:

@@ -14,8 +14,9 @@ from vivotrack.report.plotting import WIDE, Plot, drawing
 from vivotrack.report.preview import KYMOGRAPH_FRAMES
 from vivotrack.report.single import Content, Subject
 
-MOST_LINES, MOST_LINE_POINTS = 400, 120
+MOST_LINES, MOST_LINE_POINTS = 400, 100
 MOST_STEPS = 2000
+FEWEST_THUMBNAILS = 10  # fewer do not show what is still tissue
 STRIP_SHAPE = (24, 200)  # samples across and along the vessel
 LANES = 0.42  # of the width, to either side: this takes in the cells but not the walls, which flicker with focus
 
@@ -27,10 +28,11 @@ def content(subject: Subject) -> Content:
     if len(measures.velocities):
         plots.append(_cumulative_velocity(measures))
     if len(measures.table):
-        plots.append(_paths(measures))
+        plots.append(_paths(subject.tracks, measures))
     if len(measures.table) and measures.site.has_flow:
         plots.append(_kymograph(subject, measures))
-    return Content("Leukocyte rolling and adhesion", "Cells", plots, cell_methods(subject.tracks, measures))
+    heading = "Leukocyte rolling and adhesion" if measures.site.has_flow else "Cell motion"
+    return Content(heading, "Cells", plots, cell_methods(subject.tracks, measures))
 
 
 def draw_cumulative(axes: Axes, velocities: Array, colour: str, label: str | None = None) -> None:
@@ -65,11 +67,15 @@ def _sampled_rows(measures: CellMeasures, last_frame: float = np.inf) -> tuple[l
     return rows, [marks.colour_of(name) for name in measures.table["class"].iloc[chosen]]
 
 
+def _thin_if_many(lines: list[Array], tints: list[str]) -> LineCollection:
+    return LineCollection(lines, colors=tints, linewidths=np.interp(len(lines), [40, 200], [1, 0.45]))
+
+
 def _some_of(measures: CellMeasures) -> str:
     return f" At most {MOST_LINES} cells are drawn." if len(measures.table) > MOST_LINES else ""
 
 
-def _paths(measures: CellMeasures) -> Plot:
+def _paths(tracks: Tracks, measures: CellMeasures) -> Plot:
     rows, tints = _sampled_rows(measures)
     lines = [measures.paths.position[row].view(float).reshape(-1, 2) for row in rows]
     symbol, axis = measures.recording.length_symbol, measures.axis
@@ -79,10 +85,13 @@ def _paths(measures: CellMeasures) -> Plot:
             along = np.linspace(0, axis.length, 50)
             band = axis.place(np.concatenate([along + 0.5j * axis.width, along[::-1] - 0.5j * axis.width]))
             axes.fill(band.real, band.imag, color="#f0f2f5")
-        axes.add_collection(LineCollection(lines, colors=tints, linewidths=1))
+        axes.add_collection(_thin_if_many(lines, tints))
         x, y = np.transpose([line[-1] for line in lines])
         axes.scatter(x, y, s=16, c=tints, edgecolors=colours.INK, linewidths=0.4, zorder=3)
         axes.set(xlabel=f"x ({symbol})", ylabel=f"y ({symbol})", aspect="equal", adjustable="datalim")
+        if tracks.field is not None:
+            axes.update_datalim(np.outer([0, 1], measures.recording.pixel) * (tracks.field.width, tracks.field.height))
+        axes.margins(0.02)
         axes.invert_yaxis()
     return plot
 
@@ -93,16 +102,17 @@ def _kymograph(subject: Subject, measures: CellMeasures) -> Plot:
     rows, tints = _sampled_rows(measures, first_frame + KYMOGRAPH_FRAMES - 1)
     lines = [np.column_stack([paths.time[row], axis.coordinates(paths.position[row]).real]) for row in rows]
     thumbnails = subject.preview.thumbnails if subject.preview else {}
+    has_streaks = len(thumbnails) >= FEWEST_THUMBNAILS
     caption = "A line's slope is the cell's velocity; a level line is a cell at rest."
-    if thumbnails:
+    if has_streaks:
         caption += " The grey streaks beneath are the video's own moving contrast, with the still tissue taken out."
     if paths.frame.max() >= first_frame + KYMOGRAPH_FRAMES:
         caption += f" Shown for the first {KYMOGRAPH_FRAMES:,} frames."
     with drawing("kymograph", "Kymograph", caption + _some_of(measures), WIDE) as (plot, axes):
         axes.set_facecolor("#11161c")
-        axes.add_collection(LineCollection(lines, colors=tints, linewidths=0.9))
+        axes.add_collection(_thin_if_many(lines, tints))
         axes.margins(x=0)
-        if len(thumbnails) > 1:
+        if has_streaks:
             times, streaks = _streaks(subject.tracks, measures, thumbnails)
             extent = times[0], times[-1], 0, axis.length
             axes.imshow(

@@ -1,6 +1,7 @@
 """Figures as SVG, in one style. Layouts are fixed, because automatic ones draw every figure twice."""
 
 import io
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -33,6 +34,7 @@ _STYLE: Any = {
     "legend.frameon": False,
     "legend.loc": "upper right",
 }
+_STYLE_IN_USE = threading.Lock()  # matplotlib has one set of settings for the whole process
 
 
 @dataclass
@@ -50,7 +52,7 @@ class Plot:
 def drawing(name: str, title: str, caption: str, size: tuple[float, float] = HALF) -> Iterator[tuple[Plot, Axes]]:
     """Yield a plot and the axes to draw on. The plot has its SVG once the block ends."""
     plot, (left, bottom, right, top), (width, height) = Plot(name, title, caption, size[0] > HALF[0]), _MARGINS, size
-    with mpl.rc_context(_STYLE):
+    with _STYLE_IN_USE, mpl.rc_context(_STYLE):
         figure = Figure(size, dpi=150)
         box = left / width, bottom / height, 1 - (left + right) / width, 1 - (bottom + top) / height
         axes = figure.add_axes(box)

@@ -14,7 +14,7 @@ from vivotrack.video import display_range, to_uint8
 
 MOST_PICTURES = 300
 PICTURE_SIDE_PX = 640
-PICTURES_BYTES = 8_000_000  # in all; as text in the page they take a third more
+PICTURES_BYTES = 7_000_000  # in all; as text in the page they take a third more
 JPEG_QUALITIES = (72, 50, 30)
 MOST_THUMBNAILS = 600
 THUMBNAIL_SIDE_PX = 200

@@ -16,6 +16,7 @@ from vivotrack.report.single import Content, Subject
 MOST_TRACE_FRAMES = 3000
 MOST_SPECTRUM_POINTS = 1500
 MOST_PEAK_LABELS = 6
+CURVES = ("As filmed", "#9aa5b1"), ("Deformation: less camera motion", colours.BLUE)
 BAND_COLOURS = {"heart": colours.RED, "breathing": colours.GREEN}
 
 
@@ -40,10 +41,7 @@ def _traces(measures: TissueMeasures) -> Plot:
     if len(motion) < len(measures.motion):
         caption += f" Shown for the first {MOST_TRACE_FRAMES:,} frames."
     with drawing("displacement", "Displacement", caption, WIDE) as (plot, axes):
-        for name, label, colour in (
-            ("displacement", "As filmed", "#9aa5b1"),
-            ("deformation", "Deformation: less camera motion", colours.BLUE),
-        ):
+        for name, (label, colour) in zip(("displacement", "deformation"), CURVES, strict=True):
             axes.plot(times, motion[f"{name}_{recording.length_unit}"], color=colour, linewidth=1.3, label=label)
         axes.set(
             xlabel="Frame" if recording.no_rate else "Time (s)", ylabel=f"Displacement ({recording.length_symbol})"
@@ -63,39 +61,34 @@ def _spectrum(measures: TissueMeasures, spectrum: Spectrum) -> Plot:
         highest = min(highest, 1.3 * max([bands["heart"][1], *(peak.frequency for peak in measures.peaks)]))
     count = int(np.searchsorted(spectrum.frequencies, highest))
     starts = np.arange(0, count, 1 + count // MOST_SPECTRUM_POINTS)
-    amplitude = np.maximum.reduceat(spectrum.amplitude[:count], starts)
-    strongest = sorted(measures.peaks, key=lambda peak: -peak.amplitude)[:MOST_PEAK_LABELS]
+    curves = [np.maximum.reduceat(amplitude[:count], starts) for amplitude in spectrum.amplitudes()]
     listed = (f"{peak.frequency:.3g} {unit}{' (a harmonic)' * bool(peak.harmonic_of)}" for peak in measures.peaks)
-    caption = f"Clear peaks: {', '.join(listed) or 'none'}." + f" The shaded bands are those of a {species}." * bool(
-        bands
-    )
+    caption = f"As filmed in grey, and less camera motion in blue. Clear peaks: {', '.join(listed) or 'none'}."
+    caption += f" The shaded bands are those of a {species}." * bool(bands)
     with drawing("spectrum", "Spectrum", caption) as (plot, axes):
         for name, band in bands.items():
-            axes.axvspan(*band, color=BAND_COLOURS[name], alpha=0.1, linewidth=0, label=name.title())
-        axes.plot(spectrum.frequencies[starts], amplitude, color=colours.INK, linewidth=1.1)
-        for peak in strongest:
-            height = np.interp(peak.frequency, spectrum.frequencies[starts], amplitude)
-            axes.plot(
-                peak.frequency,
-                height,
-                "o",
-                color=colours.BLUE,
-                markerfacecolor="white" if peak.harmonic_of else None,
-                markersize=5,
+            axes.axvspan(*band, color=BAND_COLOURS[name], alpha=0.1, linewidth=0)
+            axes.text(
+                band[0],
+                0.98,
+                f" {name}",
+                color=BAND_COLOURS[name],
+                size=9,
+                va="top",
+                transform=axes.get_xaxis_transform(),
+                clip_on=True,
             )
+        for curve, (_, colour) in zip(curves, CURVES, strict=True):
+            axes.plot(spectrum.frequencies[starts], curve, color=colour, linewidth=1.2)
+        for peak in sorted(measures.peaks, key=lambda peak: -peak.amplitude)[:MOST_PEAK_LABELS]:
+            top = peak.frequency, peak.amplitude
+            axes.plot(*top, "o", color=colours.INK, markerfacecolor="white" if peak.harmonic_of else None, markersize=4)
             if not peak.harmonic_of:
-                axes.annotate(
-                    f"{peak.frequency:.3g}",
-                    (peak.frequency, height),
-                    (5, 4),
-                    textcoords="offset points",
-                    color=colours.BLUE,
-                )
-        axes.margins(y=0.12)
-        axes.set(xlim=(0, highest), ylim=(0, None), xlabel=f"Frequency ({unit})")
+                axes.annotate(f"{peak.frequency:.3g}", top, (5, 4), textcoords="offset points")
+        # The camera's drift may run off the top, so that the rhythms stay readable.
+        tallest = max([curves[1].max(), *(peak.amplitude for peak in measures.peaks)])
+        axes.set(xlim=(0, highest), ylim=(0, max(1.3 * tallest, 1e-3)), xlabel=f"Frequency ({unit})")
         axes.set_ylabel(f"Amplitude, peak to peak ({recording.length_symbol})")
-        if bands:
-            axes.legend()
     return plot
 
 
