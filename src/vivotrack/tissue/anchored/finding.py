@@ -5,13 +5,15 @@ import numpy as np
 
 from vivotrack.core.arrays import Array
 from vivotrack.tissue.anchored import patches
-from vivotrack.tissue.anchored.nodes import COARSE, LEAST_GUIDES, RECENT, SIDE, Record, Tables
+from vivotrack.tissue.anchored.nodes import COARSE, LEAST_GUIDES, RECENT, SIDE, SPACING_PX, Record, Tables
 from vivotrack.tissue.anchored.views import View
 
 _SEARCH_PX = 30.0  # beyond three standard deviations
 _GUIDED_SEARCH_FRAMES = 3.0  # a support that has guides will mostly return by itself
-_TURNS_DEG = (0, 0, 0, 22, -22, 45, -45)
-_TEMPLATE_SIDE = 13  # of a patch's 16, so that it can be turned
+_ANYWHERE_SHARE = 0.75
+_TURN_SD_DEG = 22
+_ZOOM_SD = 0.15
+_TEMPLATE_SIDE = 15  # fits inside a patch when turned
 _LEAST_PEAK = 0.6
 _WITNESSES = 10
 _MISFIT_COST = 50
@@ -38,8 +40,9 @@ class Finder:
         if node["guides"] >= LEAST_GUIDES:
             if self._chance.random() * _GUIDED_SEARCH_FRAMES > 1:
                 return
-        elif self._chance.random() < 0.6:  # adrift: it could be anywhere, and the camera may have turned
-            turn = cv2.getRotationMatrix2D((0, 0), float(self._chance.choice(_TURNS_DEG)), 1)[:, :2]
+        elif self._chance.random() < _ANYWHERE_SHARE:  # adrift: it could be anywhere, and the camera may have turned
+            turn_deg, zoom = self._chance.normal(0, (_TURN_SD_DEG, _ZOOM_SD))
+            turn = cv2.getRotationMatrix2D((0, 0), turn_deg, np.exp(zoom))[:, :2]
             shape = turn @ (shape if self._chance.random() < 0.5 else node["seen_shape"].reshape(2, 2))
             radius_px = np.inf
         place = _best_place(view, tables.looks[slot], node["pose"][:2], shape, radius_px)
@@ -79,7 +82,7 @@ def _best_place(view: View, looks: Record, centre: Array, shape: Array, radius_p
         return None
     window = quads[top:bottom, left:right].astype(np.uint8)  # the low byte is the pixel itself
     window[window == 0] = 128
-    to_look = np.linalg.pinv(shape @ looks["basis"][RECENT].reshape(2, 2))
+    to_look = np.linalg.pinv(shape @ looks["basis"][RECENT].reshape(2, 2) * SPACING_PX[COARSE] / 2)
     patch = looks["patches"][RECENT, COARSE].reshape(SIDE, SIDE)
     template = cv2.warpAffine(
         np.where(np.isnan(patch), 0, patch),

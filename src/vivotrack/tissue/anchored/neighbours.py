@@ -11,7 +11,7 @@ _TRUSTED_VARIANCE_PX2 = 2.0
 _BEND = 0.02  # how far tissue departs from an affine map, per pixel of distance
 _FALLOFF_PX = 40.0
 _MISFIT_KNEE_PX2 = 3.0  # past this the weight falls with the square, so far tissue outweighs a near instrument
-_OUTLIER = 3.0  # squared miss over tolerance at which the weight halves
+_OUTLIER = 1.5  # squared miss over tolerance at which the weight halves
 _REWEIGHTINGS = 3
 
 # How their fit is combined with a node's own match.
@@ -19,11 +19,12 @@ _SHAPE_PRIOR = 100.0
 _RIGIDITY_PX2 = 4.0
 _SHAPE_PULL = 0.3
 _LEAST_VARIANCE_PX2 = 0.03
-_PRIOR_GAIN = 1.0
+_PRIOR_GAIN = 0.5
+_OWN_MOTION = 0.1
 _SLACK_GAIN = 0.5
 _FLOW_DOUBT_PX2 = 1.0
 _CONFLICT = 6.0  # squared Mahalanobis distance past which one of the two is wrong
-_SURE = 0.75  # the likeness from which it is the neighbours who are wrong
+_SURE = 0.8  # the likeness from which it is the neighbours who are wrong, unless something has moved in
 _RETRY_PX = 1.5
 _PRECISE_PX2 = 0.08
 _GREATEST_AREA_CHANGE = 1000
@@ -129,8 +130,10 @@ def _settle(node: Record) -> None:
     guided = node.guides >= LEAST_GUIDES
     if guided:
         x, y, variance = x + node.offset[0], y + node.offset[1], variance + _SLACK_GAIN * node.slack
+        if node.visible:  # where the flow too departs from the neighbours, the tissue may be going its own way
+            variance += _OWN_MOTION * node.calm * ((node.carried[0] - x) ** 2 + (node.carried[1] - y) ** 2)
     excess = _fuse(node, x, y, variance) / _CONFLICT
-    overruled = excess > 1 and guided and node.likeness < _SURE
+    overruled = excess > 1 and guided and node.likeness < 1 - (1 - _SURE) * node.calm
     if overruled:
         node.pose[0], node.pose[1] = x + (node.pose[0] - x) / excess, y + (node.pose[1] - y) / excess
         node.variance = variance
@@ -158,7 +161,7 @@ def stand_alone(nodes: Array) -> None:
             )
             for k in range(2, 6):
                 node.pose[k] = node.matched[k] if node.likeness > 0 else node.carried[k]
-            node.trusted = node.visible and node.variance < _TRUSTED_VARIANCE_PX2
+            node.trusted = node.likeness > 0 and node.variance < _TRUSTED_VARIANCE_PX2
             anchored = node.visible and node.anchor_likeness > STRONG and node.frames_seen > REST_FRAMES
             node.resting = anchored and node.age % REST_FRAMES > 0
 

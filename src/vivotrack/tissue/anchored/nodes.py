@@ -22,7 +22,8 @@ REST_FRAMES = 4  # a node that matches its anchor strongly does its bookkeeping 
 SIDE = 16  # samples along a patch
 AREA = SIDE * SIDE
 V, U = (np.mgrid[:SIDE, :SIDE].reshape(2, AREA) - (SIDE - 1) / 2).astype(np.float32)
-FINE, COARSE = 0, 1
+FINE, COARSE = 0, 1  # levels; the coarse picture has half the size
+SPACING_PX = (1.1, 2.5)  # between samples, on each level
 ANCHOR, RECENT, LATEST = 0, 1, 2  # the first look, a running mean, and this frame's
 SPOTS = 9  # where colour is read: the node itself, then a ring round it
 
@@ -56,7 +57,7 @@ NODE = np.dtype(
         ("offset", "f4", 2),  # its recent departure from `expected`
         ("slack", "f4"),  # the variance of that departure
         ("drift", "f4"),  # the variance that its recent look has gathered
-        ("haste", "f4"),  # the extra rate at which it learns while its look is changing
+        ("calm", "f4"),  # 1 while the colours round it are as remembered, and 0 once something has moved in
         ("centre_likeness", "f4"),
         ("seen_shape", "f4", 4),  # when it was last in sight
         ("colour", "f4", (SPOTS, 3)),  # log brightness, redness and blueness; NaN until seen
@@ -99,7 +100,7 @@ class Tables(NamedTuple):
     def at(cls, positions: Array) -> "Tables":
         """New nodes, which have yet to be seen and tied."""
         nodes, looks, ties = tables = cls.empty(len(positions))
-        nodes["alive"] = nodes["anchor_likeness"] = 1
+        nodes["alive"] = nodes["calm"] = nodes["anchor_likeness"] = 1
         nodes["pose"][:, :2] = positions
         nodes["pose"][:, 2:] = nodes["seen_shape"] = looks["basis"] = (1, 0, 0, 1)
         nodes["expected"] = nodes["pose"]

@@ -1,33 +1,54 @@
-"""Measure each node by its own patch: sample, align, search, judge whether it is covered, and learn its look."""
+"""Measure each node by its own patch: sample the picture there, and align it with the looks that it remembers."""
 
 import numpy as np
 
 from vivotrack.core.arrays import Array
 from vivotrack.core.jit import kernel, step
-from vivotrack.tissue.anchored.nodes import ANCHOR, AREA, COARSE, FAIR, FINE, LATEST, RECENT, SIDE, STRONG, Record, U, V
+from vivotrack.tissue.anchored.nodes import (
+    ANCHOR,
+    AREA,
+    COARSE,
+    FAIR,
+    FINE,
+    LATEST,
+    RECENT,
+    SIDE,
+    SPACING_PX,
+    STRONG,
+    Record,
+    U,
+    V,
+)
 
 Pose = tuple[float, float, float, float, float, float]
 Levels = tuple[Array, Array]
 Information = tuple[float, float, float]
 
-_SPACING_PX = 1.0
-_COARSE_SPACING_PX = 2.0
-_MOST_STEPS = 4.0
-_SETTLED_PX = 0.12
-_SHAPE_DAMPING = 600.0
-_OUTLIER_SCALE = 1.5
-_LEAST_COVER = 0.3
-_INFORMATION_GAIN = 0.1
-_FINE_FLOOR = 0.01
-_COARSE_FLOOR = 0.1
-_ANCHOR_FLOOR = 0.3
+# Alignment.
+_MOST_STEPS = 4
+_SETTLED_SAMPLES = 0.15
+_HOPELESS_PER_STEP = 0.15  # it is given up while the likeness stays under this times the steps taken
+_SHAPE_DAMPING = 12000.0  # a patch says little of its shape in one frame
+_OUTLIER_SD = 1.5
+_LEAST_COVER, _FULL_COVER = 0.3, 0.7  # shares of a patch that are free of glints and inside the picture
+_INDEPENDENT_SHARE = 0.12  # of the samples, as their errors are correlated
+_LEAST_VARIANCE_PX2 = (0.01, 0.1)  # on each level, as no tissue deforms quite affinely
+
+# The likeness that a match needs.
 _WEAK = 0.35
-_VAGUE_PX2 = 20.0
 _ANCHOR_LEAST = 0.5
-_HIDDEN_LEAST = 0.65
-_SECOND_BONUS = 0.03
+_VAGUE_PX2 = 50.0
+_COARSE_HANDICAP = 0.1  # smooth patches correlate more easily
+_ANCHOR_CREDIT = 0.3
+_SECOND_TRY_CREDIT = 0.03  # for agreeing with the neighbours
+_CONVINCING = 0.75
+_AGREEMENT_PX = 1.75
 
+_LEAST_STRETCH, _MOST_STRETCH = 0.6, 1.7
+_MARGIN_PX = 4
 
+_NO_INFORMATION = (0.0, 0.0, 0.0)
+_FINE, _COARSE, _ANCHOR, _RECENT = np.int64([FINE, COARSE, ANCHOR, RECENT])  # a literal would compile a step anew
 _INNER = np.maximum(abs(U), abs(V)) < SIDE / 2 - 1  # the rim only serves the gradients
 _WINDOW = (_INNER * np.exp(-(U**2 + V**2) / (2 * 6.0**2))).astype(np.float32)
 _WINDOW_SUM = float(_WINDOW.sum())
@@ -47,25 +68,25 @@ def workspace() -> Array:
 
 @step
 def _read(pose: Array) -> Pose:
-    return (
-        np.float64(pose[0]),
-        np.float64(pose[1]),
-        np.float64(pose[2]),
-        np.float64(pose[3]),
-        np.float64(pose[4]),
-        np.float64(pose[5]),
-    )
-
-
-@step
-def _write(pose: Pose, to: Array) -> None:
-    to[0], to[1], to[2], to[3], to[4], to[5] = pose
+    x, y, a, b, c, d = pose[0], pose[1], pose[2], pose[3], pose[4], pose[5]
+    return np.float64(x), np.float64(y), np.float64(a), np.float64(b), np.float64(c), np.float64(d)
 
 
 @step
 def _is_outside(pose: Array, levels: Levels) -> bool:
     height, width = levels[FINE].shape
-    return not (-4 < pose[0] < width + 2 and -4 < pose[1] < height + 2)
+    return not (-_MARGIN_PX < pose[0] < width + _MARGIN_PX and -_MARGIN_PX < pose[1] < height + _MARGIN_PX)
+
+
+@step
+def _product(a: float, b: float, c: float, d: float, basis: Array) -> tuple[float, float, float, float]:
+    """A shape times a basis, both as 2x2 matrices."""
+    return (
+        a * basis[0] + b * basis[2],
+        a * basis[1] + b * basis[3],
+        c * basis[0] + d * basis[2],
+        c * basis[1] + d * basis[3],
+    )
 
 
 @step
@@ -73,12 +94,10 @@ def _sample(levels: Levels, level: int, pose: Pose, basis: Array, work: Record) 
     """Fill `work.sample` with the patch at a pose: NaN on glints and outside the picture."""
     quads = levels[level]
     scale = 0.5 if level == COARSE else 1.0
-    spacing = scale * (_COARSE_SPACING_PX if level == COARSE else _SPACING_PX)
+    spacing = scale * SPACING_PX[level]
     x, y = np.float32(pose[0] * scale + 1), np.float32(pose[1] * scale + 1)
-    a = np.float32(spacing * (pose[2] * basis[0] + pose[3] * basis[2]))
-    b = np.float32(spacing * (pose[2] * basis[1] + pose[3] * basis[3]))
-    c = np.float32(spacing * (pose[4] * basis[0] + pose[5] * basis[2]))
-    d = np.float32(spacing * (pose[4] * basis[1] + pose[5] * basis[3]))
+    p, q, r, s = _product(pose[2], pose[3], pose[4], pose[5], basis)
+    a, b, c, d = np.float32(spacing * p), np.float32(spacing * q), np.float32(spacing * r), np.float32(spacing * s)
     height, width = quads.shape
     right, bottom = np.float32(width - 1), np.float32(height - 1)
     for k in range(AREA):
@@ -88,7 +107,7 @@ def _sample(levels: Levels, level: int, pose: Pose, basis: Array, work: Record) 
         column, row = np.floor(px), np.floor(py)
         work.across[k], work.down[k] = px - column, py - row
         work.index[k] = np.int32(row * np.float32(width) + column)
-    for k in range(AREA):
+    for k in range(AREA):  # in a loop of its own, so that those before and after it vectorise
         work.index[k] = quads[0, work.index[k]]  # the rows are contiguous
     for k in range(AREA):
         quad = work.index[k]
@@ -116,7 +135,10 @@ def _load(patch: Array, work: Record) -> None:
 
 @step
 def _compare(work: Record) -> tuple[float, float, float]:
-    """The correlation of sample and look, the look's variance and the share that was usable. Leaves the errors."""
+    """The likeness of sample and look, the variance of their difference, and the share of the patch that was usable.
+
+    Leaves each sample's error, free of gain and bias, and its Cauchy weight.
+    """
     total = looks = samples = look_squares = sample_squares = products = _ZERO
     for k in range(AREA):
         missing = np.isnan(work.sample[k])
@@ -135,12 +157,13 @@ def _compare(work: Record) -> tuple[float, float, float]:
     sample_variance = sample_squares / total - sample_mean * sample_mean + _HALF
     likeness = (products / total - look_mean * sample_mean) / np.sqrt(look_variance * sample_variance)
     gain = np.sqrt(look_variance / sample_variance)
-    tolerance = np.float32(1 / (_OUTLIER_SCALE**2 * look_variance * (2.02 - 2 * likeness)))
+    noise = look_variance * (2.02 - 2 * likeness)
+    tolerance = np.float32(1 / (_OUTLIER_SD**2 * noise))
     for k in range(AREA):
         error = gain * (work.error[k] - sample_mean) - (work.look[k] - look_mean)
         work.error[k] = error
         work.weight[k] /= _ONE + tolerance * error * error
-    return np.float64(likeness), np.float64(look_variance), total / _WINDOW_SUM
+    return np.float64(likeness), noise, total / _WINDOW_SUM
 
 
 @step
@@ -171,7 +194,7 @@ def _solve(work: Record, noise: float) -> Pose:
     """Damp the equations, the more so the noisier the match, and solve them by elimination."""
     n = work.normal
     for i in range(6):
-        n[i, i] += noise * (1.0 if i < 2 else 10 * _SHAPE_DAMPING)
+        n[i, i] += noise * (1.0 if i < 2 else _SHAPE_DAMPING)
     for i in range(5, 0, -1):
         for row in range(i):
             factor = n[i, row] / n[i, i]
@@ -207,34 +230,33 @@ def _align(
 ) -> tuple[Pose, float, Information]:
     """Gauss-Newton from a pose to the nearest match of one look: the pose, its likeness and its information."""
     basis = looks.basis[which]
-    spacing = _COARSE_SPACING_PX if level == COARSE else _SPACING_PX
+    spacing = SPACING_PX[level]
     _load(looks.patches[which, level], work)
     x, y, a, b, c, d = pose
     likeness = noise = p = q = r = s = cover = 0.0
-    for attempt in range(int(_MOST_STEPS)):
+    for attempt in range(_MOST_STEPS):
         _sample(levels, level, (x, y, a, b, c, d), basis, work)
-        likeness, variance, cover = _compare(work)
-        if likeness < 0.15 * attempt or cover == 0:
-            return pose, 0.0, (0.0, 0.0, 0.0)
-        noise = variance * (2.02 - 2 * likeness)
+        likeness, noise, cover = _compare(work)
+        if likeness < _HOPELESS_PER_STEP * attempt or cover == 0:
+            return pose, 0.0, _NO_INFORMATION
         _normal_equations(work)
         du, dv, uu, vu, uv, vv = _solve(work, noise)
         # (p, q, r, s) takes the look's samples to the image; the step is undone through it, then the basis.
-        p, q = a * basis[0] + b * basis[2], a * basis[1] + b * basis[3]
-        r, s = c * basis[0] + d * basis[2], c * basis[1] + d * basis[3]
+        p, q, r, s = _product(a, b, c, d, basis)
         x, y = x - spacing * (p * du + q * dv), y - spacing * (r * du + s * dv)
         p, q, r, s = p - p * uu - q * vu, q - p * uv - q * vv, r - r * uu - s * vu, s - r * uv - s * vv
         inverse = 1 / (basis[0] * basis[3] - basis[1] * basis[2])
         a, b = inverse * (p * basis[3] - q * basis[2]), inverse * (q * basis[0] - p * basis[1])
         c, d = inverse * (r * basis[3] - s * basis[2]), inverse * (s * basis[0] - r * basis[1])
-        if du * du + dv * dv < _SETTLED_PX**2:
+        if du * du + dv * dv < _SETTLED_SAMPLES**2:
             break
     uu, uv, vv = _shared_structure(work)
-    gain = _INFORMATION_GAIN / (noise * (spacing * (p * s - q * r)) ** 2)
+    gain = _INDEPENDENT_SHARE / (noise * (spacing * (p * s - q * r)) ** 2)
     xx = gain * (s * s * uu - 2 * s * r * uv + r * r * vv)
     xy = gain * (-s * q * uu + (s * p + r * q) * uv - r * p * vv)
     yy = gain * (q * q * uu - 2 * q * p * uv + p * p * vv)
-    return (x, y, a, b, c, d), likeness - 0.3 * max(0.0, 0.7 - cover), (xx, xy, yy)
+    likeness -= 0.3 * max(0.0, _FULL_COVER - cover)  # a scrap of a patch matches too easily
+    return (x, y, a, b, c, d), likeness, _widened((xx, xy, yy), _LEAST_VARIANCE_PX2[level])
 
 
 @step
@@ -248,7 +270,7 @@ def _widened(information: Information, variance: float) -> Information:
 
 @step
 def _combined(first: Pose, f: Information, second: Pose, s: Information) -> tuple[Pose, Information]:
-    """Two measurements as one. The second counts for less the more it contradicts the first."""
+    """Two measurements as one., each weighted by its information."""
     dx, dy = second[0] - first[0], second[1] - first[1]
     xx, xy, yy = f[0] + s[0] + 1e-6, f[1] + s[1], f[2] + s[2] + 1e-6
     px, py = s[0] * dx + s[1] * dy, s[1] * dx + s[2] * dy
@@ -270,19 +292,17 @@ def _match_look(
     levels: Levels, looks: Record, which: int, start: Pose, least: float, work: Record
 ) -> tuple[Pose, float, Information]:
     """Align one look on both levels. The coarse one reaches further, and holds where tissue is bare or blurred."""
-    coarse, coarse_likeness, coarse_information = _align(levels, looks, which, np.int64(COARSE), start, work)
-    fine, likeness, information = _align(
-        levels, looks, which, np.int64(FINE), coarse if coarse_likeness > FAIR else start, work
-    )
+    coarse, coarse_likeness, coarse_information = _align(levels, looks, which, _COARSE, start, work)
+    fine, likeness, information = _align(levels, looks, which, _FINE, coarse if coarse_likeness > FAIR else start, work)
     if likeness < FAIR < coarse_likeness and _apart(coarse, start) > 1:
-        other = _align(levels, looks, which, np.int64(FINE), start, work)
+        other = _align(levels, looks, which, _FINE, start, work)
         if other[1] > likeness:
             fine, likeness, information = other
-    information = _widened(information, _FINE_FLOOR) if likeness > least else (0.0, 0.0, 0.0)
-    if coarse_likeness < least + 0.1 or (likeness > FAIR and _apart(fine, coarse) > 1.5):
+    information = information if likeness > least else _NO_INFORMATION
+    if coarse_likeness < least + _COARSE_HANDICAP or (likeness > FAIR and _apart(fine, coarse) > _AGREEMENT_PX):
         return fine, likeness, information
-    pose, information = _combined(fine, information, coarse, _widened(coarse_information, _COARSE_FLOOR))
-    return pose, max(likeness, coarse_likeness - 0.1), information
+    pose, information = _combined(fine, information, coarse, coarse_information)
+    return pose, max(likeness, coarse_likeness - _COARSE_HANDICAP), information
 
 
 @step
@@ -290,20 +310,19 @@ def _match(levels: Levels, node: Record, looks: Record, work: Record) -> tuple[P
     """A node's pose by both its looks, with the best likeness, the anchor's likeness and the information."""
     start = _read(node.start)
     if node.anchor_likeness > STRONG:
-        pose, likeness, information = _align(levels, looks, np.int64(ANCHOR), np.int64(FINE), start, work)
+        pose, likeness, information = _align(levels, looks, _ANCHOR, _FINE, start, work)
         if likeness > STRONG:
-            return pose, likeness, likeness, _widened(information, _FINE_FLOOR)
+            return pose, likeness, likeness, information
     # The less is known of where a hidden node is, the more likely a fair match is to be chance.
     vagueness = node.expected_variance / (node.expected_variance + _VAGUE_PX2)
-    least = _WEAK if node.visible else _HIDDEN_LEAST + vagueness * (STRONG - _HIDDEN_LEAST)
-    pose, likeness, information = _match_look(levels, looks, np.int64(RECENT), start, least, work)
+    least = _WEAK if node.visible else FAIR + vagueness * (STRONG - FAIR)
+    pose, likeness, information = _match_look(levels, looks, _RECENT, start, least, work)
     information = _widened(information, np.float64(node.drift))
     anchored, anchor_likeness, anchor_information = _match_look(
-        levels, looks, np.int64(ANCHOR), pose if likeness > FAIR else start, max(least, _ANCHOR_LEAST), work
+        levels, looks, _ANCHOR, pose if likeness > FAIR else start, max(least, _ANCHOR_LEAST), work
     )
-    if anchor_likeness > likeness or _apart(pose, anchored) < 2 or anchor_likeness > 0.75:
-        floor = _ANCHOR_FLOOR * (1 - anchor_likeness) ** 2
-        pose, information = _combined(pose, information, anchored, _widened(anchor_information, floor))
+    if anchor_likeness > likeness or _apart(pose, anchored) < _AGREEMENT_PX or anchor_likeness > _CONVINCING:
+        pose, information = _combined(pose, information, anchored, anchor_information)
     else:
         anchor_likeness = 0.0
     return pose, max(likeness, anchor_likeness), anchor_likeness, information
@@ -320,11 +339,10 @@ def match(levels: Levels, nodes: Array, looks: Array, works: Array) -> None:
         if _is_outside(node.start, levels):
             continue
         pose, likeness, anchor_likeness, information = _match(levels, node, looks[i], works[0])
-        if (
-            node.likeness == 0
-            or likeness + _SECOND_BONUS + 0.3 * anchor_likeness > node.likeness + 0.3 * node.anchor_likeness
-        ):
-            _write(pose, node.matched)
+        gain = likeness - node.likeness + _ANCHOR_CREDIT * (anchor_likeness - node.anchor_likeness)
+        if node.likeness == 0 or gain + _SECOND_TRY_CREDIT > 0:
+            for k in range(6):
+                node.matched[k] = pose[k]
             node.information[0], node.information[1], node.information[2] = information
             node.likeness = likeness if information[0] + information[2] > 1e-3 else 0
             node.anchor_likeness = anchor_likeness
@@ -333,10 +351,9 @@ def match(levels: Levels, nodes: Array, looks: Array, works: Array) -> None:
 @step
 def _is_distorted(pose: Pose, basis: Array) -> bool:
     """Whether a look is now sampled at a size or shape far from the one that it was taken at."""
-    p, q = pose[2] * basis[0] + pose[3] * basis[2], pose[2] * basis[1] + pose[3] * basis[3]
-    r, s = pose[4] * basis[0] + pose[5] * basis[2], pose[4] * basis[1] + pose[5] * basis[3]
+    p, q, r, s = _product(pose[2], pose[3], pose[4], pose[5], basis)
     size, stretch = np.sqrt((p + s) ** 2 + (q - r) ** 2) / 2, np.sqrt((p - s) ** 2 + (q + r) ** 2) / 2
-    return size + stretch > 1.7 or size - stretch < 0.6
+    return size + stretch > _MOST_STRETCH or size - stretch < _LEAST_STRETCH
 
 
 @kernel

@@ -44,7 +44,7 @@ _PATIENT_FRAMES = 60
 
 # Rates of learning, per frame.
 _LOOK_RATE = 0.03
-_HASTE = 1.0  # more for each unit of likeness short of STRONG
+_HASTE = 0.75  # more for each unit of likeness short of STRONG
 _MOST_HASTE = 0.6
 _COLOUR_RATE = 0.15
 _DRIFT_PX2 = 0.02
@@ -52,7 +52,8 @@ _ANCHOR_FRAMES = 3  # averaged into the anchor, to quieten its noise
 
 _NEAR_PX = 20.0
 _RING_PX = 6.0
-_INTRUSION = 0.15  # the change of colour on the ring at which learning is halved
+_WARY_INTRUSION = 0.15  # the change of colour on the ring at which looks are learnt at half the rate
+_ALARMING_INTRUSION = 0.22  # and at which a node is half calm
 _SURPRISE = 0.3  # likewise for one spot's own colour
 _GREATEST_SURPRISE = 0.8
 _FLAT_VARIANCE = 60.0  # of contrast; patches with less are alike by being flat
@@ -212,10 +213,10 @@ def _learn_colours(node: Record, around: _Around) -> None:
 @step
 def _learn_looks(node: Record, looks: Record, around: _Around, intrusion: float) -> None:
     """Learn fast where the tissue itself is changing, and hardly at all while something is moving in."""
-    calm = 1 / (1 + (intrusion / _INTRUSION) ** 4)
+    calm = 1 / (1 + (intrusion / _WARY_INTRUSION) ** 4)
     shortfall = max(0.0, STRONG - 0.7 * node.likeness - 0.3 * around.likeness)
-    node.haste = min(calm * _HASTE * shortfall, _MOST_HASTE)
-    rate = (0.1 + calm) * _LOOK_RATE * (REST_FRAMES if node.anchor_likeness > STRONG else 1) + node.haste
+    haste = min(calm * _HASTE * shortfall, _MOST_HASTE)
+    rate = (0.1 + calm) * _LOOK_RATE * (REST_FRAMES if node.anchor_likeness > STRONG else 1) + haste
     node.frames_seen += 1
     if node.frames_seen <= _ANCHOR_FRAMES:
         rate = 1 / node.frames_seen
@@ -233,6 +234,7 @@ def judge(nodes: Array, looks: Array, ties: Array) -> None:
         elif not node.resting:
             around = _around(nodes, ties[i])
             intrusion = _intrusion(node, around)
+            node.calm = 1 / (1 + (intrusion / _ALARMING_INTRUSION) ** 4)
             evidence = _evidence(node, around, intrusion)
             if np.isnan(evidence):  # a glint says nothing new
                 node.visible = node.visible or (node.trusted and node.likeness > FAIR) or around.share > 0.8

@@ -8,7 +8,7 @@ from vivotrack.tissue.anchored.nodes import FAIR, LEAST_GUIDES, REST_FRAMES, STR
 
 _FIRST_MISFIT_PX2 = 0.3
 _LATE_MISFIT_PX2 = 20.0  # a newcomer may be on an instrument, and has to earn its weight
-_MISFIT_RISE = 0.2  # rates are per frame
+_MISFIT_RISE = 0.1  # rates are per frame
 _MISFIT_FALL = 0.05
 _ANCHORED_LAYOUT_RATE = 0.03
 _LAYOUT_RATE = 0.01
@@ -32,7 +32,7 @@ def _own_coordinates(node: Record, other: Record) -> tuple[float, float]:
 def _learn_layout(nodes: Array, node: Record, ties: Record) -> None:
     """Slowly, so that the few frames in which an instrument drags a patch leave no mark."""
     frames = REST_FRAMES if node.anchor_likeness > STRONG else 1
-    rate = frames * (_ANCHORED_LAYOUT_RATE if node.anchor_likeness > FAIR else _LAYOUT_RATE) + node.haste
+    rate = node.calm * frames * (_ANCHORED_LAYOUT_RATE if node.anchor_likeness > FAIR else _LAYOUT_RATE)
     rise, fall = 1 - (1 - _MISFIT_RISE) ** frames, 1 - (1 - _MISFIT_FALL) ** frames
     for k in range(TIE_COUNT):
         if ties.support[k] >= 0 and nodes[ties.support[k]].trusted:
@@ -62,9 +62,9 @@ def remember(nodes: Array, ties: Array) -> None:
             node.seen_shape[k] = node.pose[2 + k]
         if node.guides >= LEAST_GUIDES:
             dx, dy = node.pose[0] - node.expected[0] - node.offset[0], node.pose[1] - node.expected[1] - node.offset[1]
-            node.slack += _SLACK_RATE * (dx * dx + dy * dy - node.slack)
-            node.offset[0] += _OFFSET_RATE * dx
-            node.offset[1] += _OFFSET_RATE * dy
+            node.slack += node.calm * _SLACK_RATE * (dx * dx + dy * dy - node.slack)
+            node.offset[0] += node.calm * _OFFSET_RATE * dx
+            node.offset[1] += node.calm * _OFFSET_RATE * dy
         _learn_layout(nodes, node, ties[i])
 
 

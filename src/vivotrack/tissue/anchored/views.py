@@ -14,21 +14,23 @@ FLOW_STEP_PX = 4
 
 _WORKING_AREA_PX2 = 320 * 240
 _SMALLEST_SIDE_PX = 64
-_ROUNDING = 0.5
-_STRIDE = 4.0
-_DESCENT = 8.0
-_PATCH = 8.0
-_VARIATIONAL = 0.0
-_GLINT_GREY = 232.0
-_DARK_OFFSET_GREY = 8.0  # keeps the logarithm from magnifying the noise of dark parts
-_HALF_CONTRAST = 0.08  # the log-ratio that is compressed to half of the full range
-_FLOW_HALF_CONTRAST = 0.15
-_MEAN_SIDE_PX = 9.0
-_COARSE_MEAN_SIDE_PX = 9.0
-_FLOW_MEAN_SIDE_PX = 11.0
+_GLINT_GREY = 232
+_BLANK_RANGE_GREY = 6
 _SMOOTHING_PX = 0.6
-_GLINT_MARGIN_PX = 3.0
-_LEAST_CONTRAST = 8.0  # of 127; a picture with less is blank
+_LOG = np.log(np.arange(256, dtype=np.float32) + 8)  # the offset keeps the noise of dark parts from being magnified
+_SQUARE = np.ones((3, 3), np.uint8)
+
+
+class _Band(NamedTuple):
+    """How one picture of local contrast is made."""
+
+    mean_side_px: int
+    half_contrast: float  # the log-ratio that is compressed to half of the full range
+    unusable: int  # the value given to glints and the surround
+
+
+_PATCH_BAND = _Band(9, 0.08, 0)
+_FLOW_BAND = _Band(11, 0.15, 128)
 
 
 class View(NamedTuple):
@@ -48,7 +50,7 @@ class View(NamedTuple):
     scope
         Nonzero where there is a picture, and zero on an endoscope's black surround.
     flow
-        `(H / 2, W / 2, 2)` motion since the last frame that was not blank, in pixels of the half-size level.
+        The motion since the last frame that was not blank, at every `FLOW_STEP_PX` pixels and in units of that step.
     blank
         Whether there is nothing to see.
     """
@@ -67,13 +69,11 @@ class Viewer:
 
     def __init__(self, width: int, height: int) -> None:
         self.frame_size = (width, height)
-        self._shrink = max(1, int(np.sqrt(width * height / _WORKING_AREA_PX2) + _ROUNDING))
+        self._shrink = max(1, round(np.sqrt(width * height / _WORKING_AREA_PX2)))
         self._flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
         self._flow.setFinestScale(0)
-        self._flow.setPatchStride(int(_STRIDE))
-        self._flow.setGradientDescentIterations(int(_DESCENT))
-        self._flow.setPatchSize(int(_PATCH))
-        self._flow.setVariationalRefinementIterations(int(_VARIATIONAL))
+        self._flow.setPatchStride(4)
+        self._flow.setGradientDescentIterations(8)
         self._last_broad: Array | None = None
 
     def to_view(self, points: Array) -> Array:
@@ -86,31 +86,22 @@ class Viewer:
         """The view of the next frame, which has been `shrunk`."""
         colours = small if small.ndim == 3 else cv2.cvtColor(small, cv2.COLOR_GRAY2RGB)
         grey = cv2.cvtColor(colours, cv2.COLOR_RGB2GRAY)
+        darkest, brightest, _, _ = cv2.minMaxLoc(cv2.pyrDown(grey))
+        blank = brightest - darkest < _BLANK_RANGE_GREY
         scope = scope_mask(grey)
-        glints = cv2.dilate(cv2.inRange(grey, _GLINT_GREY, 255), np.ones((int(_GLINT_MARGIN_PX),) * 2, np.uint8))
+        glints = cv2.dilate(cv2.threshold(grey, _GLINT_GREY, 255, cv2.THRESH_BINARY)[1], _SQUARE)
         weight = (scope > glints).astype(np.float32)
-        logarithm = cv2.multiply(cv2.LUT(grey, np.log(np.arange(256, dtype=np.float32) + _DARK_OFFSET_GREY)), weight)
 
-        smooth = [cv2.GaussianBlur(plane, (3, 3), _SMOOTHING_PX) for plane in (logarithm, weight)]
-        half = [cv2.pyrDown(plane) for plane in (logarithm, weight)]
-        fine = _local_contrast(*smooth, _MEAN_SIDE_PX, _HALF_CONTRAST, 0)
-        coarse = _local_contrast(*half, _COARSE_MEAN_SIDE_PX, _HALF_CONTRAST, 0)
-        quarter = [cv2.pyrDown(plane) for plane in half]
-        broad = _local_contrast(*quarter, _FLOW_MEAN_SIDE_PX, _FLOW_HALF_CONTRAST, 128)
+        full = [cv2.LUT(grey, _LOG) * weight, weight]
+        half = [cv2.pyrDown(plane) for plane in full]
+        fine = _local_contrast([cv2.GaussianBlur(plane, (3, 3), _SMOOTHING_PX) for plane in full], _PATCH_BAND)
+        levels = _packed(fine), _packed(_local_contrast(half, _PATCH_BAND))
 
-        blank = cv2.minMaxLoc(cv2.absdiff(broad, 128))[1] < _LEAST_CONTRAST
+        broad = _local_contrast([cv2.pyrDown(plane) for plane in half], _FLOW_BAND)
         flow = self._flow.calc(broad if self._last_broad is None else self._last_broad, broad, None)
         if not blank:
             self._last_broad = broad
-        return View(
-            (_packed(fine), _packed(coarse)),
-            fine,
-            cv2.blur(colours, (3, 3)),
-            cv2.erode(fine, np.ones((3, 3), np.uint8)),
-            scope,
-            flow,
-            blank,
-        )
+        return View(levels, fine, cv2.blur(colours, (3, 3)), cv2.erode(fine, _SQUARE), scope, flow, blank)
 
     def shrunk(self, pixels: Array) -> Array:
         """A frame at the working size, as a new uint8 array that is large enough for optical flow."""
@@ -130,15 +121,16 @@ def _as_uint8(pixels: Array) -> Array:
     sample = pixels[::stride, ::stride]
     low, high = display_range(sample)
     span = high - low
-    saturated = np.mean(sample > high - 0.02 * span) > 0.003
+    saturated = np.mean(sample > high - 0.02 * span) > 5e-4  # a plateau at the top is glints, and stays white
     black = max(low - span / 2, min(low, 0))
     return to_uint8(pixels, (black, high if saturated else high + 0.2 * span))
 
 
-def _local_contrast(logarithm: Array, weight: Array, side_px: float, half_contrast: float, unusable: int) -> Array:
-    """The log-ratio of each pixel to the usable pixels round it. `logarithm` is already multiplied by `weight`."""
-    box = (int(side_px),) * 2
-    return _compressed(logarithm, weight, cv2.blur(logarithm, box), cv2.blur(weight, box), half_contrast, unusable)
+def _local_contrast(planes: list[Array], band: _Band) -> Array:
+    """The log-ratio of each pixel to the usable pixels round it, from the weighted logarithm and the weight."""
+    logarithm, weight = planes
+    mean, mean_weight = (cv2.blur(plane, (band.mean_side_px, band.mean_side_px)) for plane in planes)
+    return _compressed(logarithm, weight, mean, mean_weight, band.half_contrast, band.unusable)
 
 
 @kernel
