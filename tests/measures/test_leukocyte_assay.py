@@ -218,6 +218,11 @@ def test_cells_with_no_common_direction_do_not_roll():
     assert found["wandering_velocity_um_s"] == approx(2)
 
 
+def test_jitter_does_not_hide_the_flow_in_a_short_clip():
+    cells = [cell(i, 10, 0, 0.5, x=15.0 * i) for i in range(10)]
+    assert summary(venule(*cells, seconds=0.5, jitter=0.8, vessel=None))["rolling_count"] >= 5
+
+
 def test_without_a_calibration_results_are_in_pixels_and_frames():
     found = summary(venule(cell(0, 15), pixel=None, fps=None))
     assert (found["rolling_velocity_px_frame"], found["vessel_diameter_px"]) == approx((0.5, 30))

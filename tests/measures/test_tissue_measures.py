@@ -50,6 +50,12 @@ def test_a_harmonic_of_breathing_is_no_heartbeat(breath):
     assert measures.quantities["heart_rate_per_min"].value is None
 
 
+def test_a_swaying_camera_does_not_outrank_breathing():
+    tracks = moving_points(GRID + 30 * pulse(0.2) + 3 * pulse(0.4) * BULGE)
+    assert 0.2 in [round(peak.frequency, 2) for peak in measure_tissue(tracks).peaks]
+    assert rates(tracks)[1] == approx(24, abs=0.5)
+
+
 def test_the_species_says_which_rhythm_is_which():
     tracks = moving_points(GRID + 6 * pulse(2) * BULGE + pulse(9.3) * SHEAR)
     assert rates(tracks, species="Mouse") == approx((558, 120), abs=1)

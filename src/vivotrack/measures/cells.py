@@ -84,7 +84,7 @@ def measure_cells(tracks: Tracks, definitions: CellDefinitions | None = None) ->
     if recording.no_rate:
         arrested[:] = np.nan
     moves = _moves(cells, bins, jitter, rules)
-    axis, has_flow = _find_axis(tracks, recording, cells, moves & np.isnan(arrested))
+    axis, has_flow = _find_axis(tracks, recording, cells, moves & np.isnan(arrested), rules)
     site = Site.of(tracks, recording, definitions, axis, has_flow, _outline(tracks))
 
     start, end = (axis.coordinates(cells.position[rows]) for rows in (cells.first, cells.last))
@@ -168,10 +168,21 @@ def _outline(tracks: Tracks) -> Region | None:
     return Region.polygon(np.clip(field.region.corners, -0.5, (field.width - 0.5, field.height - 0.5)))
 
 
-def _find_axis(tracks: Tracks, recording: Recording, cells: Sightings, moving: Array) -> tuple[Axis, bool]:
-    """The axis, pointing downstream, and whether the moving cells agree that there is a downstream."""
-    # Each path counts in several legs, so that a few cells that wander the same way by chance make no flow.
+def _stations(cells: Sightings, moving: Array, rules: Rules) -> Array:
+    """Each moving cell's path in several legs, so that a few cells that wander the same way by chance make no flow.
+
+    A path shorter than a diameter is taken as straight, since its legs would be mostly jitter.
+    """
     stations = cells.position[np.linspace(cells.first[moving], cells.last[moving], LEGS + 1).round().astype(int)]
+    is_short = abs(stations - stations[0]).max(axis=0) < rules.diameter
+    return np.where(is_short, np.linspace(stations[0], stations[-1], LEGS + 1), stations)
+
+
+def _find_axis(
+    tracks: Tracks, recording: Recording, cells: Sightings, moving: Array, rules: Rules
+) -> tuple[Axis, bool]:
+    """The axis, pointing downstream, and whether the moving cells agree that there is a downstream."""
+    stations = _stations(cells, moving, rules)
     if tracks.field is not None and tracks.field.vessel is not None:
         axis = Axis.of_vessel(recording.positions(tracks.field.vessel.walls))
         steps = np.diff([axis.coordinates(station) for station in stations], axis=0)

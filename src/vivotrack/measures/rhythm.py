@@ -26,10 +26,14 @@ SAME_PATTERN = 0.8  # as a cosine
 
 @dataclass(frozen=True)
 class Peak:
-    """A clear peak: its frequency, its peak-to-peak amplitude, and the peak that it is a harmonic of, if any."""
+    """A clear peak: its frequency, its peak-to-peak amplitude, and the peak that it is a harmonic of, if any.
+
+    `deforms` is false for a peak of the common motion alone, which might be the camera's.
+    """
 
     frequency: float
     amplitude: float
+    deforms: bool
     harmonic_of: float | None = None
 
 
@@ -94,7 +98,7 @@ class Spectrum:
         peaks: list[Peak] = []
         bases: list[float] = []
         for middle, line in sorted(lines.items()):
-            peak = Peak(float(middle * self.frequencies[1]), float(np.linalg.norm(line)))
+            peak = Peak(float(middle * self.frequencies[1]), float(np.linalg.norm(line)), self._deforms(line))
             base = next((base for base in bases if self._is_harmonic(middle, line, base, lines[base])), None)
             if base is None:
                 bases.append(middle)
@@ -109,6 +113,8 @@ class Spectrum:
         order = round(middle / base)
         if order < 2 or abs(middle - order * base) > max(PADDING, RATE_SPREAD / 2 * middle):
             return False
+        if self._deforms(line) and not self._deforms(base_line):
+            return False
         size, base_size = np.linalg.norm(line), np.linalg.norm(base_line)
         if order == 2:
             return bool(size < HARMONIC_SLACK * base_size)
@@ -116,6 +122,9 @@ class Spectrum:
         # A symmetric waveform has odd harmonics only, so in the base's own pattern look two steps down as well.
         is_alike = abs(np.vdot(line, base_line)) > SAME_PATTERN * size * base_size
         return bool(size < HARMONIC_SLACK * one_below or (is_alike and size < two_below / HARMONIC_SLACK))
+
+    def _deforms(self, line: Array) -> bool:
+        return bool(line[: self.own_count].any())
 
     def _at(self, index: float) -> Array:
         return self.coefficients[:, round(index)]

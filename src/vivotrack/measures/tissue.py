@@ -58,7 +58,7 @@ class TissueMeasures(Measures):
 
     def summary(self) -> dict[str, Any]:
         rate, length = "per_frame" if self.recording.no_rate else "hz", self.recording.length_unit
-        names = f"frequency_{rate}", f"amplitude_{length}", f"harmonic_of_{rate}"
+        names = f"frequency_{rate}", f"amplitude_{length}", "deforms", f"harmonic_of_{rate}"
         peaks = [dict(zip(names, asdict(peak).values(), strict=True)) for peak in self.peaks]
         return super().summary() | {"species": self.definitions.species, "peaks": peaks}
 
@@ -174,7 +174,7 @@ def _spectrum(points: Sightings, displacement: Array, common: CommonMotion | Non
 def _rate(name: str, peaks: list[Peak], recording: Recording, definitions: TissueDefinitions) -> dict[str, Quantity]:
     low, high = BANDS_HZ[definitions.species][name]
     in_band = [peak for peak in peaks if low <= round(peak.frequency, 2) <= high and peak.harmonic_of is None]
-    best = max(in_band, key=lambda peak: peak.amplitude, default=Peak(np.nan, np.nan))
+    best = max(in_band, key=lambda peak: (peak.deforms, peak.amplitude), default=Peak(np.nan, np.nan, False))
     reason = None
     if recording.no_rate:
         reason = recording.no_rate
