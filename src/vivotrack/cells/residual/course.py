@@ -49,8 +49,7 @@ def choose_course(survey: Survey, region: Region | None, clicks: Array) -> Cours
 
 
 def _runs_through(lumen: Lumen | None, region: Region, survey: Survey) -> bool:
-    to_tissue = np.linalg.inv(survey.pictures.to_plane)
-    return lumen is not None and bool(region.contains(mapped(to_tissue, lumen.centreline)).any())
+    return lumen is not None and bool(region.contains(mapped(survey.plane_to_tissue, lumen.centreline)).any())
 
 
 def _box(low: Array, high: Array) -> Array:

@@ -38,7 +38,7 @@ _LEARNING_RATE = 0.12
 _LEAST_CELLNESS, _LEAST_FIT, _MOST_DOUBTS = 0.15, 0.15, 2
 _CROWDED, _CROWDED_DOUBT = 0.15, 0.4  # the overlap past which a verdict is shaky, and what it then counts for
 _RECENTRE_PX, _RECENTRE_CELLNESS = 1.0, 0.7
-_CLICK_REACH_PX = 0.8 * RADIUS_PX
+_CLICK_REACH_PX = 1.0 * RADIUS_PX
 _STILL_SHARE = 0.15  # a clicked cell lies in the background if the residual has less than this of the energy there
 
 
@@ -69,15 +69,19 @@ class Crowd:
         self._residual = self._background.subtracted_from(whitened, in_view)
         self._follow(elapsed_frames)
         self._admit()
-        clicked = [self._claim(click) for click in clicks]
-        places = self._places
-        self._log.note_frame(frame, self._lives["id"], places - self._lives["recentred"], self._cells)
-        self._background.learn(self._residual, in_view, places)
+        gaps = [np.hypot(*(self._places - click).T).min(initial=np.inf) for click in clicks]
+        claimed = {i: self._claim(clicks[i]) for i in np.argsort(gaps)}  # the nearest click has the first choice
+        self.note(frame)
+        self._background.learn(self._residual, in_view, self._places)
         self._steps += 1
         if self._steps % _VERDICT_EVERY == 0:
             self._pass_verdicts(self._lives["sittings"] > 0)
             self._keep((self._lives["doubts"] < _MOST_DOUBTS) | self._lives["clicked"])
-        return clicked
+        return [claimed[i] for i in range(len(clicks))]
+
+    def note(self, frame: int) -> None:
+        """Log the cells as they stand. This is all that a repeated frame calls for."""
+        self._log.note_frame(frame, self._lives["id"], self._places - self._lives["recentred"], self._cells)
 
     def finish(self) -> list[Piece]:
         """End every track, and give all that there have been."""

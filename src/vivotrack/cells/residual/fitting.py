@@ -35,12 +35,14 @@ SIZE = HEIGHT * WIDTH
 MOST_REACH_PX = 48
 NEIGHBOUR_PX = 2.6 * RADIUS_PX
 _LEAST_GAIN, _MOST_GAIN = 0.35, 1.6
-_GAIN_STIFFNESS = 0.5
+_GAIN_STIFFNESS = 1.0
 _MISMATCH = 0.01  # the share of a template's energy that is expected to go unexplained by chance
 _NOISE_INFLATION = 4.0  # noise is not quite white
+_BODY_PX = int(1.2 * RADIUS_PX)
 _SEARCH_SPREADS = 5.0
+_SUBPIXEL_PULL = 0.3  # mismatch moves a peak less than it changes its height, so the motion counts for less there
 _TAIL = 3.0  # degrees of freedom of the motion prior: rolling is jerky
-_OVERLAP_LEARNING = 0.1
+_OVERLAP_LEARNING = 0.25
 
 
 class Canvas(NamedTuple):
@@ -92,7 +94,7 @@ def learn(canvas: Canvas, cells: Array, basis: Array, looks: Array, portraits: A
         top, left = _corner(cell)
         _copy_window(canvas.residual, top, left, HEIGHT, window)
         explained = cell.gain**2 * cell.energy
-        cell.fit = explained / (explained + _dot(window, 0, window) + 1e-30)
+        cell.fit = explained / (explained + _power_under_cell(window) + 1e-30)
         if not cell.seen:
             continue
         _add_to_portrait(canvas, cell, i, portraits[i])
@@ -102,6 +104,16 @@ def learn(canvas: Canvas, cells: Array, basis: Array, looks: Array, portraits: A
             looks[i, k] += rate * (_dot(aligned, 0, basis[k]) + (cell.gain - 1) * looks[i, k])
         _render(basis, looks[i], canvas.templates[i])
         cell.energy = _dot(canvas.templates[i], 0, canvas.templates[i])
+
+
+@step
+def _power_under_cell(window: Array) -> float:
+    """The sum of squares over the middle of a window, where the cell's body lies."""
+    total = np.float32(0)
+    for row in range(MIDDLE_ROW - _BODY_PX, MIDDLE_ROW + _BODY_PX + 1):
+        for column in range(MIDDLE_COLUMN - _BODY_PX - 1, MIDDLE_COLUMN + _BODY_PX + 1):
+            total += window[row * WIDTH + column] ** 2
+    return float(total)
 
 
 @step
@@ -202,12 +214,9 @@ def _saving(match: float, energy: float, whole_energy: float) -> float:
 @step
 def _peak(before: float, here: float, after: float, miss_px: float, spread_px: float, temperature: float) -> float:
     """The fraction of a pixel at which a parabola through three savings, less the motion's cost, is highest."""
-    pull = 2 * temperature / (spread_px**2 + miss_px**2) * P_PULL
+    pull = 2 * temperature / (spread_px**2 + miss_px**2) * _SUBPIXEL_PULL
     curvature = max(2 * here - before - after, 0) + pull
     return min(max(((after - before) / 2 - pull * miss_px) / curvature, -0.6), 0.6)
-
-
-P_PULL = 0.3
 
 
 @step

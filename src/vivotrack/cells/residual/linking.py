@@ -3,16 +3,30 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import solveh_banded
 
 from vivotrack.cells.residual.log import Piece, trust
+from vivotrack.cells.residual.looks import lopsidedness
 from vivotrack.cells.residual.swaps import unswapped, without_echoes
+from vivotrack.cells.residual.whitening import RADIUS_PX
 from vivotrack.core.arrays import Array
 
 _LONGEST_GAP_FRAMES = 45
 _END_FRAMES, _END_VERDICTS = 15, 4  # from which a piece's velocity and look at one end are taken
 _PLACE_PX, _SWAY_PX_PER_FRAME, _JERK, _JERK_FRAMES = 1.5, 0.03, 0.6, 6
+_LOPSIDED, _CLICK_ERROR_PX = 0.05, 0.25 * RADIUS_PX
+_CLEAN_ERROR_PX, _MISFIT_ERROR_PX, _OVERLAP_ERROR_PX = 0.05, 1.0, 2.5
+_FAINT_SHARES, _FAINT_CELLNESS = (0.01, 0.03, 0.25, 0.5), (0.98, 0.9, 0.8, 0.5)
 _LOOK_COST = 5.0
 _MOST_LINK_COST = 8.0
+
+
+class Claim(NamedTuple):
+    """A click, and the cell that was under it."""
+
+    cell_id: int
+    frame: int
+    place: Array
 
 
 def centred(piece: Piece) -> Piece:
@@ -28,13 +42,41 @@ def centred(piece: Piece) -> Piece:
     return Piece(rows, verdicts)
 
 
+def smoothed(track: Piece) -> Piece:
+    """With each doubtful place, as under another cell, drawn toward a steady course through the surer ones."""
+    seen = np.flatnonzero(track.rows["seen"])
+    if len(seen) < 3:
+        return track
+    rows, path = track.rows[seen], track.path
+    at = rows["frame"] - track.rows["frame"][0]
+    error_px = (
+        _CLEAN_ERROR_PX
+        + _MISFIT_ERROR_PX * (1 - rows["fit"]) / (rows["fit"] + 0.05)
+        + _OVERLAP_ERROR_PX * rows["overlap"]
+    )
+    speed = np.hypot(*np.diff(path, axis=0).T).mean()
+    result = track.rows.copy()
+    for axis, jerk_px in enumerate((0.1 + 0.3 * speed, 0.1 + 0.05 * speed)):
+        weights = np.full(len(path), 1e-6)
+        weights[at] = (jerk_px / error_px) ** 2
+        result["place"][seen, axis] = _steadied(path[:, axis], weights)[at]
+    return Piece(result, track.verdicts)
+
+
+def _steadied(values: Array, weights: Array) -> Array:
+    """Whittaker's smoother: least weighted squares plus squared second differences."""
+    bends = np.ones(len(values) - 2)
+    bands = [np.r_[0, 0, bends], np.r_[0, np.convolve(bends, [-2, -2])], np.convolve(bends, [1, 4, 1]) + weights]
+    return np.asarray(solveh_banded(np.array(bands), weights * values))
+
+
 def cellness(piece: Piece) -> float:
     verdicts = piece.verdicts
     return float(np.average(verdicts["cellness"], weights=trust(verdicts)))
 
 
 def is_cell(piece: Piece, least_cellness: float = 0.2) -> bool:
-    return cellness(piece) > least_cellness and np.median(piece.rows["fit"][piece.rows["seen"]]) > 0.2
+    return cellness(piece) > least_cellness and np.median(piece.rows["fit"][piece.rows["seen"]]) > 0.3
 
 
 def linked(pieces: list[Piece], has_flow: bool, clicked: set[int]) -> list[Piece]:
@@ -44,13 +86,37 @@ def linked(pieces: list[Piece], has_flow: bool, clicked: set[int]) -> list[Piece
         kept = unswapped(_stitched(kept, has_flow), has_flow)
     if 1:
         kept = without_echoes(kept, clicked)
-    return _stitched(kept, has_flow)
+    return [smoothed(track) if 1 else track for track in _stitched(kept, has_flow)]
+
+
+def holder(tracks: list[Piece], claim: Claim) -> Piece:
+    """The track of a clicked cell.
+
+    A cell with a bright spot to one side has no plain centre, so there a click well off the one found has a say.
+    """
+    for track in tracks:
+        rows, _ = track.between(claim.frame, claim.frame)
+        if len(rows) and rows["id"][0] == claim.cell_id:
+            break
+    offset = claim.place - rows["place"][0]
+    look = np.average(track.verdicts["look"], axis=0, weights=trust(track.verdicts))
+    if lopsidedness(look) < _LOPSIDED:
+        return track
+    moved = track.rows.copy()
+    moved["place"] += offset * max(0, 1 - _CLICK_ERROR_PX / (np.hypot(*offset) + 1e-9))
+    return Piece(moved, track.verdicts)
 
 
 def convincing(tracks: list[Piece], frame_count: int) -> list[Piece]:
     """The tracks that are worth reporting though nobody clicked them."""
     least_frames = min(6, frame_count - frame_count // 3)
-    return [track for track in tracks if track.rows["seen"].sum() >= least_frames and is_cell(track, 0.4)]
+    lasting = [track for track in tracks if track.rows["seen"].sum() >= least_frames]
+    if not lasting:
+        return []
+    # One that is far fainter than the rest must look all the more like a cell.
+    energies = np.array([track.energy for track in lasting])
+    bars = np.interp(energies / (np.quantile(energies, 0.75) + 1e-30), _FAINT_SHARES, _FAINT_CELLNESS)
+    return [track for track, bar in zip(lasting, bars, strict=True) if is_cell(track, bar)]
 
 
 class _End(NamedTuple):

@@ -38,6 +38,12 @@ def basis() -> Array:
     return np.ascontiguousarray(np.linalg.qr(whitened.T)[0].T, np.float32)
 
 
+def lopsidedness(look: Array) -> float:
+    """The share of a look's energy that changes sign when it is turned half round."""
+    template = (look @ basis()).reshape(HEIGHT, WIDTH)[1:, 1:]
+    return float(((template - template[::-1, ::-1]) ** 2).sum() / (4 * (template**2).sum() + 1e-30))
+
+
 def window(image: Array, x: float, y: float) -> Array:
     """The view of an image that a template at this place covers."""
     top, left = round(y) - MIDDLE_ROW, round(x) - MIDDLE_COLUMN

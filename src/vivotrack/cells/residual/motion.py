@@ -11,11 +11,11 @@ MOTION_FIELDS = [
     ("pace", "f8"),  # its usual speed
 ]
 
-_JITTER_PX, _JERK = 0.35, 0.35  # the spread of a step along the flow: fixed, and per unit of speed
-_SWAY_PX, _SWERVE = 0.25, 0.04  # likewise across it
-_NEWBORN_DOUBT = 2.5
-_FIRST_PACE_PX = 4.0  # expected of a cell before any has been followed
-_VELOCITY_RATE, _PACE_RATE = 0.6, 0.05
+_JITTER_PX, _JERK = 0.3, 0.3  # the spread of a step along the flow: fixed, and per unit of speed
+_SWAY_PX, _SWERVE = 0.2, 0.04  # likewise across it
+_NEWBORN_SPREAD_PX = 4.5  # wide, since a fast cell may arrive among slow ones
+_FIRST_PACE_PX = 2.0  # expected of a cell before any has been followed
+_VELOCITY_RATE, _PACE_RATE = 0.45, 0.05
 _SHADOW_OVERLAP, _SHADOWED_MISS = 0.1, 0.25
 
 
@@ -38,7 +38,7 @@ class Motion:
         """Each cell's step, and its spread along x and along y."""
         speed = np.maximum(lives["pace"], np.hypot(*lives["velocity"].T))
         doubt = np.sqrt(elapsed_frames * (1 + np.ceil(lives["misses"])))
-        along = doubt * (_JITTER_PX + _JERK * speed) * np.where(lives["age"] < 2, _NEWBORN_DOUBT, 1)
+        along = doubt * np.where(lives["age"] < 2, _NEWBORN_SPREAD_PX + speed, _JITTER_PX + _JERK * speed)
         across = doubt * (_SWAY_PX + _SWERVE * speed) if self._has_flow else along
         return elapsed_frames * self._persistence * lives["velocity"], along, across
 

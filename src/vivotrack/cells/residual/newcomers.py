@@ -9,7 +9,8 @@ from vivotrack.cells.residual.strip import Strip
 from vivotrack.cells.residual.whitening import RADIUS_PX
 from vivotrack.core.arrays import Array
 
-_MOVING_CELLNESS, _STILL_CELLNESS, _UNSUBTRACTED_CELLNESS = 0.6, 0.5, 0.2
+_MOVING_CELLNESS, _STILL_CELLNESS = 0.6, 0.5
+_MOST_CANCELLED = 0.6
 _LEAST_POWER = 3.0  # over the noise's
 _LEAST_SHARE = 0.1  # of a neighbour's energy; less may be the neighbour's own mismatch
 _ELBOW_ROOM_PX = 0.7 * RADIUS_PX
@@ -48,15 +49,17 @@ class Lookout:
     def moving(self, residual: Array, background: Array, in_view: Array, known: Array) -> Array:
         """Cells that are left in the residual. The network is asked only where something is."""
         peaks = self._peaks(residual, in_view, known)
-        verdicts = judge(_patches(residual, peaks))
+        verdicts = judge(_patches(residual, peaks, PATCH_REACH_PX))
         verdicts[:, :2] += peaks
         verdicts = verdicts[verdicts[:, CELLNESS] > _MOVING_CELLNESS]
         if not len(verdicts):
             return verdicts
         verdicts = apart(verdicts[self._has_room(verdicts[:, :2], in_view, known)], 1.5 * RADIUS_PX)
         # Where a cell has left its trace in the background, the residual shows its negative and the frame nothing.
-        unsubtracted = _patches(residual, verdicts[:, :2]) + _patches(background, verdicts[:, :2])
-        return np.asarray(verdicts[judge(unsubtracted)[:, CELLNESS] > _UNSUBTRACTED_CELLNESS])
+        left, behind = (_patches(image, verdicts[:, :2], int(RADIUS_PX) + 1) for image in (residual, background))
+        return verdicts[
+            [np.vdot(new, old) > -_MOST_CANCELLED * np.vdot(new, new) for new, old in zip(left, behind, strict=True)]
+        ]
 
     def _peaks(self, residual: Array, in_view: Array, known: Array) -> Array:
         """Places where the residual has more power than noise or a neighbour would leave."""
@@ -86,6 +89,6 @@ def _gaps(places: Array, cells: Array) -> Array:
     return np.asarray(np.hypot(places[:, :1] - cells["x"], places[:, 1:] - cells["y"]))
 
 
-def _patches(image: Array, places: Array) -> Array:
-    side = 2 * PATCH_REACH_PX + 1
-    return np.array([image[y : y + side, x : x + side] for x, y in places.round().astype(int) - PATCH_REACH_PX])
+def _patches(image: Array, places: Array, reach_px: int) -> Array:
+    side = 2 * reach_px + 1
+    return np.array([image[y : y + side, x : x + side] for x, y in places.round().astype(int) - reach_px])

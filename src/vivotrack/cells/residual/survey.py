@@ -40,6 +40,7 @@ class Survey:
 
     def __init__(self, pictures: Pictures, stream: Iterator[Picture]) -> None:
         self.pictures, self._stream = pictures, stream
+        self._to_frame, self.plane_to_tissue = np.linalg.inv(pictures.to_thumbnail), np.linalg.inv(pictures.to_plane)
         first: list[Picture] = []
         for picture in stream:
             first.append(picture)
@@ -49,7 +50,6 @@ class Survey:
         first = [picture for picture in first if picture.contrast >= self._least_contrast]
         samples = [picture.thumbnail for picture in spread(first, _REFERENCE_FRAMES)]
         self.registration = Registration(samples, self._on_cells(first[0]))
-        self._to_frame, self._from_plane = np.linalg.inv(pictures.to_thumbnail), np.linalg.inv(pictures.to_plane)
         self._poses = np.full((len(pictures.video), 2, 3), np.nan)
         self.opening = [(picture, self._pose(picture)) for picture in first]
 
@@ -68,9 +68,15 @@ class Survey:
         terms = [np.interp(frames, frames[known], term) for term in self._poses[known].reshape(-1, 6).T]
         return np.column_stack(terms).reshape(-1, 2, 3)
 
+    def image_to_tissue(self) -> Array:
+        """The inverse of each of the `poses`."""
+        poses = self.poses()
+        linear = np.linalg.inv(poses[:, :, :2])
+        return np.concatenate([linear, -linear @ poses[:, :, 2:]], axis=2)
+
     def view(self, strip: Strip, picture: Picture, pose: Array) -> tuple[Array, Array]:
         """The whitened strip in one picture, and where it is in view."""
-        return strip.view(picture.pixels, self.pictures.to_picture @ pose @ self._from_plane)
+        return strip.view(picture.pixels, self.pictures.to_picture @ pose @ self.plane_to_tissue)
 
     def flicker(self, region: Region | None) -> Flicker:
         """The vessel and the axis of its streaks, from what lies within the region."""
@@ -96,7 +102,7 @@ class Survey:
     def _on_cells(self, picture: Picture) -> Array:
         """Which pixels of the picture's thumbnail a cell could colour."""
         cells = find_cells(whiten(self.pictures.on_plane(picture, np.eye(3))), least_cellness=0.3)
-        to_thumbnail = self.pictures.to_thumbnail @ np.linalg.inv(self.pictures.to_plane)
+        to_thumbnail = self.pictures.to_thumbnail @ self.plane_to_tissue
         reach_px = round(_CELL_MASK_RADII * RADIUS_PX * to_thumbnail[0, 0] + 3)
         mask = np.zeros(picture.thumbnail.shape, np.uint8)
         for centre in mapped(to_thumbnail, cells[:, :2]).round().astype(int).tolist():

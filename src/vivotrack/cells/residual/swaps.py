@@ -14,9 +14,10 @@ _MEMORY_FRAMES = 25.0
 _HABIT_FRAMES = 90
 _SPEED_FRAMES = 60
 _STILL_PX_PER_FRAME = 0.1
-_LOOK_COST, _CONTRAST_COST, _SPEED_COST, _LANE_COST = 25.0, 2.0, 2.0, 2.0
-_SWAP_COST, _LEAP_PX = 1.5, 3.0  # a swap is less likely the further apart the two stayed
+_LOOK_COST, _CONTRAST_COST, _SPEED_COST, _LANE_COST = 25.0, 2.0, 3.0, 2.0
+_SWAP_COST, _LEAP_PX = 0.5, 3.0  # a swap is less likely the further apart the two stayed
 _UNMATCHED_COST = 5.0
+_INSIDE_PX = 0.6 * RADIUS_PX
 _LOCKSTEP_MISS = 0.35
 
 
@@ -129,6 +130,7 @@ def without_echoes(tracks: list[Piece], protected: set[int]) -> list[Piece]:
         both = touching[2:] & touching[:-2]
         steps = tracks[strong].path[at[strong]]
         own, relative = (np.minimum(np.hypot(*(p[2:] - p[:-2])[both].T), 2 * RADIUS_PX) for p in (steps, offsets))
-        if both.any() and np.median(relative) < _LOCKSTEP_MISS * np.median(own):
+        is_inside = np.median(np.hypot(*offsets[touching].T)) < _INSIDE_PX and touching.mean() > 0.9
+        if is_inside or (both.any() and np.median(relative) < _LOCKSTEP_MISS * np.median(own)):
             echoed[weak][at[weak][touching]] = True
-    return [t for t, echo in zip(tracks, echoed, strict=True) if echo.mean() < 0.6 or t.rows["id"][0] in protected]
+    return [t for t, echo in zip(tracks, echoed, strict=True) if echo.mean() < 0.5 or t.rows["id"][0] in protected]

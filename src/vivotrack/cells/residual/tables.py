@@ -1,4 +1,6 @@
-"""From pieces in the strip to rows in the frames' own pixels."""
+"""From tracks in the strip to rows in the frames' own pixels."""
+
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,67 +12,91 @@ from vivotrack.cells.residual.vessel import Lumen, normals
 from vivotrack.core.arrays import Array
 from vivotrack.core.field import FieldOfView, Vessel
 
-_COLUMNS = ["track_id", "frame", "x", "y", "visible", "confidence", "radius_px"]
+_ROW = np.dtype(
+    [
+        ("track_id", "i8"),
+        ("frame", "i8"),
+        ("x", "f8"),
+        ("y", "f8"),
+        ("visible", "?"),
+        ("confidence", "f8"),
+        ("radius_px", "f8"),
+    ]
+)
 _CROWDING_DOUBT = 0.6  # the share of its confidence that a cell loses on top of another
 _LEAST_FIT = 0.1  # a cell that explains less of the picture under it is only guessed at
 _HIDDEN_CONFIDENCE = 0.1
-_EDGE_RADII = 3.0  # a cell last seen this near the frame's edge, or heading there faster, has left
+_LEAVING_RADII, _LEAVING_STEPS = 1.5, 3  # a cell last seen this near the frame's edge has left
 
 
-def rows_of(track_id: int, piece: Piece, strip: Strip, to_tissue: Array, poses: Array, frames: range) -> pd.DataFrame:
-    """A row for each of the frames. Between sightings the cell is hidden, on the straight line from one to the next."""
-    seen, numbers = piece.rows[piece.rows["seen"]], np.array(frames)
-    places = np.column_stack([np.interp(numbers, seen["frame"], axis) for axis in seen["place"].T])
-    tissue = mapped(to_tissue, strip.to_plane(places))
-    x, y = (np.einsum("nij,nj->ni", poses[numbers, :, :2], tissue) + poses[numbers, :, 2]).T
-    fit, overlap = (np.interp(numbers, seen["frame"], seen[name]) for name in ("fit", "overlap"))
-    visible = np.isin(numbers, seen["frame"]) & (fit > _LEAST_FIT)
-    confidence = np.sqrt(fit * cellness(piece)) * (1 - _CROWDING_DOUBT * overlap)
-    verdicts = piece.verdicts
-    radius = np.average(verdicts["radius"], weights=verdicts["sittings"] * verdicts["cellness"] ** 2 + 1e-9)
-    radius_px = radius * np.sqrt(np.linalg.det(to_tissue))
-    values = (
-        track_id,
-        numbers,
-        x,
-        y,
-        visible,
-        np.where(visible, confidence, _HIDDEN_CONFIDENCE * confidence),
-        radius_px,
-    )
-    return pd.DataFrame(dict(zip(_COLUMNS, values, strict=True)))
+class Placing(NamedTuple):
+    """The way from the strip to each frame: `poses` are `(T, 2, 3)` maps from the tissue."""
 
+    strip: Strip
+    plane_to_tissue: Array
+    poses: Array
 
-def unseen_rows(seed: pd.Series, frame_count: int) -> pd.DataFrame:
-    """The rows of a click that only blank frames follow."""
-    values = (seed.track_id, np.arange(seed.frame, frame_count), seed.x, seed.y, False, 0.0, np.nan)
-    return pd.DataFrame(dict(zip(_COLUMNS, values, strict=True)))
-
-
-def until_it_leaves(rows: pd.DataFrame, field: FieldOfView) -> pd.DataFrame:
-    """A clicked cell's rows, less the hidden ones at their end if it was last seen on its way out of the field."""
-    seen = rows[rows.visible]
-    if len(seen) < 2:
+    def rows(self, track_id: int, track: Piece, frames: Array | None = None) -> Array:
+        """A row for each frame. Between sightings the cell is hidden, on the straight line from one to the next."""
+        seen = track.rows[track.rows["seen"]]
+        frames = np.arange(seen["frame"][0], seen["frame"][-1] + 1) if frames is None else frames
+        x, y, fit, overlap = (
+            np.interp(frames, seen["frame"], values) for values in (*seen["place"].T, seen["fit"], seen["overlap"])
+        )
+        tissue, poses = mapped(self.plane_to_tissue, self.strip.to_plane(np.column_stack([x, y]))), self.poses[frames]
+        rows = np.empty(len(frames), _ROW)
+        rows["track_id"], rows["frame"] = track_id, frames
+        rows["x"], rows["y"] = (np.einsum("nij,nj->ni", poses[:, :, :2], tissue) + poses[:, :, 2]).T
+        rows["visible"] = np.isin(frames, seen["frame"]) & (fit > _LEAST_FIT)
+        confidence = np.sqrt(fit * cellness(track)) * (1 - _CROWDING_DOUBT * overlap)
+        rows["confidence"] = confidence * np.where(rows["visible"], 1, _HIDDEN_CONFIDENCE)
+        radius = np.average(
+            track.verdicts["radius"], weights=track.verdicts["sittings"] * track.verdicts["cellness"] ** 2 + 1e-9
+        )
+        rows["radius_px"] = radius * np.sqrt(np.linalg.det(self.plane_to_tissue))
         return rows
-    places = seen[["x", "y"]].to_numpy()[-5:]
-    reach_px = _EDGE_RADII * max(rows.radius_px.iloc[0] / 2, np.hypot(*np.diff(places, axis=0).T).mean())
-    has_left = not field.contains(places[-1] + reach_px * np.array([[1, 1], [-1, -1]])).all()
-    return rows.loc[: seen.index[-1]] if has_left else rows
+
+    def clicked_rows(self, track_id: int, track: Piece, clicked_frame: int, field: FieldOfView) -> Array:
+        """Rows from the click at the latest to the video's end, unless the cell was last seen on its way out."""
+        first, last = track.rows["frame"][track.rows["seen"]][[0, -1]]
+        rows = self.rows(track_id, track, np.arange(min(clicked_frame, first), field.frame_count))
+        followed = rows[rows["frame"] <= last]
+        places = np.column_stack([followed["x"], followed["y"]])[-5:]
+        step_px = np.hypot(*(places[-1] - places[0])) / max(len(places) - 1, 1)
+        reach_px = max(_LEAVING_RADII * rows["radius_px"][0], _LEAVING_STEPS * step_px)
+        return rows if field.contains(places[-1] + reach_px * np.array([[1, 1], [-1, -1]])).all() else followed
 
 
-def joined(tables: list[pd.DataFrame]) -> pd.DataFrame:
-    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=_COLUMNS, dtype=float)
+def unseen(clicks: pd.DataFrame, field: FieldOfView) -> list[Array]:
+    """The rows of clicks that only blank frames follow."""
+    return [
+        np.array([(c.track_id, frame, c.x, c.y, False, 0, np.nan) for frame in range(c.frame, field.frame_count)], _ROW)
+        for c in clicks.itertuples()
+    ]
 
 
-def vessel_of(lumen: Lumen, to_tissue: Array, field: FieldOfView, drift: Array) -> Vessel | None:
-    """The walls in tissue pixels, over the length that was analysed, running the way that the cells drift."""
+def joined(rows: list[Array]) -> pd.DataFrame:
+    return pd.DataFrame(np.concatenate([np.empty(0, _ROW), *rows], dtype=_ROW))
+
+
+def in_region(table: pd.DataFrame, field: FieldOfView) -> pd.DataFrame:
+    """The rows that lie in the user's region, which moves with the tissue."""
+    if field.region is None:
+        return table
+    table = table[field.region.contains(field.to_tissue(table[["x", "y"]].to_numpy(), table.frame.to_numpy()))]
+    return table.assign(track_id=pd.factorize(table.track_id)[0])
+
+
+def vessel_of(lumen: Lumen, plane_to_tissue: Array, field: FieldOfView, table: pd.DataFrame) -> Vessel | None:
+    """The walls in tissue pixels, over the length that was analysed, running the way that the cells went."""
     offsets = normals(lumen.centreline) * lumen.half_width_px[:, None]
-    walls = mapped(to_tissue, np.stack([lumen.centreline - offsets, lumen.centreline + offsets]))
+    walls = mapped(plane_to_tissue, np.stack([lumen.centreline - offsets, lumen.centreline + offsets]))
     analysed = field.contains(walls.mean(axis=0))
     if field.region is not None:
         analysed &= field.region.contains(walls.mean(axis=0))
     if analysed.sum() < 2:
         return None
     first, last = np.flatnonzero(analysed)[[0, -1]]
-    walls = walls[:, first : last + 1]
+    walls, ends = walls[:, first : last + 1], table.groupby("track_id")[["x", "y"]]
+    drift = (ends.last() - ends.first()).to_numpy().sum(axis=0)
     return Vessel(walls if (walls[0, -1] - walls[0, 0]) @ drift >= 0 else walls[::-1, ::-1])

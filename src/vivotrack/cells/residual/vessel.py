@@ -15,7 +15,8 @@ _STATION_PX = int(_RADIUS)  # between the places where the walls are looked for
 _LEAST_CONTRAST = 1.12  # of the flicker's amplitude, lumen over tissue
 _STREAKY = 0.25  # coherence of the flicker's slopes, above which they tell the flow's axis
 _BEND_STIFFNESS, _TAPER_STIFFNESS = 60.0, 150.0
-_LEAST_SPAN = 0.6  # of the centreline in view, along which walls must have been seen
+_LEAST_SPAN, _LEAST_CRISP_SPAN = 0.5, 0.2  # of the centreline in view
+_LEAST_FILL = 0.75  # of the band, that flickers
 
 
 class Lumen(NamedTuple):
@@ -129,14 +130,24 @@ def _fit_band(evidence: Array, within: Array, angle: float) -> Lumen | None:
     seen = in_view[beyond, stations] & (np.diff(edges, axis=0) > 2 * _RADIUS)
     if seen.sum(axis=1).min() < 4:
         return None
-    centre, half_width, fitted = _smooth_walls(edges, seen)
+    centre, half_width, misses_px = _smooth_walls(edges, seen)
     crossing = in_view[np.clip(centre.round().astype(int), 0, side - 1), stations]
-    inside = np.abs(np.arange(side)[:, None] - centre) < half_width
-    filled = (turned[inside & in_view] > 0).mean() if (inside & in_view).any() else 0
-    if fitted.any(axis=0).sum() < _LEAST_SPAN * crossing.sum() or fitted.sum(axis=1).min() < 4 or filled < 0.75:
+    inside = in_view & (np.abs(np.arange(side)[:, None] - centre) < half_width)
+    is_filled = np.count_nonzero(turned[inside] > 0) > _LEAST_FILL * np.count_nonzero(inside)
+    if not (
+        is_filled and all(_is_wall(miss[there], crossing.sum()) for miss, there in zip(misses_px, seen, strict=True))
+    ):
         return None
     centreline = corner + np.outer(stations * _STATION_PX, along) + np.outer(centre, across)
     return Lumen(centreline, half_width * np.abs(normals(centreline) @ across))
+
+
+def _is_wall(misses_px: Array, stations_in_view: int) -> bool:
+    """A wall is seen along most of the vessel or else, where it leaves the field, very crisply along a part."""
+    shares = [
+        np.count_nonzero(misses_px < tolerance) / max(stations_in_view, 1) for tolerance in (_RADIUS, _RADIUS / 4)
+    ]
+    return shares[0] >= _LEAST_SPAN or shares[1] >= _LEAST_CRISP_SPAN
 
 
 def _best_runs(columns: Array) -> Array:
@@ -148,7 +159,7 @@ def _best_runs(columns: Array) -> Array:
 
 
 def _smooth_walls(edges: Array, seen: Array) -> tuple[Array, Array, Array]:
-    """A centre and a half-width for each station, and which edges they pass through. Side branches are outliers."""
+    """A centre and a half-width for each station, and how far they miss each edge. Side branches are outliers."""
     count = edges.shape[1]
     bend, taper = np.diff(np.eye(count), 2, axis=0), np.diff(np.eye(count), axis=0)
     bend_cost = _BEND_STIFFNESS * bend.T @ bend + 1e-9 * np.eye(count)
@@ -163,7 +174,7 @@ def _smooth_walls(edges: Array, seen: Array) -> tuple[Array, Array, Array]:
         )
         miss = np.abs(edges - [centre - half_width, centre + half_width])
         weights = seen / (1 + (miss / tolerance_px) ** 2) ** 2
-    return centre, half_width, seen & (miss < _RADIUS)
+    return centre, half_width, miss
 
 
 def _snapped_to_walls(lumen: Lumen, still: Array) -> Lumen:

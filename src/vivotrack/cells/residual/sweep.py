@@ -1,0 +1,75 @@
+"""Step the crowd through every frame, while other threads decode and register the next ones."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from vivotrack.cells.residual.background import Background
+from vivotrack.cells.residual.course import Course
+from vivotrack.cells.residual.crowd import Crowd
+from vivotrack.cells.residual.linking import Claim
+from vivotrack.cells.residual.log import Piece
+from vivotrack.cells.residual.strip import Strip, mapped
+from vivotrack.cells.residual.survey import Survey, spread
+from vivotrack.core.arrays import Array
+from vivotrack.core.progress import Progress
+from vivotrack.core.threads import ahead
+from vivotrack.core.video import Video
+
+_BACKGROUND_FRAMES = 21
+_SHORTEST_STEP_FRAMES = 0.1
+
+
+class Sweep(NamedTuple):
+    """Every piece of track, and a claim for each click but those that only blank frames follow."""
+
+    pieces: list[Piece]
+    claims: list[Claim]
+
+
+class _View(NamedTuple):
+    number: int
+    pose: Array
+    is_repeat: bool
+    whitened: Array
+    in_view: Array
+
+
+def sweep(survey: Survey, course: Course, clicks: pd.DataFrame, progress: Progress) -> Sweep:
+    """Track every cell. The clicks are in the order of their frames."""
+    strip, video = course.strip, survey.pictures.video
+    background = Background([survey.view(strip, *shot) for shot in spread(survey.opening, _BACKGROUND_FRAMES)])
+    crowd = Crowd(strip, background, course.has_flow)
+    clock = _clock_in_frames(video)
+    click_frames, click_places = clicks.frame.to_numpy(), clicks[["x", "y"]].to_numpy()
+    claims: list[Claim] = []
+    last_time = clock[0] - 1
+    with closing(ahead(_views(survey, strip))) as views:
+        for view in views:
+            due = click_places[len(claims) : np.searchsorted(click_frames, view.number, "right")]
+            if view.is_repeat and not len(due):
+                crowd.note(view.number)
+            else:
+                places = [strip.from_plane(mapped(np.linalg.inv(view.pose @ survey.plane_to_tissue), at)) for at in due]
+                elapsed, last_time = max(clock[view.number] - last_time, _SHORTEST_STEP_FRAMES), clock[view.number]
+                ids = crowd.step(view.number, float(elapsed), view.whitened, view.in_view, places)
+                claims += [Claim(cell_id, view.number, place) for cell_id, place in zip(ids, places, strict=True)]
+            progress("Tracking", view.number + 1, len(video))
+    return Sweep(crowd.finish(), claims)
+
+
+def _views(survey: Survey, strip: Strip) -> Iterator[_View]:
+    last = np.empty(0)
+    for picture, pose in survey:
+        yield _View(picture.number, pose, np.array_equal(picture.pixels, last), *survey.view(strip, picture, pose))
+        last = picture.pixels
+
+
+def _clock_in_frames(video: Video) -> Array:
+    """Each frame's time in typical intervals, so that dropped frames and a changing rate are allowed for."""
+    if video.times_s is None or len(video) < 2:
+        return np.arange(len(video))
+    return np.asarray(video.times_s / np.median(np.diff(video.times_s)))
