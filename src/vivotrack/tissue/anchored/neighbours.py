@@ -1,4 +1,4 @@
-"""Let each node lean on the supports that it is tied to: they place it while it is hidden, and overrule a weak match."""
+"""Let each node lean on its supports: they place it while it is hidden, and overrule a weak match."""
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from vivotrack.tissue.anchored.nodes import LEAST_GUIDES, REST_FRAMES, STRONG, T
 _TRUSTED_VARIANCE_PX2 = 2.0
 _BEND = 0.02  # how far tissue departs from an affine map, per pixel of distance
 _FALLOFF_PX = 40.0
+_NEARSIGHTEDNESS = 2.0  # squared distances count this much more for an untroubled node in sight
 _MISFIT_KNEE_PX2 = 3.0  # past this the weight falls with the square, so far tissue outweighs a near instrument
 _OUTLIER = 1.5  # squared miss over tolerance at which the weight halves
 _REWEIGHTINGS = 3
@@ -57,6 +58,7 @@ def _gather(nodes: Array, node: Record, ties: Record, fit: Record) -> int:
     """Collect the trusted neighbours, weighted by certainty, nearness and how well they have moved with this node."""
     count, carried = 0, node.carried
     area = abs(carried[2] * carried[5] - carried[3] * carried[4])
+    area *= np.float32(1 + _NEARSIGHTEDNESS * node.calm * node.visible)
     for k in range(TIE_COUNT):
         other = nodes[max(ties.support[k], 0)]
         usable = other.trusted & (ties.support[k] >= 0)

@@ -14,7 +14,7 @@ FLOW_STEP_PX = 4
 
 _WORKING_AREA_PX2 = 320 * 240
 _SMALLEST_SIDE_PX = 64
-_GLINT_GREY = 232
+_GLINT_RANGE = ((226,) * 3, (255,) * 3)  # white in every channel
 _BLANK_RANGE_GREY = 6
 _SMOOTHING_PX = 0.6
 _LOG = np.log(np.arange(256, dtype=np.float32) + 8)  # the offset keeps the noise of dark parts from being magnified
@@ -29,7 +29,7 @@ class _Band(NamedTuple):
     unusable: int  # the value given to glints and the surround
 
 
-_PATCH_BAND = _Band(9, 0.08, 0)
+_PATCH_BAND = _Band(7, 0.06, 0)
 _FLOW_BAND = _Band(11, 0.15, 128)
 
 
@@ -89,7 +89,7 @@ class Viewer:
         darkest, brightest, _, _ = cv2.minMaxLoc(cv2.pyrDown(grey))
         blank = brightest - darkest < _BLANK_RANGE_GREY
         scope = scope_mask(grey)
-        glints = cv2.dilate(cv2.threshold(grey, _GLINT_GREY, 255, cv2.THRESH_BINARY)[1], _SQUARE)
+        glints = cv2.dilate(cv2.inRange(colours, *_GLINT_RANGE), _SQUARE)
         weight = (scope > glints).astype(np.float32)
 
         full = [cv2.LUT(grey, _LOG) * weight, weight]
