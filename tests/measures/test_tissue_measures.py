@@ -106,6 +106,13 @@ def test_hidden_rows_are_left_out():
     assert (found["displacement_px"], found["area_ratio_max"]) == approx((0, 1))
 
 
+def test_a_few_triangles_do_not_speak_for_the_tissue():
+    tracks = moving_points(GRID * np.array([[1], [1], [3], [1]]))
+    table = tracks.table.assign(visible=(tracks.table.frame != 2) | tracks.table.track_id.isin([0, 1, 5, 6]))
+    assert measure_tissue(replace(tracks, table=table)).summary()["area_ratio_max"] == approx(1)
+    assert measure_tissue(replace(tracks, table=table[table.frame % 2 == 0])).summary()["area_ratio_max"] is None
+
+
 def test_the_irregular_beat_of_a_real_heart(shared):
     tracks = track_tissue(open_video(shared / "footage" / "heart.mp4"))
     assert rates(tracks)[0] == approx(53, abs=3)  # between ten and eleven beats in 12 s

@@ -11,12 +11,15 @@ from vivotrack.measures.sightings import Sightings, spans
 
 MOST_POINTS = 500
 MOST_FRAMES = 2000
+SEEN_TRIANGLES, SEEN_FRAMES = 0.25, 0.1  # the least shares: of triangles in a frame, and of such frames
 SLIVER = 0.15  # a triangle lower than this share of its longest side turns jitter into strain
 
 
 @dataclass(frozen=True, eq=False)
 class Strain:
     """The deformation gradient F of each triangle since the first frame. It is NaN while a corner is hidden.
+
+    A frame in which few triangles are seen is NaN throughout, since one false match would then set its median.
 
     Attributes
     ----------
@@ -39,7 +42,7 @@ class Strain:
 
     @classmethod
     def of(cls, points: Sightings) -> Self | None:
-        """None if the first frame's points form no triangle."""
+        """None if the first frame's points form no triangles, or these are seldom seen again."""
         if len(points.first) < 3:
             return None
         first_frame, last_frame = points.frame.min(), points.frame.max()
@@ -62,6 +65,10 @@ class Strain:
         u0, v0 = u[:, :1], v[:, :1]
         twice_area = abs(u0 * v0.conj() - v0 * u0.conj())
         a, b = abs(u * v0.conj() - v * u0.conj()) / twice_area, abs(v * u0 - u * v0) / twice_area
+        is_covered = np.isfinite(a).mean(axis=0) >= SEEN_TRIANGLES
+        if is_covered[1:].sum() <= SEEN_FRAMES * len(frames):
+            return None
+        a[:, ~is_covered] = np.nan
         ids = points.track_id[points.first[chosen]]
         return cls(
             ids[triangles], start[triangles], frames, a * a - b * b, ((a + b) ** 2 - 1) / 2, ((a - b) ** 2 - 1) / 2

@@ -197,7 +197,7 @@ def _extents(table: pd.DataFrame, motion: pd.DataFrame, recording: Recording) ->
     displacement, deformation = (table[f"{name}_max_{length}"].median() for name in ("displacement", "deformation"))
     no_points = None if len(table) else "no point was seen"
     too_few = "needs three or more points in the first frame" if np.isnan(deformation) else None
-    no_mesh = None if motion.area_ratio.notna().any() else "needs points in the first frame that form a triangle"
+    no_mesh = None if motion.area_ratio.notna().any() else "too few triangles of points stay in view"
     return {
         f"displacement_{length}": quantity("Peak displacement", displacement, symbol, no_points),
         f"deformation_{length}": quantity("Peak deformation", deformation, symbol, too_few),
