@@ -15,7 +15,7 @@ _COVERED_WEIGHT = 0.15
 
 
 class Background:
-    """Starts as the mean of the views in which each place is emptiest, then learns from what cells leave unexplained."""
+    """Starts from the views in which each place is emptiest, then learns from what cells leave unexplained."""
 
     def __init__(self, views: list[tuple[Array, Array]]) -> None:
         # A median would keep the trace of a cell that lingers. A cell adds power, so take the frames with the least.

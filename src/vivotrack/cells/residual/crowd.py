@@ -195,7 +195,7 @@ class Crowd:
         lives["doubts"] = doubtful * (lives["doubts"] + np.where(crowding < _CROWDED, 1, _CROWDED_DOUBT))
         is_sure = (verdicts[:, CELLNESS] > _RECENTRE_CELLNESS) & (crowding < _CROWDED)
         moves = np.sign(off_centre) * (np.abs(off_centre) > _RECENTRE_PX) * is_sure[:, None]
-        for i, move in zip(np.flatnonzero(which), moves.astype(int).tolist(), strict=True):
+        for i, move in zip(np.flatnonzero(which).tolist(), moves.astype(int).tolist(), strict=True):
             if any(move):
                 self._recentre(i, *move)
         lives["recentred"] += moves

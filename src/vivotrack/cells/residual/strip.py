@@ -99,11 +99,11 @@ class Strip:
         return np.asarray(self.half_width_px[column] - np.abs(points[..., 1] - self.height // 2))
 
     def view(self, pixels: Array, plane_to_pixels: Array) -> tuple[Array, Array]:
-        """The strip as one picture shows it, whitened, and 1 where it is in view and 0 where not."""
+        """The strip as one float32 picture shows it, whitened, and 1 where it is in view and 0 where not."""
         down = self.across @ plane_to_pixels[:2, :2].T
         top = mapped(plane_to_pixels, self.middle) - self.height // 2 * down
         values, in_view = np.empty(self.shape, np.float32), np.empty(self.shape, np.float32)
-        _resample(pixels.astype(np.float32), np.vstack([top.T, down.T]).astype(np.float32, order="C"), values, in_view)
+        _resample(pixels, np.vstack([top.T, down.T]).astype(np.float32, order="C"), values, in_view)
         whitened = whiten(values)
         whitened *= in_view
         return whitened, in_view

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
+from typing import TypeVar
 
 import cv2
 import numpy as np
 
 from vivotrack.cells.residual.cellness import find_cells
+from vivotrack.cells.residual.marks import find_marks
 from vivotrack.cells.residual.pictures import Picture, Pictures, scaling
 from vivotrack.cells.residual.strip import Strip, mapped
 from vivotrack.cells.residual.vessel import FLICKER_ZOOM, Flicker, read_flicker
@@ -22,7 +24,10 @@ _DIMMEST = 0.25  # of the usual contrast; a fainter frame is blank
 _CELL_MASK_RADII = 1.7
 
 
-def spread(items: list, count: int) -> list:
+Item = TypeVar("Item")
+
+
+def spread(items: list[Item], count: int) -> list[Item]:
     """At most `count` of the items, evenly spaced from the first to the last."""
     return [items[i] for i in np.linspace(0, len(items) - 1, min(count, len(items))).round().astype(int)]
 
@@ -52,6 +57,12 @@ class Survey:
         self.registration = Registration(samples, self._on_cells(first[0]))
         self._poses = np.full((len(pictures.video), 2, 3), np.nan)
         self.opening = [(picture, self._pose(picture)) for picture in first]
+        shots = spread(self.opening, _REFERENCE_FRAMES)
+        middles = [
+            mapped(pictures.to_picture @ pose, np.array([pictures.video.width, pictures.video.height]) / 2)
+            for _, pose in shots
+        ]
+        self._marks = find_marks([picture.pixels for picture, _ in shots], float(np.hypot(*np.ptp(middles, axis=0))))
 
     def __iter__(self) -> Iterator[tuple[Picture, Array]]:
         """Every picture of the video that is not blank, with its pose. It can be gone through once."""
@@ -76,12 +87,14 @@ class Survey:
 
     def view(self, strip: Strip, picture: Picture, pose: Array) -> tuple[Array, Array]:
         """The whitened strip in one picture, and where it is in view."""
-        return strip.view(picture.pixels, self.pictures.to_picture @ pose @ self.plane_to_tissue)
+        return strip.view(
+            self._marks.painted_over(picture.pixels), self.pictures.to_picture @ pose @ self.plane_to_tissue
+        )
 
     def flicker(self, region: Region | None) -> Flicker:
         """The vessel and the axis of its streaks, from what lies within the region."""
         pairs = [
-            (self.pictures.on_plane(*before, FLICKER_ZOOM), self.pictures.on_plane(*after, FLICKER_ZOOM))
+            (self.pictures.on_plane(*before, zoom=FLICKER_ZOOM), self.pictures.on_plane(*after, zoom=FLICKER_ZOOM))
             for before, after in spread(list(pairwise(self.opening)), _FLICKER_PAIRS)
         ]
         if not pairs:

@@ -46,7 +46,7 @@ def meetings(tracks: list[Piece]) -> list[Meeting]:
     for one, other, frames, offsets in side_by_side(tracks):
         gaps = np.hypot(*offsets.T)
         edges = np.flatnonzero(np.diff(gaps < _TOUCH_PX, prepend=False, append=False))
-        for start, stop in edges.reshape(-1, 2):
+        for start, stop in zip(edges[::2], edges[1::2], strict=True):
             closest = start + gaps[start:stop].argmin()
             found.append(Meeting(frames[closest], frames[start], frames[stop - 1], gaps[closest], one, other))
     return sorted(found)
@@ -55,7 +55,10 @@ def meetings(tracks: list[Piece]) -> list[Meeting]:
 def side_by_side(tracks: list[Piece]) -> Iterator[tuple[int, int, Array, Array]]:
     """Each pair of tracks that may touch, with the frames that they share and their offset in each."""
     firsts, lasts = np.array([track.rows["frame"][[0, -1]] for track in tracks]).reshape(-1, 2).T
-    low, high = (np.array([extreme(track.rows["place"], axis=0) for track in tracks]) for extreme in (np.min, np.max))
+    low, high = (
+        np.array([track.path.min(axis=0) for track in tracks]),
+        np.array([track.path.max(axis=0) for track in tracks]),
+    )
     order = np.argsort(firsts, kind="stable")
     ends = np.searchsorted(firsts[order], lasts, "right")
     for rank, one in enumerate(order.tolist()):

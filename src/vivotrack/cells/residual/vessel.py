@@ -126,7 +126,7 @@ def _fit_band(evidence: Array, within: Array, angle: float) -> Lumen | None:
 
     edges = _best_runs(np.where(in_view, turned, -0.01))
     stations = np.arange(edges.shape[1])
-    beyond = np.clip(edges.astype(int) + [[-2], [2]], 0, side - 1)
+    beyond = np.clip(edges.astype(int) + np.array([[-2], [2]]), 0, side - 1)
     seen = in_view[beyond, stations] & (np.diff(edges, axis=0) > 2 * _RADIUS)
     if seen.sum(axis=1).min() < 4:
         return None

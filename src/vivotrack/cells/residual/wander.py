@@ -39,11 +39,12 @@ def follow_wanderers(video: Video, seeds: pd.DataFrame, radius_px: float, progre
     places = seeds[["x", "y"]].to_numpy(np.float32, copy=True)
     scales_px, contrasts = np.full(len(seeds), radius_px), np.zeros(len(seeds))
     started, left = np.zeros((2, len(seeds)), bool)
-    before, rows = None, []
+    before: Array | None = None
+    rows = []
     for frame, picture in ahead(_pictures(video, int(first_frames.min()))):
         match, moving = np.zeros(len(seeds)), started & ~left
         if picture is not None:
-            if moving.any():
+            if before is not None and moving.any():
                 places[moving], match[moving] = _carry(
                     before, picture, places[moving], scales_px[moving], contrasts[moving]
                 )
@@ -131,5 +132,7 @@ def _carry(before: Array, after: Array, places: Array, scales_px: Array, contras
 
 
 def _flow(before: Array, after: Array, places: Array, start: Array, window_px: int, levels: int) -> Array:
-    options = {"winSize": (window_px, window_px), "maxLevel": levels, "flags": cv2.OPTFLOW_USE_INITIAL_FLOW}
-    return cv2.calcOpticalFlowPyrLK(before, after, places, start.copy(), **options)[0]
+    window, flags = (window_px, window_px), cv2.OPTFLOW_USE_INITIAL_FLOW
+    return cv2.calcOpticalFlowPyrLK(before, after, places, start.copy(), winSize=window, maxLevel=levels, flags=flags)[
+        0
+    ]
