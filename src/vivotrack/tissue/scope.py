@@ -17,8 +17,10 @@ def scope_mask(grey: Array) -> Array:
     The picture is one large, solid, lit shape. Where there is none, as in fluorescence, the whole frame counts.
     """
     whole = np.full_like(grey, 255)
-    corner = sorted(int(grey[row, column]) for row in (0, -1) for column in (0, -1))[2]
-    black = max(_BLACK_GREY, corner + _NOISE_GREY) if corner <= _LIGHTEST_SURROUND_GREY else _BLACK_GREY
+    corners = sorted(int(grey[row, column]) for row in (0, -1) for column in (0, -1))
+    if corners[1] > _LIGHTEST_SURROUND_GREY:  # a surround takes in two corners or more
+        return whole
+    black = max(_BLACK_GREY, corners[1] + _NOISE_GREY)
     lit = cv2.threshold(grey, black, 255, cv2.THRESH_BINARY)[1]
     if not 0.25 * lit.size < cv2.countNonZero(lit) < 0.99 * lit.size:
         return whole

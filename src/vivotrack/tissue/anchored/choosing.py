@@ -7,38 +7,38 @@ from vivotrack.core.arrays import Array
 from vivotrack.core.errors import InputError
 from vivotrack.core.limits import MAX_SEEDS
 from vivotrack.core.region import Region
-from vivotrack.tissue.anchored.views import View, Viewer
+from vivotrack.tissue.anchored.nodes import COARSE, FINE
+from vivotrack.tissue.anchored.views import View, Viewer, unpacked
 
 _CHOSEN_POINTS = 100  # about so many, unless they would crowd each other
 _CLOSEST_PX = 5
-_MARGIN_PX = 7
+_MARGIN_SIDE_PX = 15
 _LETTERING_STEP_GREY = 70  # within three pixels; tissue seen through a lens has softer edges
 
 
 def free_corners(view: View, clearance_px: float, taken: Array) -> Array:
     """The best-textured usable places that lie at least `clearance_px` from each other and from those taken."""
-    free = _shrunk(view.contrast, _MARGIN_PX)
-    for x, y in np.rint(taken).clip(-1e4, 1e4).astype(int).tolist():
-        cv2.circle(free, (x, y), round(clearance_px), (0,), cv2.FILLED)
-    if cv2.countNonZero(free) < clearance_px**2:
-        return np.empty((0, 2))
-    return _corners(view, free, clearance_px)
+    coarse, radius = unpacked(view.levels[COARSE]), round(clearance_px / 2)
+    free = _shrunk(coarse, 3)
+    for centre in np.rint(taken / 2).astype(int).tolist():
+        cv2.circle(free, centre, radius, (0,), cv2.FILLED)
+    return 2 * _corners(coarse, free, radius)
 
 
 def good_points(view: View, viewer: Viewer, region: Region | None) -> Array:
     """Well-spread, well-textured points in pixels of the frame, clear of glints, lettering and the black surround."""
-    grey = cv2.cvtColor(view.colours, cv2.COLOR_RGB2GRAY)
+    grey, contrast = cv2.cvtColor(view.colours, cv2.COLOR_RGB2GRAY), unpacked(view.levels[FINE])
     soft = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) < _LETTERING_STEP_GREY
     wanted = np.ones_like(soft)
     if region is not None:
         wanted = region.contains(viewer.to_frame(np.indices(grey.shape)[::-1].transpose(1, 2, 0)))
     # Fluorescent spots are as sharp as lettering, so ask for less where too little would be left.
-    for allowed in (_shrunk(view.contrast * soft, 2 * _MARGIN_PX + 1), _shrunk(view.contrast, 3)):
+    for allowed in (_shrunk(contrast * soft, _MARGIN_SIDE_PX), _shrunk(contrast, 3)):
         allowed = allowed * wanted
         if np.count_nonzero(allowed) > 0.2 * np.count_nonzero(wanted * view.scope):
             break
     clearance_px = max(_CLOSEST_PX, 0.8 * np.sqrt(np.count_nonzero(allowed) / _CHOSEN_POINTS))
-    points = viewer.to_frame(_corners(view, allowed, clearance_px))
+    points = viewer.to_frame(_corners(contrast, allowed, clearance_px))
     points = points[(points <= np.subtract(viewer.frame_size, 1)).all(axis=1)]  # a tiny frame's view is padded
     return points[np.lexsort(points.T)]
 
@@ -54,7 +54,7 @@ def grid_points(view: View, viewer: Viewer, region: Region | None, spacing_px: f
             f"a grid {spacing_px:g} px apart has {counts.prod():,} points, past the limit of {MAX_SEEDS:,}: "
             "give a wider grid_spacing_px or a smaller region"
         )
-    steps = np.indices(counts[::-1])[::-1].reshape(2, -1).T - (counts - 1) / 2
+    steps = np.indices(counts[::-1].tolist())[::-1].reshape(2, -1).T - (counts - 1) / 2
     points = (low + high) / 2 + spacing_px * steps
     columns, rows = np.rint(viewer.to_view(points)).astype(int).clip(0, np.subtract(view.scope.shape[::-1], 1)).T
     on_tissue = view.scope[rows, columns] > 0
@@ -66,6 +66,6 @@ def _shrunk(mask: Array, side_px: int) -> Array:
     return cv2.erode(mask, np.ones((side_px, side_px), np.uint8), borderValue=(0,))
 
 
-def _corners(view: View, allowed: Array, clearance_px: float) -> Array:
-    corners = cv2.goodFeaturesToTrack(view.contrast, 600, 1e-4, clearance_px, mask=allowed, blockSize=5)
+def _corners(contrast: Array, allowed: Array, clearance_px: float) -> Array:
+    corners = cv2.goodFeaturesToTrack(contrast, 600, 1e-4, clearance_px, mask=allowed, blockSize=3)
     return np.empty((0, 2)) if corners is None else corners.reshape(-1, 2).astype(float)

@@ -6,10 +6,10 @@ import numpy as np
 from vivotrack.core.arrays import Array
 from vivotrack.tissue.anchored import patches
 from vivotrack.tissue.anchored.nodes import COARSE, LEAST_GUIDES, RECENT, SIDE, SPACING_PX, Record, Tables
-from vivotrack.tissue.anchored.views import View
+from vivotrack.tissue.anchored.views import View, unpacked
 
 _SEARCH_PX = 30.0  # beyond three standard deviations
-_GUIDED_SEARCH_FRAMES = 3.0  # a support that has guides will mostly return by itself
+_GUIDED_SEARCH_FRAMES = 5  # a support that has guides will mostly return by itself
 _ANYWHERE_SHARE = 0.75
 _TURN_SD_DEG = 22
 _ZOOM_SD = 0.15
@@ -18,7 +18,7 @@ _LEAST_PEAK = 0.6
 _WITNESSES = 10
 _MISFIT_COST = 50
 _CONFIRMED = 0.75
-_LEAST_CONFIRMED = 4.0
+_LEAST_CONFIRMED = 4
 _LEAST_INFORMATION = 0.5  # its determinant; an edge matches anywhere along itself
 
 
@@ -75,12 +75,12 @@ class Finder:
 
 def _best_place(view: View, looks: Record, centre: Array, shape: Array, radius_px: float) -> Array | None:
     """Where a recent look, in the given 2x2 shape, correlates best with the coarse level, if well enough."""
-    quads, half = view.levels[COARSE][1:, 1:], _TEMPLATE_SIDE // 2
+    coarse, half = unpacked(view.levels[COARSE]), _TEMPLATE_SIDE // 2
     reach = radius_px / 2 + half
-    (left, top), (right, bottom) = np.clip([centre / 2 - reach, centre / 2 + reach], 0, quads.shape[::-1]).astype(int)
+    (left, top), (right, bottom) = np.clip([centre / 2 - reach, centre / 2 + reach], 0, coarse.shape[::-1]).astype(int)
     if min(right - left, bottom - top) < _TEMPLATE_SIDE:
         return None
-    window = quads[top:bottom, left:right].astype(np.uint8)  # the low byte is the pixel itself
+    window = coarse[top:bottom, left:right]
     window[window == 0] = 128
     to_look = np.linalg.pinv(shape @ looks["basis"][RECENT].reshape(2, 2) * SPACING_PX[COARSE] / 2)
     patch = looks["patches"][RECENT, COARSE].reshape(SIDE, SIDE)

@@ -9,12 +9,12 @@ from vivotrack.tissue.anchored.finding import Finder
 from vivotrack.tissue.anchored.nodes import LOST_VARIANCE_PX2, SUPPORT_SLOTS, Tables
 from vivotrack.tissue.anchored.views import View
 
-_SUPPORT_CELLS = 390.0  # squares of the supports' clearance in a view; about two in three get a support
+_SUPPORT_CELLS = 390  # squares of the supports' clearance in a view; about two in three get a support
 _LEAST_CLEARANCE_PX = 8
-_UPKEEP_FRAMES = 8
-_HOLDS_PLACE_FRAMES = 40.0  # for so long a hidden support keeps new ones off whatever covers it
+_UPKEEP_FRAMES = 10
+_HOLDS_PLACE_FRAMES = 40  # for so long a hidden support keeps new ones off whatever covers it
 _STALE_FRAMES = 100
-_HIDDEN_VARIANCE_PX2 = 2.0
+_HIDDEN_VARIANCE_PX2 = 2.0  # added for the confidence, which is thus under a third for any hidden point
 
 
 class Network:

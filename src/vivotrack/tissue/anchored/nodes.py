@@ -22,9 +22,11 @@ REST_FRAMES = 4  # a node that matches its anchor strongly does its bookkeeping 
 SIDE = 16  # samples along a patch
 AREA = SIDE * SIDE
 V, U = (np.mgrid[:SIDE, :SIDE].reshape(2, AREA) - (SIDE - 1) / 2).astype(np.float32)
-FINE, COARSE = 0, 1  # levels; the coarse picture has half the size
+# Indices are NumPy integers because numba compiles a step anew for each literal that it is called with.
+Index = int | np.integer
+FINE, COARSE = np.int64(0), np.int64(1)  # levels; the coarse picture has half the size
 SPACING_PX = (1.1, 2.5)  # between samples, on each level
-ANCHOR, RECENT, LATEST = 0, 1, 2  # the first look, a running mean, and this frame's
+ANCHOR, RECENT, LATEST = np.int64(0), np.int64(1), np.int64(2)  # the first look, a running mean, and this frame's
 SPOTS = 9  # where colour is read: the node itself, then a ring round it
 
 # A pose is (x, y, a, b, c, d): what lay (u, v) from the node when it was placed is at (x + a u + b v, y + c u + d v).

@@ -1,6 +1,6 @@
 """Track a whole video: forward from the first seed and, for seeds in later frames, backward from the last."""
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable
 from contextlib import closing
 from itertools import count
 
@@ -17,7 +17,7 @@ from vivotrack.core.tracks import Tracks
 from vivotrack.core.video import Video
 from vivotrack.tissue.anchored.choosing import good_points, grid_points
 from vivotrack.tissue.anchored.network import Network
-from vivotrack.tissue.anchored.views import Viewer
+from vivotrack.tissue.anchored.views import View, Viewer
 
 _CHUNK_FRAMES = 200  # held at the working size while going backward
 
@@ -70,10 +70,7 @@ def _follow(video: Video, numbers: range, rows: _Rows) -> Generator[None, None, 
     """Step through the frames in the given order, starting each seed as its frame comes. Yields after each frame."""
     viewer, network = Viewer(video.width, video.height), Network()
     started, seed_frames = np.empty(0, int), set(rows.seed_frames.tolist())
-    with (
-        closing(ahead(_pictures(video, numbers, viewer))) as pictures,
-        closing(ahead(map(viewer.view, pictures))) as views,
-    ):
+    with closing(ahead(_views(video, numbers, viewer), depth=8)) as views:
         for number, view in zip(numbers, views, strict=True):
             network.advance(view)
             if number in seed_frames:
@@ -85,26 +82,25 @@ def _follow(video: Video, numbers: range, rows: _Rows) -> Generator[None, None, 
             yield
 
 
-def _pictures(video: Video, numbers: range, viewer: Viewer) -> Iterator[Array]:
-    """The frames at the working size. Video decodes forward only, so the way back goes chunk by chunk."""
+def _views(video: Video, numbers: range, viewer: Viewer) -> Generator[View, None, None]:
+    """The views of the frames. Video decodes forward only, so the way back goes chunk by chunk."""
 
     def forward(start: int, stop: int) -> Iterable[Array]:
         return (viewer.shrunk(frame.pixels) for frame in video.frames(start, stop))
 
     if numbers.step > 0:
-        yield from forward(numbers.start, numbers.stop)
+        yield from map(viewer.view, forward(numbers.start, numbers.stop))
     else:
         for last in numbers[::_CHUNK_FRAMES]:
-            yield from reversed(list(forward(max(0, last + 1 - _CHUNK_FRAMES), last + 1)))
+            yield from map(viewer.view, reversed(list(forward(max(0, last + 1 - _CHUNK_FRAMES), last + 1))))
 
 
 def _chosen_seeds(video: Video, region: Region | None, grid_spacing_px: float | None) -> pd.DataFrame:
     """Points on the tissue of the first frame that shows any."""
     viewer = Viewer(video.width, video.height)
-    for number, picture in enumerate(_pictures(video, range(len(video)), viewer)):  # noqa: B007
-        if not (view := viewer.view(picture)).blank:
-            break
-    else:
+    with closing(_views(video, range(len(video)), viewer)) as views:
+        number, view = next(((number, view) for number, view in enumerate(views) if not view.blank), (0, None))
+    if view is None:
         raise InputError(f"every frame of {video.name} is blank: check the file, or choose another channel")
     if grid_spacing_px is None:
         points = good_points(view, viewer, region)

@@ -15,6 +15,7 @@ from vivotrack.tissue.anchored.nodes import (
     SIDE,
     SPACING_PX,
     STRONG,
+    Index,
     Record,
     U,
     V,
@@ -26,7 +27,8 @@ Information = tuple[float, float, float]
 
 # Alignment.
 _MOST_STEPS = 4
-_SETTLED_SAMPLES = 0.15
+_SETTLED_SAMPLES = 0.12
+_STRONG_SETTLED_SAMPLES = 0.3  # a step from a strong match lands true
 _HOPELESS_PER_STEP = 0.15  # it is given up while the likeness stays under this times the steps taken
 _SHAPE_DAMPING = 12000.0  # a patch says little of its shape in one frame
 _OUTLIER_SD = 1.5
@@ -48,7 +50,6 @@ _LEAST_STRETCH, _MOST_STRETCH = 0.6, 1.7
 _MARGIN_PX = 4
 
 _NO_INFORMATION = (0.0, 0.0, 0.0)
-_FINE, _COARSE, _ANCHOR, _RECENT = np.int64([FINE, COARSE, ANCHOR, RECENT])  # a literal would compile a step anew
 _INNER = np.maximum(abs(U), abs(V)) < SIDE / 2 - 1  # the rim only serves the gradients
 _WINDOW = (_INNER * np.exp(-(U**2 + V**2) / (2 * 6.0**2))).astype(np.float32)
 _WINDOW_SUM = float(_WINDOW.sum())
@@ -90,7 +91,7 @@ def _product(a: float, b: float, c: float, d: float, basis: Array) -> tuple[floa
 
 
 @step
-def _sample(levels: Levels, level: int, pose: Pose, basis: Array, work: Record) -> None:
+def _sample(levels: Levels, level: Index, pose: Pose, basis: Array, work: Record) -> None:
     """Fill `work.sample` with the patch at a pose: NaN on glints and outside the picture."""
     quads = levels[level]
     scale = 0.5 if level == COARSE else 1.0
@@ -163,7 +164,7 @@ def _compare(work: Record) -> tuple[float, float, float]:
         error = gain * (work.error[k] - sample_mean) - (work.look[k] - look_mean)
         work.error[k] = error
         work.weight[k] /= _ONE + tolerance * error * error
-    return np.float64(likeness), noise, total / _WINDOW_SUM
+    return np.float64(likeness), noise, np.float64(total / _WINDOW_SUM)
 
 
 @step
@@ -221,12 +222,12 @@ def _shared_structure(work: Record) -> Information:
         xy += weight * _HALF * (gx * work.gy[k] + gy * work.gx[k])
         yy += weight * gy * work.gy[k]
     least = (xx + yy) / 2 - np.sqrt((xx - yy) ** 2 / 4 + xy * xy)
-    return xx - min(least, 0.0), np.float64(xy), yy - min(least, 0.0)
+    return np.float64(xx - min(least, 0.0)), np.float64(xy), np.float64(yy - min(least, 0.0))
 
 
 @step
 def _align(
-    levels: Levels, looks: Record, which: int, level: int, pose: Pose, work: Record
+    levels: Levels, looks: Record, which: Index, level: Index, pose: Pose, work: Record
 ) -> tuple[Pose, float, Information]:
     """Gauss-Newton from a pose to the nearest match of one look: the pose, its likeness and its information."""
     basis = looks.basis[which]
@@ -248,7 +249,7 @@ def _align(
         inverse = 1 / (basis[0] * basis[3] - basis[1] * basis[2])
         a, b = inverse * (p * basis[3] - q * basis[2]), inverse * (q * basis[0] - p * basis[1])
         c, d = inverse * (r * basis[3] - s * basis[2]), inverse * (s * basis[0] - r * basis[1])
-        if du * du + dv * dv < _SETTLED_SAMPLES**2:
+        if du * du + dv * dv < (_STRONG_SETTLED_SAMPLES if likeness > STRONG else _SETTLED_SAMPLES) ** 2:
             break
     uu, uv, vv = _shared_structure(work)
     gain = _INDEPENDENT_SHARE / (noise * (spacing * (p * s - q * r)) ** 2)
@@ -289,13 +290,13 @@ def _apart(first: Pose, second: Pose) -> float:
 
 @step
 def _match_look(
-    levels: Levels, looks: Record, which: int, start: Pose, least: float, work: Record
+    levels: Levels, looks: Record, which: Index, start: Pose, least: float, work: Record
 ) -> tuple[Pose, float, Information]:
     """Align one look on both levels. The coarse one reaches further, and holds where tissue is bare or blurred."""
-    coarse, coarse_likeness, coarse_information = _align(levels, looks, which, _COARSE, start, work)
-    fine, likeness, information = _align(levels, looks, which, _FINE, coarse if coarse_likeness > FAIR else start, work)
+    coarse, coarse_likeness, coarse_information = _align(levels, looks, which, COARSE, start, work)
+    fine, likeness, information = _align(levels, looks, which, FINE, coarse if coarse_likeness > FAIR else start, work)
     if likeness < FAIR < coarse_likeness and _apart(coarse, start) > 1:
-        other = _align(levels, looks, which, _FINE, start, work)
+        other = _align(levels, looks, which, FINE, start, work)
         if other[1] > likeness:
             fine, likeness, information = other
     information = information if likeness > least else _NO_INFORMATION
@@ -310,16 +311,16 @@ def _match(levels: Levels, node: Record, looks: Record, work: Record) -> tuple[P
     """A node's pose by both its looks, with the best likeness, the anchor's likeness and the information."""
     start = _read(node.start)
     if node.anchor_likeness > STRONG:
-        pose, likeness, information = _align(levels, looks, _ANCHOR, _FINE, start, work)
+        pose, likeness, information = _align(levels, looks, ANCHOR, FINE, start, work)
         if likeness > STRONG:
             return pose, likeness, likeness, information
     # The less is known of where a hidden node is, the more likely a fair match is to be chance.
     vagueness = node.expected_variance / (node.expected_variance + _VAGUE_PX2)
     least = _WEAK if node.visible else FAIR + vagueness * (STRONG - FAIR)
-    pose, likeness, information = _match_look(levels, looks, _RECENT, start, least, work)
+    pose, likeness, information = _match_look(levels, looks, RECENT, start, least, work)
     information = _widened(information, np.float64(node.drift))
     anchored, anchor_likeness, anchor_information = _match_look(
-        levels, looks, _ANCHOR, pose if likeness > FAIR else start, max(least, _ANCHOR_LEAST), work
+        levels, looks, ANCHOR, pose if likeness > FAIR else start, max(least, _ANCHOR_LEAST), work
     )
     if anchor_likeness > likeness or _apart(pose, anchored) < _AGREEMENT_PX or anchor_likeness > _CONVINCING:
         pose, information = _combined(pose, information, anchored, anchor_information)

@@ -22,6 +22,7 @@ from vivotrack.tissue.anchored.nodes import (
     SPOTS,
     STRONG,
     TIE_COUNT,
+    Index,
     Record,
     U,
     V,
@@ -33,8 +34,8 @@ _MATCH_WEIGHT = 0.5
 _ANCHOR_WEIGHT = 0.1
 _SHARE_WEIGHT = 0.7  # of neighbours in sight
 _AROUND_WEIGHT = 0.4  # of their own likeness, which lowers the bar when they too have changed
-_LIGHT_WEIGHT = 1.0
-_HUE_WEIGHT = 3.0
+_HUE_WEIGHT = 3.0  # a change of log brightness weighs 1
+_RING_HUE_WEIGHT = 2.0
 _INTRUSION_WEIGHT = 2.0
 _MOST_COLOUR_DOUBT = 1.3
 _RETURN_MARGIN = 0.1
@@ -92,7 +93,7 @@ def _centre_likeness(looks: Record) -> float:
         return np.nan
     covariance = products - olds * news / total
     variances = squares - (olds * olds + news * news) / total
-    return (2 * covariance + _FLAT_VARIANCE * total) / (variances + _FLAT_VARIANCE * total)
+    return np.float64((2 * covariance + _FLAT_VARIANCE * total) / (variances + _FLAT_VARIANCE * total))
 
 
 @step
@@ -116,7 +117,7 @@ def _read_colours(colours: Array, clear: Array, node: Record) -> None:
 
 
 @step
-def _blend(looks: Record, which: int, rate: float) -> None:
+def _blend(looks: Record, which: Index, rate: float) -> None:
     """Move a look toward the latest, and fill in what it had never seen."""
     for level in range(2):
         for k in range(AREA):
@@ -168,7 +169,7 @@ def _around(nodes: Array, ties: Record) -> _Around:
 
 
 @step
-def _surprise(node: Record, spot: int, around: _Around, hue_weight: float) -> float:
+def _surprise(node: Record, spot: Index, around: _Around, hue_weight: float) -> float:
     """How far a spot's change of colour departs from the neighbours'. NaN on a glint."""
     change, (light, red, blue) = node.colour_change, around.colour_change
     return abs(change[spot, 0] - light) + hue_weight * (abs(change[spot, 1] - red) + abs(change[spot, 2] - blue))
@@ -179,7 +180,7 @@ def _intrusion(node: Record, around: _Around) -> float:
     """The root mean square surprise of all spots, which rises as soon as an instrument enters the patch."""
     total = 0.0
     for spot in range(SPOTS):
-        surprise = _surprise(node, spot, around, 2.0)
+        surprise = _surprise(node, spot, around, _RING_HUE_WEIGHT)
         total += 0.0 if np.isnan(surprise) else min(surprise, _GREATEST_SURPRISE) ** 2
     return np.sqrt(total / SPOTS)
 
@@ -190,7 +191,7 @@ def _evidence(node: Record, around: _Around, intrusion: float) -> float:
     evidence = _BENEFIT_OF_DOUBT + node.centre_likeness - _AROUND_WEIGHT * around.centre_likeness
     evidence += _MATCH_WEIGHT * node.likeness * node.trusted + _ANCHOR_WEIGHT * node.anchor_likeness
     evidence += _SHARE_WEIGHT * around.share
-    doubt = _LIGHT_WEIGHT * _surprise(node, np.int64(0), around, _HUE_WEIGHT / _LIGHT_WEIGHT)
+    doubt = _surprise(node, np.int64(0), around, _HUE_WEIGHT)
     evidence -= np.minimum(doubt + _INTRUSION_WEIGHT * intrusion, _MOST_COLOUR_DOUBT)
     if not node.visible:
         evidence -= _RETURN_MARGIN + _DOUBT_PER_PX * np.sqrt(node.variance)
@@ -202,7 +203,7 @@ def _evidence(node: Record, around: _Around, intrusion: float) -> float:
 def _learn_colours(node: Record, around: _Around) -> None:
     """Follow the neighbours' change even while hidden, and a spot's own unless it is sudden."""
     for spot in range(SPOTS):
-        surprise = _surprise(node, spot, around, 2.0)
+        surprise = _surprise(node, spot, around, _RING_HUE_WEIGHT)
         for channel in range(3):
             change = around.colour_change[channel]
             if node.visible and not np.isnan(surprise):
@@ -220,9 +221,9 @@ def _learn_looks(node: Record, looks: Record, around: _Around, intrusion: float)
     node.frames_seen += 1
     if node.frames_seen <= _ANCHOR_FRAMES:
         rate = 1 / node.frames_seen
-        _blend(looks, np.int64(ANCHOR), rate)
+        _blend(looks, ANCHOR, rate)
     node.drift += rate * (node.variance - node.drift + _DRIFT_PX2)
-    _blend(looks, np.int64(RECENT), rate)
+    _blend(looks, RECENT, rate)
 
 
 @kernel
@@ -239,7 +240,7 @@ def judge(nodes: Array, looks: Array, ties: Array) -> None:
             if np.isnan(evidence):  # a glint says nothing new
                 node.visible = node.visible or (node.trusted and node.likeness > FAIR) or around.share > 0.8
                 if node.visible:
-                    _blend(looks[i], np.int64(RECENT), 0.0)
+                    _blend(looks[i], RECENT, 0.0)
                 continue
             node.visible = evidence > 0
             _learn_colours(node, around)

@@ -4,7 +4,16 @@ import numpy as np
 
 from vivotrack.core.arrays import Array
 from vivotrack.core.jit import kernel, step
-from vivotrack.tissue.anchored.nodes import FAIR, LEAST_GUIDES, REST_FRAMES, STRONG, SUPPORT_SLOTS, TIE_COUNT, Record
+from vivotrack.tissue.anchored.nodes import (
+    FAIR,
+    LEAST_GUIDES,
+    REST_FRAMES,
+    STRONG,
+    SUPPORT_SLOTS,
+    TIE_COUNT,
+    Index,
+    Record,
+)
 
 _FIRST_MISFIT_PX2 = 0.3
 _LATE_MISFIT_PX2 = 20.0  # a newcomer may be on an instrument, and has to earn its weight
@@ -74,7 +83,7 @@ def _squared_distance(node: Record, other: Record) -> float:
 
 
 @step
-def _remoteness(node: Record, support: Record, slot: int) -> float:
+def _remoteness(node: Record, support: Record, slot: Index) -> float:
     """Some supports count as nearer than they are, so that every node has ties beyond any instrument's width."""
     return _squared_distance(node, support) * (1 / 16 if slot % 16 == 0 else 1 / 4 if slot % 4 == 0 else 1.0)
 

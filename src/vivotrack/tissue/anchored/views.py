@@ -41,8 +41,6 @@ class View(NamedTuple):
     levels
         Local contrast at the working size and at half of it. Each uint32 packs the four pixels that one bilinear
         sample needs, or is 0 where one of them is unusable.
-    contrast
-        The finer level as a plain uint8 picture: 128 is flat and 0 is unusable.
     colours
         The RGB picture, a little blurred.
     clear
@@ -56,7 +54,6 @@ class View(NamedTuple):
     """
 
     levels: tuple[Array, Array]
-    contrast: Array
     colours: Array
     clear: Array
     scope: Array
@@ -72,8 +69,8 @@ class Viewer:
         self._shrink = max(1, round(np.sqrt(width * height / _WORKING_AREA_PX2)))
         self._flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
         self._flow.setFinestScale(0)
-        self._flow.setPatchStride(4)
-        self._flow.setGradientDescentIterations(8)
+        self._flow.setPatchStride(5)
+        self._flow.setGradientDescentIterations(12)
         self._last_broad: Array | None = None
 
     def to_view(self, points: Array) -> Array:
@@ -98,10 +95,11 @@ class Viewer:
         levels = _packed(fine), _packed(_local_contrast(half, _PATCH_BAND))
 
         broad = _local_contrast([cv2.pyrDown(plane) for plane in half], _FLOW_BAND)
-        flow = self._flow.calc(broad if self._last_broad is None else self._last_broad, broad, None)
+        last = broad if self._last_broad is None else self._last_broad
+        flow = self._flow.calc(last, broad, None)  # type: ignore[call-overload]
         if not blank:
             self._last_broad = broad
-        return View(levels, fine, cv2.blur(colours, (3, 3)), cv2.erode(fine, _SQUARE), scope, flow, blank)
+        return View(levels, cv2.blur(colours, (3, 3)), cv2.erode(fine, _SQUARE), scope, flow, blank)
 
     def shrunk(self, pixels: Array) -> Array:
         """A frame at the working size, as a new uint8 array that is large enough for optical flow."""
@@ -111,6 +109,11 @@ class Viewer:
         small = cv2.resize(whole, (width, height), interpolation=cv2.INTER_AREA)
         below, right = (max(0, _SMALLEST_SIDE_PX - side) for side in (height, width))
         return cv2.copyMakeBorder(small, 0, below, 0, right, cv2.BORDER_REFLECT) if below or right else small
+
+
+def unpacked(level: Array) -> Array:
+    """One of a view's levels as a plain uint8 picture: 128 is flat and 0 is unusable."""
+    return level[1:, 1:].astype(np.uint8)  # the low byte
 
 
 def _as_uint8(pixels: Array) -> Array:
@@ -138,9 +141,10 @@ def _compressed(
     logarithm: Array, weight: Array, mean: Array, mean_weight: Array, half_contrast: float, unusable: int
 ) -> Array:
     """Log-ratios squeezed into 1 to 255, so that no single strong edge rules a patch."""
-    contrast = np.empty(logarithm.shape, np.uint8)
-    for y in range(contrast.shape[0]):
-        for x in range(contrast.shape[1]):
+    height, width = logarithm.shape
+    contrast = np.empty((height, width), np.uint8)
+    for y in range(height):
+        for x in range(width):
             ratio = logarithm[y, x] / weight[y, x] - mean[y, x] / mean_weight[y, x]
             level = np.float32(128.5) + np.float32(127) * ratio / (abs(ratio) + np.float32(half_contrast))
             contrast[y, x] = np.int32(level if weight[y, x] > np.float32(0.6) else np.float32(unusable))
