@@ -9,8 +9,9 @@ from vivotrack.tissue.anchored.nodes import COARSE, LEAST_GUIDES, RECENT, SIDE, 
 from vivotrack.tissue.anchored.views import View, unpacked
 
 _SEARCH_PX = 30.0  # beyond three standard deviations
-_GUIDED_SEARCH_FRAMES = 5  # a support that has guides will mostly return by itself
-_ANYWHERE_SHARE = 0.75
+_MOST_SEARCHES = 3  # in a frame: one near where a support should be, and the rest anywhere for those with no guides
+_GUIDED_SHARE = 0.2  # of frames; a support that has guides will mostly return by itself
+_CARRIED_SHARE = 0.35
 _TURN_SD_DEG = 22
 _ZOOM_SD = 0.15
 _TEMPLATE_SIDE = 15  # fits inside a patch when turned
@@ -23,7 +24,7 @@ _LEAST_INFORMATION = 0.5  # its determinant; an edge matches anywhere along itse
 
 
 class Finder:
-    """Makes at most one search in each frame, for one of the `wanted` supports."""
+    """Makes a few searches in each frame, for lost ones among the `wanted` supports. Its chance is seeded."""
 
     def __init__(self) -> None:
         self.wanted = np.empty(0, int)
@@ -34,20 +35,23 @@ class Finder:
         lost = self.wanted[~tables.nodes["visible"][self.wanted]]
         if not len(lost):
             return
-        slot = lost[self._chance.integers(len(lost))]
-        node = tables.nodes[slot]
-        shape, radius_px = node["pose"][2:].reshape(2, 2), _SEARCH_PX + 3 * np.sqrt(node["variance"])
-        if node["guides"] >= LEAST_GUIDES:
-            if self._chance.random() * _GUIDED_SEARCH_FRAMES > 1:
-                return
-        elif self._chance.random() < _ANYWHERE_SHARE:  # adrift: it could be anywhere, and the camera may have turned
-            turn_deg, zoom = self._chance.normal(0, (_TURN_SD_DEG, _ZOOM_SD))
-            turn = cv2.getRotationMatrix2D((0, 0), turn_deg, np.exp(zoom))[:, :2]
-            shape = turn @ (shape if self._chance.random() < 0.5 else node["seen_shape"].reshape(2, 2))
-            radius_px = np.inf
-        place = _best_place(view, tables.looks[slot], node["pose"][:2], shape, radius_px)
-        if place is not None:
-            self._confirm(view, tables, slot, place, shape)
+        for attempt, slot in enumerate(lost[self._chance.integers(len(lost), size=_MOST_SEARCHES)]):
+            node = tables.nodes[slot]
+            adrift = node["guides"] < LEAST_GUIDES
+            if attempt == 0 and (adrift or self._chance.random() < _GUIDED_SHARE):
+                shape, radius_px = node["pose"][2:].reshape(2, 2), _SEARCH_PX + 3 * np.sqrt(node["variance"])
+            elif adrift:
+                shape, radius_px = self._guessed_shape(node), np.inf
+            else:
+                continue
+            if (place := _best_place(view, tables.looks[slot], node["pose"][:2], shape, radius_px)) is not None:
+                self._confirm(view, tables, slot, place, shape)
+
+    def _guessed_shape(self, node: Record) -> Array:
+        """The camera may have turned and moved closer while the node was out of sight."""
+        turn_deg, zoom = self._chance.normal(0, (_TURN_SD_DEG, _ZOOM_SD))
+        shape = node["pose"][2:] if self._chance.random() < _CARRIED_SHARE else node["seen_shape"]
+        return cv2.getRotationMatrix2D((0, 0), turn_deg, np.exp(zoom))[:, :2] @ shape.reshape(2, 2)
 
     def _confirm(self, view: View, tables: Tables, slot: int, place: Array, shape: Array) -> None:
         """One patch can be mistaken for another, so a find counts only if lost neighbours turn up beside it."""
@@ -59,7 +63,7 @@ class Finder:
         group = np.append(slot, supports[nearest])
 
         trial = nodes[group]
-        shapes = trial["pose"][:, 2:].reshape(-1, 2, 2)
+        shapes = trial["seen_shape"].reshape(-1, 2, 2)
         trial["start"][:, :2] = place + np.vstack([(0, 0), offsets[nearest]]) @ shape.T
         trial["start"][:, 2:] = (shape @ np.linalg.pinv(shapes[0]) @ shapes).reshape(-1, 4)
         trial["doubtful"] = True

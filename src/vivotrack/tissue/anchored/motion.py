@@ -16,7 +16,7 @@ _LEAST_SUPPORTS = 12  # with fewer matches, the flow itself is sampled
 _PROBES_ACROSS = 7
 _STIFFNESS_PX2 = 100.0  # against a turn that rests on a small cluster
 _FARTHEST_PX = 5000.0  # a camera that zooms in for ever would send hidden nodes to infinity
-_GREATEST_ZOOM = 20.0
+_GREATEST_ZOOM = 2.5  # since a node was last seen
 
 
 @step
@@ -35,6 +35,11 @@ def _place(pose: Array) -> complex:
 @step
 def _square(z: complex) -> float:
     return z.real**2 + z.imag**2
+
+
+@step
+def _area(shape: Array) -> float:
+    return shape[0] * shape[3] - shape[1] * shape[2]
 
 
 @kernel
@@ -108,8 +113,8 @@ def carry(flow: Array, nodes: Array) -> None:
         place = _place(node.start) if node.visible else turn * _place(node.pose) + shift
         node.carried[0] = min(max(place.real, -_FARTHEST_PX), _FARTHEST_PX)
         node.carried[1] = min(max(place.imag, -_FARTHEST_PX), _FARTHEST_PX)
+        area_change = _square(turn) * _area(node.pose[2:]) / _area(node.seen_shape)
+        own_turn = turn if 1 / _GREATEST_ZOOM**2 < area_change < _GREATEST_ZOOM**2 else turn * (1 / abs(turn))
         for column in (2, 3):
-            axis = complex(np.float64(node.pose[column]), np.float64(node.pose[column + 2]))
-            if 1 / _GREATEST_ZOOM**2 < _square(turn * axis) < _GREATEST_ZOOM**2:
-                axis *= turn
+            axis = own_turn * complex(np.float64(node.pose[column]), np.float64(node.pose[column + 2]))
             node.carried[column], node.carried[column + 2] = axis.real, axis.imag

@@ -4,7 +4,7 @@ import numpy as np
 
 from vivotrack.core.arrays import Array
 from vivotrack.core.jit import kernel, step
-from vivotrack.tissue.anchored.nodes import LEAST_GUIDES, REST_FRAMES, STRONG, TIE_COUNT, Record
+from vivotrack.tissue.anchored.nodes import LEAST_GUIDES, LOST_VARIANCE_PX2, REST_FRAMES, STRONG, TIE_COUNT, Record
 
 # How much a neighbour's word is worth.
 _TRUSTED_VARIANCE_PX2 = 2.0
@@ -20,7 +20,7 @@ _SHAPE_PRIOR = 100.0
 _RIGIDITY_PX2 = 4.0
 _SHAPE_PULL = 0.3
 _LEAST_VARIANCE_PX2 = 0.03
-_PRIOR_GAIN = 0.5
+_FIT_VARIANCE_SHARE = 0.5
 _OWN_MOTION = 0.1
 _SLACK_GAIN = 0.5
 _FLOW_DOUBT_PX2 = 1.0
@@ -79,6 +79,7 @@ def _gather(nodes: Array, node: Record, ties: Record, fit: Record) -> int:
 def _fit_affine(node: Record, fit: Record) -> None:
     """Set `expected` by a robust affine map from the node's own coordinates to where its neighbours are now."""
     carried = node.carried
+    shape_prior = _SHAPE_PRIOR * min(1.0, LOST_VARIANCE_PX2 / node.carried_variance)
     for _ in range(_REWEIGHTINGS):
         total = mean_u = mean_v = mean_x = mean_y = uu = uv = vv = ux = vx = uy = vy = _ZERO
         for k in range(TIE_COUNT):
@@ -88,7 +89,7 @@ def _fit_affine(node: Record, fit: Record) -> None:
             uu, uv, vv = uu + weight * u * u, uv + weight * u * v, vv + weight * v * v
             ux, vx, uy, vy = ux + weight * u * x, vx + weight * v * x, uy + weight * u * y, vy + weight * v * y
         mean_u, mean_v, mean_x, mean_y = mean_u / total, mean_v / total, mean_x / total, mean_y / total
-        stiffness = np.float32(_SHAPE_PRIOR + _RIGIDITY_PX2 * total)  # toward the carried shape
+        stiffness = np.float32(shape_prior + _RIGIDITY_PX2 * total)  # toward the carried shape
         uu += stiffness - total * mean_u * mean_u
         vv += stiffness - total * mean_v * mean_v
         uv -= total * mean_u * mean_v
@@ -111,7 +112,7 @@ def _fit_affine(node: Record, fit: Record) -> None:
         return
     node.expected[0], node.expected[1] = carried[0] + x, carried[1] + y
     node.expected[2], node.expected[3], node.expected[4], node.expected[5] = a, b, c, d
-    node.expected_variance = _LEAST_VARIANCE_PX2 + _PRIOR_GAIN * (leverage + scatter / (2 * total))
+    node.expected_variance = _LEAST_VARIANCE_PX2 + _FIT_VARIANCE_SHARE * (leverage + scatter / (2 * total))
 
 
 @step
