@@ -13,6 +13,7 @@ from vivotrack.tissue.anchored.views import View, Viewer, unpacked
 _CHOSEN_POINTS = 100  # about so many, unless they would crowd each other
 _CLOSEST_PX = 5
 _MARGIN_SIDE_PX = 15
+_METAL_SATURATION = 0.3  # of the median; grey video has none, and so keeps everything
 _LETTERING_STEP_GREY = 70  # within three pixels; tissue seen through a lens has softer edges
 
 
@@ -26,14 +27,16 @@ def free_corners(view: View, clearance_px: float, taken: Array) -> Array:
 
 
 def good_points(view: View, viewer: Viewer, region: Region | None) -> Array:
-    """Well-spread, well-textured points in pixels of the frame, clear of glints, lettering and the black surround."""
+    """Well-spread, well-textured points in pixels of the frame, clear of glints, metal, lettering and surround."""
     grey, contrast = cv2.cvtColor(view.colours, cv2.COLOR_RGB2GRAY), unpacked(view.levels[FINE])
     soft = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) < _LETTERING_STEP_GREY
+    saturation = cv2.cvtColor(view.colours, cv2.COLOR_RGB2HSV)[..., 1]
+    likely_tissue = soft & (saturation >= _METAL_SATURATION * np.median(saturation[view.scope > 0]))
     wanted = np.ones_like(soft)
     if region is not None:
         wanted = region.contains(viewer.to_frame(np.indices(grey.shape)[::-1].transpose(1, 2, 0)))
     # Fluorescent spots are as sharp as lettering, so ask for less where too little would be left.
-    for allowed in (_shrunk(contrast * soft, _MARGIN_SIDE_PX), _shrunk(contrast, 3)):
+    for allowed in (_shrunk(contrast * likely_tissue, _MARGIN_SIDE_PX), _shrunk(contrast, 3)):
         allowed = allowed * wanted
         if np.count_nonzero(allowed) > 0.2 * np.count_nonzero(wanted * view.scope):
             break

@@ -14,7 +14,7 @@ _LEAST_CLEARANCE_PX = 8
 _UPKEEP_FRAMES = 10
 _HOLDS_PLACE_FRAMES = 40  # for so long a hidden support keeps new ones off whatever covers it
 _STALE_FRAMES = 100
-_HIDDEN_VARIANCE_PX2 = 2.0  # added for the confidence, which is thus under a third for any hidden point
+_HIDDEN_VARIANCE_PX2 = 2.0  # added for the confidence, which is thus at most a third for any hidden point
 
 
 class Network:
@@ -62,7 +62,9 @@ class Network:
         """The points' positions, whether they are in sight, and their confidence, in the view last advanced to."""
         points = self._tables.nodes[SUPPORT_SLOTS:]
         visible = points["visible"] & (not view.blank)
-        variance = points["variance"] + points["drift"] + _HIDDEN_VARIANCE_PX2 * ~visible
+        variance = points["variance"] + points["drift"]
+        # A point that is in sight and yet vague is often on the wrong thing, so its errors have a long tail.
+        variance = variance + np.where(visible, 2 * variance**2, _HIDDEN_VARIANCE_PX2)
         return points["pose"][:, :2].astype(float), visible, (not view.blank) / (1 + variance)
 
     def _examine(self, view: View, tables: Tables) -> None:

@@ -29,15 +29,15 @@ from vivotrack.tissue.anchored.nodes import (
 )
 
 # The evidence that a node is in sight is a weighted sum, in units of the likeness at its centre.
-_BENEFIT_OF_DOUBT = 0.1
-_MATCH_WEIGHT = 0.5
+_LEAST_EVIDENCE = 0.15
+_MATCH_WEIGHT = 0.8
 _ANCHOR_WEIGHT = 0.1
 _SHARE_WEIGHT = 0.7  # of neighbours in sight
 _AROUND_WEIGHT = 0.4  # of their own likeness, which lowers the bar when they too have changed
 _HUE_WEIGHT = 3.0  # a change of log brightness weighs 1
 _RING_HUE_WEIGHT = 2.0
 _INTRUSION_WEIGHT = 2.0
-_MOST_COLOUR_DOUBT = 1.3
+_MOST_COLOUR_DOUBT = 0.9
 _RETURN_MARGIN = 0.1
 _DOUBT_PER_PX = 0.1
 _PATIENCE_PER_FRAME = 0.005  # tissue goes on changing while it is hidden
@@ -52,6 +52,9 @@ _DRIFT_PX2 = 0.02
 _ANCHOR_FRAMES = 3  # averaged into the anchor, to quieten its noise
 
 _NEAR_PX = 20.0
+_FARTHEST_PX = 50.0
+_STRAY_MISFIT_PX2 = 20.0
+_SURROUNDED = 0.8  # the share of neighbours in sight that vouches for a node under a glint
 _RING_PX = 6.0
 _WARY_INTRUSION = 0.15  # the change of colour on the ring at which looks are learnt at half the rate
 _ALARMING_INTRUSION = 0.22  # and at which a node is half calm
@@ -152,11 +155,11 @@ def _around(nodes: Array, ties: Record) -> _Around:
     centre = likeness = total * STRONG
     light = red = blue = 0.0
     for k in range(TIE_COUNT):
-        distance2 = (ties.u[k] ** 2 + ties.v[k] ** 2) / _NEAR_PX**2
-        if ties.support[k] < 0 or distance2 > 6:
+        distance2 = ties.u[k] ** 2 + ties.v[k] ** 2
+        if ties.support[k] < 0 or distance2 > _FARTHEST_PX**2:
             continue
         other = nodes[ties.support[k]]
-        weight = 1 / ((1 + distance2) * (1 + ties.misfit[k] / _NEAR_PX))
+        weight = 1 / ((1 + distance2 / _NEAR_PX**2) * (1 + ties.misfit[k] / _STRAY_MISFIT_PX2))
         everyone += weight * other.in_view
         if other.witness:
             total += weight
@@ -188,7 +191,7 @@ def _intrusion(node: Record, around: _Around) -> float:
 @step
 def _evidence(node: Record, around: _Around, intrusion: float) -> float:
     """Positive if the node is in sight. NaN under a glint."""
-    evidence = _BENEFIT_OF_DOUBT + node.centre_likeness - _AROUND_WEIGHT * around.centre_likeness
+    evidence = node.centre_likeness - _AROUND_WEIGHT * around.centre_likeness - _LEAST_EVIDENCE
     evidence += _MATCH_WEIGHT * node.likeness * node.trusted + _ANCHOR_WEIGHT * node.anchor_likeness
     evidence += _SHARE_WEIGHT * around.share
     doubt = _surprise(node, np.int64(0), around, _HUE_WEIGHT)
@@ -238,7 +241,7 @@ def judge(nodes: Array, looks: Array, ties: Array) -> None:
             node.calm = 1 / (1 + (intrusion / _ALARMING_INTRUSION) ** 4)
             evidence = _evidence(node, around, intrusion)
             if np.isnan(evidence):  # a glint says nothing new
-                node.visible = node.visible or (node.trusted and node.likeness > FAIR) or around.share > 0.8
+                node.visible = node.visible or (node.trusted and node.likeness > FAIR) or around.share > _SURROUNDED
                 if node.visible:
                     _blend(looks[i], RECENT, 0.0)
                 continue
