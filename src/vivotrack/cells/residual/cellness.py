@@ -59,11 +59,11 @@ def find_cells(whitened: Array, least_cellness: float) -> Array:
     return apart(peaks, 0.8 * RADIUS_PX)
 
 
-def judge(patches: Array) -> Array:
+def judge(squares: Array) -> Array:
     """One row of `dx, dy, radius, cellness` for the cell at the middle of each whitened patch."""
-    if not len(patches):
+    if not len(squares):
         return np.empty((0, 4), np.float32)
-    answers = _answers(np.stack([even_out(patch) for patch in patches])).reshape(len(patches), -1, 4)
+    answers = _answers(np.stack([even_out(patch) for patch in squares])).reshape(len(squares), -1, 4)
     best = answers[np.arange(len(answers)), answers[..., CELLNESS].argmax(axis=1)]
     agrees = np.hypot(*np.moveaxis(answers[..., :2] - best[:, None, :2], -1, 0)) < STRIDE_PX
     votes = (answers[..., CELLNESS] * agrees + 1e-20)[..., None]
@@ -71,6 +71,12 @@ def judge(patches: Array) -> Array:
     verdicts[:, :2] -= PATCH_REACH_PX - REACH_PX
     verdicts[:, CELLNESS] = best[:, CELLNESS]
     return np.asarray(verdicts)
+
+
+def patches(image: Array, places: Array, reach_px: int = PATCH_REACH_PX) -> Array:
+    """The squares of an image round `(N, 2)` places."""
+    side = 2 * reach_px + 1
+    return np.array([image[y : y + side, x : x + side] for x, y in places.round().astype(int) - reach_px])
 
 
 def apart(verdicts: Array, distance_px: float) -> Array:

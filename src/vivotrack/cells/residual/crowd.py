@@ -6,7 +6,7 @@ import numpy as np
 
 from vivotrack.cells.residual import fitting
 from vivotrack.cells.residual.background import Background
-from vivotrack.cells.residual.cellness import CELLNESS, PATCH_REACH_PX, judge
+from vivotrack.cells.residual.cellness import CELLNESS, PATCH_REACH_PX, judge, patches
 from vivotrack.cells.residual.log import Log, Piece
 from vivotrack.cells.residual.looks import HEIGHT, WIDTH, basis, window
 from vivotrack.cells.residual.motion import MOTION_FIELDS, Motion
@@ -24,6 +24,7 @@ _LIFE = np.dtype(
         ("clicked", "?"),
         ("studied", "f8"),  # frames in which all of it was seen
         ("doubts", "f8"),  # verdicts in a row that it is no cell
+        ("birthplace", "f8", 2),
         ("recentred", "f8", 2),  # how far its template's centre has been moved since birth
         *MOTION_FIELDS,
         *_PORTRAIT_FIELDS,
@@ -38,6 +39,7 @@ _LEARNING_RATE = 0.12
 _LEAST_CELLNESS, _LEAST_FIT, _MOST_DOUBTS = 0.15, 0.15, 2
 _CROWDED, _CROWDED_DOUBT = 0.15, 0.4  # the overlap past which a verdict is shaky, and what it then counts for
 _RECENTRE_PX, _RECENTRE_CELLNESS = 1.0, 0.7
+_SAME_CELL_PX, _PLAIN_BENEFIT = 0.7 * RADIUS_PX, 0.35  # clutter and neighbours lower a real cell's verdict too
 _CLICK_REACH_PX = 1.0 * RADIUS_PX
 _STILL_SHARE = 0.15  # a clicked cell lies in the background if the residual has less than this of the energy there
 
@@ -65,7 +67,7 @@ class Crowd:
         """Take in one view of the strip. Returns the id of the cell under each of the clicks."""
         if elapsed_frames > _LONGEST_BLINK_FRAMES:
             self._keep(np.zeros(len(self._cells), bool))
-        self._frame, self._in_view = frame, in_view
+        self._frame, self._whitened, self._in_view = frame, whitened, in_view
         self._residual = self._background.subtracted_from(whitened, in_view)
         self._follow(elapsed_frames)
         self._admit()
@@ -167,7 +169,7 @@ class Crowd:
         cell, life = np.zeros(1, fitting.CELL), np.zeros(1, _LIFE)
         cell["x"], cell["y"], cell["gain"], cell["energy"], cell["seen"] = x, y, 1, energy, True
         cell["fit"] = energy / (energy + np.vdot(left, left) + 1e-30)
-        life["id"], life["age"] = self._born, 1
+        life["id"], life["age"], life["birthplace"] = self._born, 1, (x, y)
         if not is_still:
             life["velocity"], life["pace"] = self._motion.common_velocity, self._motion.common_pace
         self._log.note_verdicts(self._frame, life["id"], (verdict - (x, y, 0, 0))[None], 1, 0, look[None])
@@ -184,6 +186,7 @@ class Crowd:
         if not which.any():
             return
         lives, verdicts = self._lives[which], judge(self._portraits[which])
+        self._check_in_frame(verdicts, self._places[which], lives)
         sittings = lives["sittings"]
         off_centre, crowding = verdicts[:, :2] - lives["off_pixel"] / sittings[:, None], lives["crowding"] / sittings
         verdicts[:, :2] = off_centre + lives["recentred"]
@@ -202,6 +205,14 @@ class Crowd:
         for name, *_ in _PORTRAIT_FIELDS:
             lives[name] = 0
         self._lives[which], self._portraits[which] = lives, 0
+
+    def _check_in_frame(self, verdicts: Array, places: Array, lives: Array) -> None:
+        """A track that has never moved may be a piece of the background, so it must look like a cell there too."""
+        unmoved = np.hypot(*(places - lives["birthplace"]).T) < RADIUS_PX
+        if unmoved.any():
+            plain = judge(patches(self._whitened, places[unmoved]))
+            is_same = np.hypot(*(plain[:, :2] - verdicts[unmoved, :2]).T) < _SAME_CELL_PX
+            verdicts[unmoved, CELLNESS] *= (_PLAIN_BENEFIT + is_same * plain[:, CELLNESS]).clip(max=1)
 
     def _recentre(self, i: int, dx: int, dy: int) -> None:
         """Move a cell's centre by whole pixels, and its template the other way."""

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import solveh_banded
 
-from vivotrack.cells.residual.log import Piece, trust
+from vivotrack.cells.residual.log import Piece, chained, trust
 from vivotrack.cells.residual.looks import lopsidedness
+from vivotrack.cells.residual.stays import rehomed
 from vivotrack.cells.residual.swaps import unswapped, without_echoes
 from vivotrack.cells.residual.whitening import RADIUS_PX
 from vivotrack.core.arrays import Array
@@ -82,11 +83,8 @@ def is_cell(piece: Piece, least_cellness: float = 0.2) -> bool:
 def linked(pieces: list[Piece], has_flow: bool, clicked: set[int]) -> list[Piece]:
     """Whole tracks, from the pieces that are cells or were clicked."""
     kept = [centred(piece) for piece in pieces if piece.rows["id"][0] in clicked or is_cell(piece)]
-    if 1:
-        kept = unswapped(_stitched(kept, has_flow), has_flow)
-    if 1:
-        kept = without_echoes(kept, clicked)
-    return [smoothed(track) if 1 else track for track in _stitched(kept, has_flow)]
+    kept = without_echoes(unswapped(_stitched(kept, has_flow), has_flow), clicked)
+    return [smoothed(track) for track in _stitched(rehomed(kept), has_flow)]
 
 
 def holder(tracks: list[Piece], claim: Claim) -> Piece:
@@ -165,14 +163,4 @@ def _stitched(pieces: list[Piece], has_flow: bool) -> list[Piece]:
         start, stop = np.searchsorted(births, piece.rows["frame"][-1] + np.array([0, _LONGEST_GAP_FRAMES]), "right")
         costs = _link_costs(_end(piece, -1), _End(*(values[start:stop] for values in heads)), has_flow)
         links += [(costs[k], i, start + k) for k in np.flatnonzero(costs < _MOST_LINK_COST)]
-    successor: dict[int, int] = {}
-    continued = set()
-    for _, i, k in sorted(links):
-        if i not in successor and k not in continued:
-            successor[i] = k
-            continued.add(k)
-    chains = [[first] for first in range(len(pieces)) if first not in continued]
-    for chain in chains:
-        while chain[-1] in successor:
-            chain.append(successor[chain[-1]])
-    return [Piece.joined([pieces[k] for k in chain]) for chain in chains]
+    return chained(pieces, [(earlier, later) for _, earlier, later in sorted(links)])

@@ -70,6 +70,27 @@ class Piece:
         return float(np.average((self.verdicts["look"] ** 2).sum(axis=1), weights=self.verdicts["sittings"]))
 
 
+def unlikeness(look: Array, other: Array) -> float:
+    """One less the correlation of two looks."""
+    return float(1 - look @ other / (np.linalg.norm(look) * np.linalg.norm(other) + 1e-30))
+
+
+def chained(pieces: list[Piece], links: list[tuple[int, int]]) -> list[Piece]:
+    """Join pieces along the links, best first, that leave each one successor at most. Empty ones are dropped."""
+    successor: dict[int, int] = {}
+    continued = set()
+    for earlier, later in links:
+        if earlier not in successor and later not in continued:
+            successor[earlier] = later
+            continued.add(later)
+    chains = [[first] for first in range(len(pieces)) if first not in continued]
+    for chain in chains:
+        while chain[-1] in successor:
+            chain.append(successor[chain[-1]])
+    joined = [Piece.joined([pieces[k] for k in chain]) if chain[1:] else pieces[chain[0]] for chain in chains]
+    return [piece for piece in joined if piece.rows["seen"].any() and len(piece.verdicts)]
+
+
 class _Ledger:
     """Rows of one dtype, added a few at a time and read back by id."""
 

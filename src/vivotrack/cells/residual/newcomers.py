@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from vivotrack.cells.residual.cellness import CELLNESS, PATCH_REACH_PX, apart, find_cells, judge
+from vivotrack.cells.residual.cellness import CELLNESS, apart, find_cells, judge, patches
 from vivotrack.cells.residual.fitting import NEIGHBOUR_PX
 from vivotrack.cells.residual.strip import Strip
 from vivotrack.cells.residual.whitening import RADIUS_PX
@@ -49,14 +49,14 @@ class Lookout:
     def moving(self, residual: Array, background: Array, in_view: Array, known: Array) -> Array:
         """Cells that are left in the residual. The network is asked only where something is."""
         peaks = self._peaks(residual, in_view, known)
-        verdicts = judge(_patches(residual, peaks, PATCH_REACH_PX))
+        verdicts = judge(patches(residual, peaks))
         verdicts[:, :2] += peaks
         verdicts = verdicts[verdicts[:, CELLNESS] > _MOVING_CELLNESS]
         if not len(verdicts):
             return verdicts
         verdicts = apart(verdicts[self._has_room(verdicts[:, :2], in_view, known)], 1.5 * RADIUS_PX)
         # Where a cell has left its trace in the background, the residual shows its negative and the frame nothing.
-        left, behind = (_patches(image, verdicts[:, :2], int(RADIUS_PX) + 1) for image in (residual, background))
+        left, behind = (patches(image, verdicts[:, :2], int(RADIUS_PX) + 1) for image in (residual, background))
         return verdicts[
             [np.vdot(new, old) > -_MOST_CANCELLED * np.vdot(new, new) for new, old in zip(left, behind, strict=True)]
         ]
@@ -87,8 +87,3 @@ class Lookout:
 
 def _gaps(places: Array, cells: Array) -> Array:
     return np.asarray(np.hypot(places[:, :1] - cells["x"], places[:, 1:] - cells["y"]))
-
-
-def _patches(image: Array, places: Array, reach_px: int) -> Array:
-    side = 2 * reach_px + 1
-    return np.array([image[y : y + side, x : x + side] for x, y in places.round().astype(int) - reach_px])

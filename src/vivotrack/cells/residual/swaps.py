@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vivotrack.cells.residual.log import Piece, trust
+from vivotrack.cells.residual.log import Piece, chained, trust, unlikeness
 from vivotrack.cells.residual.whitening import RADIUS_PX
 from vivotrack.core.arrays import Array
 
@@ -85,7 +85,7 @@ def unswapped(tracks: list[Piece], has_flow: bool) -> list[Piece]:
             (past_i, future_i), (past_j, future_j) = tracks[i].split(meeting.closest), tracks[j].split(meeting.closest)
             tracks[i], tracks[j] = Piece.joined([past_i, future_j]), Piece.joined([past_j, future_i])
             holder[meeting.one], holder[meeting.other] = j, i
-    return [track for track in tracks if track.rows["seen"].any() and len(track.verdicts)]
+    return chained(tracks, [])
 
 
 def _habit(track: Piece, meeting: Meeting, side: int) -> _Habit | None:
@@ -109,12 +109,11 @@ def _change(then: _Habit | None, now: _Habit | None, frames_apart: int, has_flow
     if then is None or now is None:
         return 0.0 if then is now else _UNMATCHED_COST
     energies = then.look @ then.look + 1e-30, now.look @ now.look + 1e-30
-    unlike = 1 - then.look @ now.look / np.sqrt(energies[0]) / np.sqrt(energies[1])
     speeds = np.log((then.speed + _STILL_PX_PER_FRAME) / (now.speed + _STILL_PX_PER_FRAME))
     speed_trust = min(then.speed_frames, now.speed_frames) / _SPEED_FRAMES
     lanes = (then.lane - now.lane) / min(0.7 + 0.06 * frames_apart, 2.5)
     return float(
-        _LOOK_COST * np.log1p(4 * unlike) / 4
+        _LOOK_COST * np.log1p(4 * unlikeness(then.look, now.look)) / 4
         + _CONTRAST_COST * np.log1p(np.log(energies[0] / energies[1]) ** 2)
         + _SPEED_COST * min(speed_trust, 1) * np.log1p(2 * speeds**2)
         + _LANE_COST * has_flow * np.log1p(lanes**2 / 3)

@@ -1,0 +1,81 @@
+"""Keep an adherent cell's track at home when a passing cell has carried it off."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from vivotrack.cells.residual.log import Piece, chained, trust, unlikeness
+from vivotrack.cells.residual.whitening import RADIUS_PX
+from vivotrack.core.arrays import Array
+
+_STAY_FRAMES = 60  # at least
+_STILL_PX = 0.3 * RADIUS_PX
+_SAME_PLACE_PX = 0.6 * RADIUS_PX
+_LONGEST_ABSENCE_FRAMES, _LONGEST_OVERLAP_FRAMES = 300, 30
+_MOST_UNLIKE = 0.5
+
+
+class _Stay(NamedTuple):
+    """A stretch of one track in which it keeps to one place."""
+
+    first: int
+    last: int
+    track: int
+    place: Array
+    look: Array
+
+
+def rehomed(tracks: list[Piece]) -> list[Piece]:
+    """Join each stay to a later one of the same look in the same place. What lay between becomes loose pieces."""
+    stays = sorted((stay for i, track in enumerate(tracks) for stay in _stays(i, track)), key=lambda stay: stay[:3])
+    cuts: dict[int, list[int]] = {}
+    joins = []
+    open_stays: list[_Stay] = []
+    for stay in stays:
+        open_stays = [old for old in open_stays if stay.first - old.last < _LONGEST_ABSENCE_FRAMES]
+        for i, old in enumerate(open_stays):
+            if _continues(old, stay):
+                if old.track != stay.track:
+                    parting = min(old.last, stay.first - 1)
+                    cuts.setdefault(old.track, []).append(parting)
+                    cuts.setdefault(stay.track, []).append(stay.first - 1)
+                    joins.append(((old.track, parting), (stay.track, stay.first - 1)))
+                del open_stays[i]
+                break
+        open_stays.append(stay)
+    return _rejoined(tracks, cuts, joins)
+
+
+def _stays(index: int, track: Piece) -> list[_Stay]:
+    path, first = track.path, track.rows["frame"][0]
+    is_still = np.hypot(*(path[_STAY_FRAMES:] - path[: max(len(path) - _STAY_FRAMES, 0)]).T) < _STILL_PX
+    covered = np.convolve(is_still, np.ones(_STAY_FRAMES + 1)) > 0.5 if is_still.any() else is_still
+    edges = np.flatnonzero(np.diff(covered, prepend=False, append=False))
+    stays = []
+    for start, stop in zip(edges[::2], edges[1::2], strict=True):
+        _, verdicts = track.between(first + start, first + stop)
+        if len(verdicts):
+            look = np.average(verdicts["look"], axis=0, weights=trust(verdicts))
+            stays.append(_Stay(first + start, first + stop - 1, index, np.median(path[start:stop], axis=0), look))
+    return stays
+
+
+def _continues(old: _Stay, new: _Stay) -> bool:
+    is_after = new.first > max(old.last - _LONGEST_OVERLAP_FRAMES, old.first)
+    return (
+        is_after
+        and np.hypot(*(new.place - old.place)) < _SAME_PLACE_PX
+        and unlikeness(old.look, new.look) < _MOST_UNLIKE
+    )
+
+
+def _rejoined(tracks: list[Piece], cuts: dict[int, list[int]], joins: list[tuple[tuple[int, int], ...]]) -> list[Piece]:
+    """Cut tracks after the given frames. A join leads from the part before one cut to the part after another."""
+    parts, before, after = [], {}, {}
+    for i, rest in enumerate(tracks):
+        for frame in sorted(set(cuts.get(i, []))):
+            part, rest = rest.split(frame)
+            before[i, frame], after[i, frame] = len(parts), len(parts) + 1
+            parts.append(part)
+        parts.append(rest)
+    return chained(parts, [(before[end], after[start]) for end, start in joins])
