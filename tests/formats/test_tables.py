@@ -169,3 +169,16 @@ def test_users_text_is_never_a_formula_and_reads_back(tmp_path_factory, texts):
     with path.open(encoding="utf-8-sig", newline="") as file:
         assert not any(row[1].lstrip().startswith(tuple("=+-@")) for row in csv.reader(file))
     assert read_table(path, ["n"], text=True)["=name"].tolist() == texts
+
+
+def test_a_workbook_whose_numbers_are_text_with_decimal_commas_groups_thousands_with_points(tmp_path):
+    pd.DataFrame({"size": ["0,25", 1.125], "count": ["5.000", 6000]}).to_excel(tmp_path / "a.xlsx", index=False)
+    for text in (True, False):
+        table = read_table(tmp_path / "a.xlsx", ["size", "count"], text=text)
+        assert (numbers(table, "size").tolist(), numbers(table, "count").tolist()) == ([0.25, 1.125], [5000, 6000])
+
+
+def test_a_failed_formula_in_a_workbook_is_not_an_empty_cell(tmp_path):
+    pd.DataFrame({"x": [1, 2], "y": [3, "#DIV/0!"]}).to_excel(tmp_path / "a.xlsx", index=False, startrow=2)
+    with pytest.raises(InputError, match=r"line 5 of a\.xlsx has #DIV/0! for y"):
+        numbers(read_table(tmp_path / "a.xlsx", ["x", "y"]), "y")

@@ -8,7 +8,8 @@ import pandas as pd
 from vivotrack.core.errors import InputError
 
 _MISSING = ["na", "n/a", "#n/a", "nan", "none", "null", "-"]
-_GROUPED = {mark: rf"[-+]?[1-9]\d{{0,2}}(?:\{mark}\d{{3}})+" for mark in ".,"}
+GROUPED = {mark: rf"[-+]?[1-9]\d{{0,2}}(?:\{mark}\d{{3}})+" for mark in ".,"}
+SURE_DECIMAL_COMMA = r"-?\d+,(?:\d{1,2}|\d{4,})|-?0,\d+"
 _LARGEST_WHOLE = 2**53
 # Spreadsheets save true and false in their own language.
 _TRUE = "true 1 1.0 yes y t wahr vrai verdadero vero verdadeiro waar sant sand tosi prawda pravda igaz"
@@ -27,7 +28,7 @@ def numbers(table: pd.DataFrame, name: str) -> pd.Series:
     text = column.dropna().astype(str).str.replace(r"[\s'\u2019]", "", regex=True).str.replace("\u2212", "-")
     text = text[~text.str.casefold().isin(_MISSING)]
     grouping = "." if _has_decimal_commas(table, name, text) else ","
-    is_grouped = text.str.fullmatch(rf"{_GROUPED[grouping]}(?:[^\d{grouping}]\d*)?")
+    is_grouped = text.str.fullmatch(rf"{GROUPED[grouping]}(?:[^\d{grouping}]\d*)?")
     text = text.mask(is_grouped, text.str.replace(grouping, "")).str.replace(",", ".")
     values = pd.to_numeric(text, errors="coerce").astype(float)
     if values.isna().any():
@@ -66,15 +67,15 @@ def _has_decimal_commas(table: pd.DataFrame, name: str, text: pd.Series) -> bool
     with_comma = text[text.str.contains(",")]
     file_has_them = table.attrs.get("decimal") == ","
     if with_comma.empty:
-        return file_has_them and bool(text[text.str.contains(".", regex=False)].str.fullmatch(_GROUPED["."]).all())
-    if not with_comma.str.fullmatch(rf"{_GROUPED[',']}(?:\.\d*)?").all():
+        return file_has_them and bool(text[text.str.contains(".", regex=False)].str.fullmatch(GROUPED["."]).all())
+    if not with_comma.str.fullmatch(rf"{GROUPED[',']}(?:\.\d*)?").all():
         return True
     if with_comma.str.contains(r"\.|,.*,").any():
         return False
     if file_has_them:
         return True
     cells = pd.Series(table.head(1000).to_numpy().ravel()).dropna().astype(str)
-    if cells.str.fullmatch(r"-?\d+,(?:\d{1,2}|\d{4,})|-?0,\d+").any():
+    if cells.str.fullmatch(SURE_DECIMAL_COMMA).any():
         return True
     if cells.str.fullmatch(r"-?\d+\.\d*[1-9]\d*").any():
         return False

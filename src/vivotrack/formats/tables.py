@@ -4,8 +4,8 @@ import csv
 import io
 import re
 import warnings
-import zipfile
 from collections.abc import Collection, Sequence
+from functools import partial
 from operator import methodcaller
 from pathlib import Path
 
@@ -13,7 +13,8 @@ import pandas as pd
 
 from vivotrack.core.errors import InputError, InputWarning
 from vivotrack.formats.csv_writing import FORMULA_START
-from vivotrack.formats.files import check_size, read_text, reading
+from vivotrack.formats.files import read_text, reading
+from vivotrack.formats.workbooks import WORKBOOK_ENDINGS, Sheet, workbook_as_csv
 
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _HEADER_WITHIN_LINES = 100
@@ -22,7 +23,6 @@ _LONGEST_HEADER_BYTES = 100_000
 _MOST_COLUMNS = 16_384  # as in Excel
 _APOSTROPHE = re.compile(f"^'(?={FORMULA_START.pattern})")
 _DECIMAL_COMMA = re.compile(rb'(?:^|;)[ "]*-?[\d.]+,\d+[ "]*(?:;|$)')
-_WORKBOOKS = (".xlsx", ".xlsm")
 
 
 def read_table(path: str | Path, columns: Collection[str] = (), *, text: bool = False) -> pd.DataFrame:
@@ -42,15 +42,18 @@ def read_table(path: str | Path, columns: Collection[str] = (), *, text: bool = 
     path = Path(path)
     known = {plain(name): name for name in columns}
     with reading(path, "a table"):
-        is_workbook = path.suffix.lower() in _WORKBOOKS
-        content = _workbook_as_csv(path, known) if is_workbook else read_text(path)
+        is_workbook = path.suffix.lower() in WORKBOOK_ENDINGS
+        content, decimal = (
+            workbook_as_csv(path, partial(_names_near_top, known)) if is_workbook else (read_text(path), ".")
+        )
         lines = content.encode().splitlines()
         head = [line[:_LONGEST_HEADER_BYTES].decode(errors="ignore") for line in lines[:_HEADER_WITHIN_LINES]]
         separator, line, header = _find_header(head, known, "," if is_workbook else _SEPARATORS)
         if not any(header):
             raise InputError(f"{path.name} is empty or has no header: give a table with a name above each column")
         body = lines[line + 1 :]
-        decimal = "," if separator == ";" and any(map(_DECIMAL_COMMA.search, body[:_SAMPLE_LINES])) else "."
+        if separator == ";" and any(map(_DECIMAL_COMMA.search, body[:_SAMPLE_LINES])):
+            decimal = ","
         table = _parse_body(body, separator, decimal, len(header), text)
     table.index += line + 2
     if not content.endswith(("\n", "\r")) and _is_short(lines[-1], separator, len(header)):
@@ -130,14 +133,5 @@ def _as_typed(column: pd.Series) -> pd.Series:
     return pd.Series(cleaned.where(cleaned != "").array.take(codes, allow_fill=True), column.index)
 
 
-def _workbook_as_csv(path: Path, known: Collection[str]) -> str:
-    """The first sheet that has the most known names near its top."""
-    with zipfile.ZipFile(path) as archive:
-        check_size(path, sum(member.file_size for member in archive.infolist()))
-    sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="openpyxl")
-
-    def merit(sheet: pd.DataFrame) -> tuple[int, bool]:
-        top = sheet.head(_HEADER_WITHIN_LINES).to_numpy().ravel()
-        return len({plain(str(cell)) for cell in top}.intersection(known)), not sheet.empty
-
-    return str(max(sheets.values(), key=merit).to_csv(header=False, index=False))
+def _names_near_top(known: Collection[str], sheet: Sheet) -> int:
+    return len({plain(str(cell)) for row in sheet[:_HEADER_WITHIN_LINES] for cell in row}.intersection(known))
