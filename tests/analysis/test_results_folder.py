@@ -189,3 +189,10 @@ def test_a_copy_of_the_table_in_a_results_folder_is_measured_as_that_run(first, 
     opened = reopen(folder / "corrected.csv")
     assert (opened.run, opened.tracks.calibration) == (first.run, first.tracks.calibration)
     assert (opened.tracks.table.frame.max(), opened.automatic.table.frame.max()) == (4, 7)
+
+
+def test_saving_without_the_video_keeps_the_earlier_overlay_and_says_so(first, tmp_path):
+    folder = shutil.copytree(first.folder, tmp_path / "out")
+    with pytest.warns(InputWarning, match="still shows the earlier tracks"):
+        save(first.run, first.tracks, folder, overwrite=True)
+    assert files(folder)["overlay.mp4"] == files(first.folder)["overlay.mp4"]

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,10 +13,11 @@ MANIFEST = ".vivotrack-files"  # lists the files that overwriting may replace
 
 
 @contextmanager
-def new_folder(path: str | Path, overwrite: bool = False) -> Iterator[Path]:
+def new_folder(path: str | Path, overwrite: bool = False, keep: Collection[str] = ()) -> Iterator[Path]:
     """Yield an empty draft folder, which becomes `path` if all goes well.
 
-    A taken or unwritable destination is refused on entry. Overwriting keeps whatever the user has added.
+    A taken or unwritable destination is refused on entry. Overwriting keeps whatever the user has added, and the
+    files named in `keep`, which are the user's from then on.
     """
     folder = Path(path).expanduser().resolve()
     try:
@@ -27,7 +28,7 @@ def new_folder(path: str | Path, overwrite: bool = False) -> Iterator[Path]:
             (draft / MANIFEST).write_text("".join(f"{name}\n" for name in _files(draft)), encoding="utf-8")
             _refuse_if_taken(folder, overwrite)  # another run may have finished meanwhile
             if folder.exists():
-                _replace(folder, draft)
+                _replace(folder, draft, keep)
             else:
                 draft.rename(folder)
     except (OSError, InputError) as error:
@@ -79,9 +80,9 @@ def _files(folder: Path) -> list[str]:
     return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
 
 
-def _replace(folder: Path, draft: Path) -> None:
+def _replace(folder: Path, draft: Path, keep: Collection[str]) -> None:
     """Swap the draft in. The earlier folder waits beside it, in plain view, until the user's files have moved over."""
-    own = {path.relative_to(folder) for path in own_files(folder)}
+    own = {path.relative_to(folder) for path in own_files(folder)} - set(map(Path, keep))
     earlier = folder.rename(_free_name(folder))
     try:
         draft.rename(folder)

@@ -1,6 +1,7 @@
 """Track, measure, and write the results folder."""
 
 import json
+import warnings
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -14,7 +15,7 @@ import pandas as pd
 from vivotrack.analysis.folder import new_folder, own_files
 from vivotrack.analysis.record import RECORD, record_text
 from vivotrack.analysis.run import Run
-from vivotrack.core.errors import InputError
+from vivotrack.core.errors import InputError, InputWarning
 from vivotrack.core.field import FieldOfView
 from vivotrack.core.progress import Progress, ignore_progress
 from vivotrack.core.tracks import Tracks
@@ -26,6 +27,7 @@ from vivotrack.report.preview import WatchedVideo
 
 AUTOMATIC = "automatic"
 REPORT = "report.html"
+OVERLAY, STABILISED = "overlay.mp4", "stabilised.mp4"
 
 
 @dataclass(frozen=True)
@@ -83,12 +85,17 @@ def save(
     tracks
         Corrected or imported. Rows that were changed by hand are true in a column `edited`.
     video
-        For the report's player and the videos that the run asks for. Without it the tracks are shown alone.
+        For the report's player and the videos that the run asks for. Without it the tracks are shown alone,
+        and earlier videos in the folder are kept, with an `InputWarning`.
     automatic
         The tracks before they were corrected, to be kept in the subfolder automatic/.
     """
     _refuse_to_replace_video(run, Path(folder))
-    with new_folder(folder, overwrite) as draft:
+    kept = [name for name in (OVERLAY, STABILISED) if video is None and Path(folder, name).expanduser().exists()]
+    with new_folder(folder, overwrite, keep=kept) as draft:
+        for name in kept:
+            message = f"{name} cannot be made again without the video, so it still shows the earlier tracks"
+            warnings.warn(message, InputWarning, stacklevel=2)
         if automatic is not None:
             write_folder(automatic, draft / AUTOMATIC)
         if video is not None and tracks.field is None:
@@ -146,9 +153,9 @@ def _write(
     subject = Subject(title, tracks, measures, preview, run.tracker(), run.imported_from, run.video_options)
     write_report(import_module(f"vivotrack.report.{run.job}").content(subject), subject, draft / REPORT)
     if video is not None and run.overlay:
-        write_overlay(video.source, tracks, measures, draft / "overlay.mp4", progress)
+        write_overlay(video.source, tracks, measures, draft / OVERLAY, progress)
     if video is not None and run.stabilise is not None:
         from vivotrack.stabilise.video import write_stabilised
 
-        write_stabilised(video.source, tracks, run.stabilise, draft / "stabilised.mp4", progress)
+        write_stabilised(video.source, tracks, run.stabilise, draft / STABILISED, progress)
     return Result(folder, title, run, tracks, measures)
