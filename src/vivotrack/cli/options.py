@@ -15,6 +15,8 @@ from typer import Argument, Option
 
 from vivotrack.core.errors import InputError
 
+MOST_PIXEL_ASPECT = 2  # as in one field of interlaced video
+
 VideoPath = Annotated[Path, Argument(metavar="VIDEO", help="A video file, image stack or folder of frames.")]
 Output = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write the results to.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier result.")]
@@ -31,8 +33,7 @@ class ScaleOptions:
 
     def keywords(self) -> dict[str, Any]:
         """The keyword arguments of `read_tracks`."""
-        size = None if self.pixel_size is None else numbers(self.pixel_size, "--pixel-size", "UM or UM,UM", 1, 2)
-        return {"pixel_size": size[0] if size and len(size) == 1 else size, "fps": self.fps}
+        return {"pixel_size": None if self.pixel_size is None else _pixel_size(self.pixel_size), "fps": self.fps}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,6 +66,16 @@ def numbers(text: str, option: str, form: str, *counts: int) -> tuple[float, ...
     if len(values) not in counts or not all(map(math.isfinite, values)):
         raise InputError(f"{option} cannot be {text}: give {form}, in numbers")
     return values
+
+
+def _pixel_size(text: str) -> float | tuple[float, ...]:
+    sides = numbers(text, "--pixel-size", "UM or UM,UM", 1, 2)
+    if "." not in text and 0 <= MOST_PIXEL_ASPECT * min(sides) < max(sides):
+        raise InputError(
+            f"--pixel-size {text} looks like a decimal comma: give {text.replace(',', '.')}, "
+            "or a decimal point in each number for a pixel's width and height"
+        )
+    return sides[0] if len(sides) == 1 else sides
 
 
 def _span(text: str | None, option: str, kind: type) -> tuple[Any, Any] | None:

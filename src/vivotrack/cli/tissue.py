@@ -7,6 +7,7 @@ from typer import Option
 from vivotrack.cli.choices import Changes, Overlay, Species, TargetOptions, region_from, settings_from
 from vivotrack.cli.options import Output, Overwrite, VideoOptions, VideoPath
 from vivotrack.cli.outcome import analyse_and_show
+from vivotrack.core.errors import InputError
 
 Grid = Annotated[float | None, Option(metavar="SPACING", help="Follow a grid of points this many pixels apart.")]
 Stabilise = Annotated[
@@ -32,6 +33,8 @@ def tissue(
     """
     from vivotrack.analysis import Run
 
+    if grid is not None and (targets.at or targets.seeds):
+        raise InputError("both --grid and seeds were given: choose the points with one of them")
     run = Run.plan(
         "tissue",
         video,
