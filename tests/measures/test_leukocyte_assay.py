@@ -273,3 +273,16 @@ def test_any_tracks_give_numbers_or_reasons(measure, rows, is_calibrated, has_fi
     found = json.loads(json.dumps(measures.summary(), allow_nan=False))
     assert {key for key, value in found.items() if value is None} == set(found["not_measured"])
     assert set(worth_checking(tracks, measures).track_id) <= set(table.track_id)
+
+
+def test_a_glimpse_gives_no_flux_and_one_frame_no_counts():
+    glimpse, still = (summary(venule(cell(0, 2, 0, frames / FPS), seconds=frames / FPS)) for frames in (3, 1))
+    assert "the clip lasts 0.1 s" in glimpse["not_measured"]["rolling_flux_per_min"]
+    assert still["rolling_count"] is still["stationary_count"] is None
+
+
+def test_one_wild_track_among_few_is_worth_checking():
+    wild = cell(9, 0, 0, 1, x=100.0)
+    wild["x"] += 20 * (wild.frame % 2)
+    tracks = venule(*(cell(number, 0, 0, 1, x=10.0 * number) for number in range(6)), wild, seconds=1)
+    assert worth_checking(tracks, measure_cells(tracks)).track_id.tolist() == [9]

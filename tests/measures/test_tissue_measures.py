@@ -116,3 +116,9 @@ def test_a_few_triangles_do_not_speak_for_the_tissue():
 def test_the_irregular_beat_of_a_real_heart(shared):
     tracks = track_tissue(open_video(shared / "footage" / "heart.mp4"))
     assert rates(tracks)[0] == approx(53, abs=3)  # between ten and eleven beats in 12 s
+
+
+def test_points_that_were_soon_lost_do_not_lower_the_peak_displacement():
+    tracks = moving_points(GRID + 10 * pulse(1, times=TIMES[:51]))
+    table = tracks.table.assign(visible=(tracks.table.track_id < 10) | (tracks.table.frame < 2))
+    assert measure_tissue(replace(tracks, table=table)).summary()["displacement_px"] == approx(10, abs=0.1)

@@ -20,6 +20,7 @@ NO_VESSEL = "no vessel was outlined (give --vessel-diameter)"
 NO_VELOCITY = "needs the red cells' velocity (give --centreline-velocity)"
 NO_COUNT = "needs the leukocyte count (give --blood-count)"
 ONLY_CLICKED = "only the clicked cells were followed"
+NO_MOTION = "no cell was seen in more than one frame"
 
 
 @dataclass(frozen=True)
@@ -81,12 +82,18 @@ def summarise(
 ) -> tuple[dict[str, Quantity], tuple[str, ...]]:
     """Every quantity by its key, and the keys of the headlines."""
     partial = ONLY_CLICKED if definitions.all_cells_tracked is False else None
-    rolling = _rolling(cells, site, recording, partial)
+    no_flux = partial or _too_short(recording, definitions.shortest_track_s, "needed to see cells roll")
+    rolling, others = _rolling(cells, site, recording, no_flux), _others(cells, site, recording)
+    if cells.frames_seen.max() == 1:
+        rolling, others = (
+            {key: quantity(one.label, None, one.unit, NO_MOTION) for key, one in group.items()}
+            for group in (rolling, others)
+        )
     length, symbol = recording.length_unit, recording.length_symbol
     quantities = {
         **rolling,
         **_adhesion(cells, site, recording, definitions, partial),
-        **_others(cells, site, recording),
+        **others,
         **_pauses(cells, site, recording),
         f"vessel_diameter_{length}": quantity("Vessel diameter", site.diameter, symbol, site.no_vessel),
         f"vessel_length_{length}": quantity("Vessel length analysed", site.length, symbol, site.no_vessel),
@@ -107,11 +114,18 @@ def _count(cells: pd.DataFrame, name: str) -> int:
     return int((cells["class"] == name).sum())
 
 
+def _too_short(recording: Recording, least_s: float, rule: str) -> str | None:
+    """Why the clip is not known to last so long, if it is not."""
+    if recording.no_rate or recording.duration + recording.interval / 2 >= least_s:
+        return recording.no_rate
+    return f"the clip lasts {recording.duration:.3g} s, less than the {least_s:g} s {rule}"
+
+
 def _no_roller(velocities: pd.Series) -> str | None:
     return None if velocities.notna().any() else "no cell was seen rolling for long enough"
 
 
-def _rolling(cells: pd.DataFrame, site: Site, recording: Recording, partial: str | None) -> dict[str, Quantity]:
+def _rolling(cells: pd.DataFrame, site: Site, recording: Recording, no_flux: str | None) -> dict[str, Quantity]:
     unit, symbol = recording.velocity_unit, recording.velocity_symbol
     velocities = cells[f"rolling_velocity_{unit}"]
     crossing, crossings = velocities[cells.crossed_line].dropna(), int(cells.crossed_line.sum())
@@ -131,7 +145,7 @@ def _rolling(cells: pd.DataFrame, site: Site, recording: Recording, partial: str
         "rolling_count": quantity("Rolling cells", _count(cells, "rolling"), "", site.no_flow),
         "crossing_count": quantity("Cells that rolled across the line", crossings, "", site.no_flow),
         "rolling_flux_per_min": quantity(
-            "Rolling flux", 60 * crossings / recording.duration, "/min", site.no_flow, partial, recording.no_rate
+            "Rolling flux", 60 * crossings / recording.duration, "/min", site.no_flow, no_flux
         ),
     }
 
@@ -139,9 +153,7 @@ def _rolling(cells: pd.DataFrame, site: Site, recording: Recording, partial: str
 def _adhesion(
     cells: pd.DataFrame, site: Site, recording: Recording, definitions: CellDefinitions, partial: str | None
 ) -> dict[str, Quantity]:
-    count, unknown = _count(cells, "adherent"), recording.no_rate
-    if not unknown and recording.duration + recording.interval / 2 < definitions.adhesion_s:
-        unknown = f"the clip lasts {recording.duration:.3g} s, less than the {definitions.adhesion_s:g} s adhesion rule"
+    count, unknown = _count(cells, "adherent"), _too_short(recording, definitions.adhesion_s, "adhesion rule")
     no_density = unknown, partial, recording.no_scale
     return {
         "adherent_count": quantity("Adherent cells", count, "", unknown),

@@ -18,7 +18,6 @@ from vivotrack.measures.result import Measures
 from vivotrack.measures.rules import Rules
 from vivotrack.measures.sightings import Sightings, ratio, run_starts
 
-CLASSES = ("rolling", "adherent", "stationary", "flowing", "wandering")
 LEAST_MOVE_DIAMETERS = 0.1
 # The length of the cells' mean direction, from 0 for random to 1 for parallel, that shows a flow.
 AGREEMENT_IN_VESSEL, AGREEMENT_IN_FIELD = 0.4, 0.7

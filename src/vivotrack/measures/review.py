@@ -55,7 +55,8 @@ def _jumps(table: pd.DataFrame) -> pd.DataFrame:
     size = np.hypot(change.x, change.y)
     worst = size.groupby(seen.track_id).idxmax()
     reasons = [f"jumps by {one:.0f} px in one frame" for one in size[worst]]
-    return _signs(table.loc[worst], size[worst] / max(JUMP_PX, JUMP_PER_BRISK * size.quantile(0.99)), reasons)
+    brisk = min(size.quantile(0.99), size[worst].quantile(0.8))  # or one wild track among few would set the standard
+    return _signs(table.loc[worst], size[worst] / max(JUMP_PX, JUMP_PER_BRISK * brisk), reasons)
 
 
 def _joined(table: pd.DataFrame, measures: CellMeasures) -> pd.DataFrame:

@@ -194,13 +194,16 @@ def _rate(name: str, peaks: list[Peak], recording: Recording, definitions: Tissu
 
 def _extents(table: pd.DataFrame, motion: pd.DataFrame, recording: Recording) -> dict[str, Quantity]:
     length, symbol = recording.length_unit, recording.length_symbol
-    displacement, deformation = (table[f"{name}_max_{length}"].median() for name in ("displacement", "deformation"))
-    no_points = None if len(table) else "no point was seen"
+    # A point that was soon lost has missed the peak, so each counts by the frames in which it was seen.
+    displacement, deformation = (
+        table[f"{name}_max_{length}"].repeat(table.frames_seen).median() for name in ("displacement", "deformation")
+    )
+    no_points = None if (table.frames_seen > 1).any() else "no point was seen in more than one frame"
     too_few = "needs three or more points in the first frame" if np.isnan(deformation) else None
     no_mesh = None if motion.area_ratio.notna().any() else "too few triangles of points stay in view"
     return {
         f"displacement_{length}": quantity("Peak displacement", displacement, symbol, no_points),
-        f"deformation_{length}": quantity("Peak deformation", deformation, symbol, too_few),
+        f"deformation_{length}": quantity("Peak deformation", deformation, symbol, too_few, no_points),
         "strain_major_percent": quantity("Peak stretch", 100 * motion.major_strain.max(), "%", no_mesh),
         "strain_minor_percent": quantity("Peak shortening", 100 * motion.minor_strain.min(), "%", no_mesh),
         "area_ratio_min": quantity("Area ratio, least", motion.area_ratio.min(), "", no_mesh),

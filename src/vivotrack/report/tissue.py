@@ -64,6 +64,7 @@ def _spectrum(measures: TissueMeasures, spectrum: Spectrum) -> Plot:
     curves = [np.maximum.reduceat(amplitude[:count], starts) for amplitude in spectrum.amplitudes()]
     listed = (f"{peak.frequency:.3g} {unit}{' (a harmonic)' * bool(peak.harmonic_of)}" for peak in measures.peaks)
     caption = f"As filmed in grey, and less camera motion in blue. Clear peaks: {', '.join(listed) or 'none'}."
+    caption += " The grey curve may run off the top."
     caption += f" The shaded bands are those of a {species}." * bool(bands)
     with drawing("spectrum", "Spectrum", caption) as (plot, axes):
         for name, band in bands.items():
@@ -128,7 +129,8 @@ def _methods(measures: TissueMeasures) -> list[str]:
     definitions = measures.definitions
     bands = {name: "{:g} to {:g} Hz".format(*band) for name, band in BANDS_HZ[definitions.species].items()}
     sentences = [
-        "Peak displacement is the median, over points, of each point's greatest distance from where it began.",
+        "Peak displacement is the median, over points, of each point's greatest distance from where it began, "
+        "weighted by the number of frames in which the point was seen.",
         "Camera motion was taken to be the shift, turn and zoom that best fitted all points in each frame, "
         "and deformation to be the displacement that remained.",
     ]
