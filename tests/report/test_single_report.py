@@ -22,7 +22,9 @@ def folder(tmp_path_factory):
     """Two seconds in which each frame's grey level is its number, with one cell that is hidden for a while."""
     doubtful = cell(7, 40, 0, 2, y=30.0)
     tracks = venule(cell(0, 80, 0, 2).assign(visible=True), doubtful.assign(visible=doubtful.frame < 40), seconds=2)
-    video = open_video(np.arange(60, dtype=np.uint8)[:, None, None] * np.ones((40, 200), np.uint8), fps=30)
+    frames = np.arange(60, dtype=np.uint8)[:, None, None] * np.ones((40, 200), np.uint8)
+    frames[:, -8:, :8] = 255  # so that it is not brightened
+    video = open_video(frames, fps=30)
     run = Run(job="cells", imported_from=AWKWARD_NAME, overlay=True)
     return save(run, replace(tracks, notes=(AWKWARD_NAME,)), tmp_path_factory.mktemp("report"), video=video).folder
 
@@ -130,3 +132,9 @@ def test_tracks_that_do_not_fit_are_left_out_and_said_to_be(tmp_path, monkeypatc
     tracks = Tracks(pd.concat([cell(i, 10, 0, 1, y=30.0 * i) for i in range(10)]))
     page = (save(Run(job="cells"), tracks, tmp_path / "out").folder / "report.html").read_text(encoding="utf-8")
     assert "7 shorter tracks are not drawn" in page
+
+
+@pytest.mark.parametrize(("level", "shown"), [(200, 200), (85, 255), (10, 40)])
+def test_only_a_dim_clip_is_brightened(level, shown):
+    frames = np.full((3, 8, 8), level, np.uint8)
+    assert preview.for_showing(open_video(frames))(frames[0]).max() == shown

@@ -55,7 +55,7 @@ def write_study_page(study: Study, path: Path) -> None:
         video_word=video_word,
         table_names=TABLE_NAMES[study.job],
         methods=" ".join(_methods(study, settings)) if study.finished else "",
-        settings=settings,
+        settings={"Tracker and definitions": [(name, values, None) for name, values in settings.items()]},
         shown=shown,
         shown_p=shown_p,
     )

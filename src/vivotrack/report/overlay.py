@@ -15,8 +15,8 @@ from vivotrack.core.tracks import Tracks
 from vivotrack.core.video import Video
 from vivotrack.measures.result import Measures
 from vivotrack.report import marks
-from vivotrack.report.preview import shown_range
-from vivotrack.video import to_uint8, write_video
+from vivotrack.report.preview import for_showing
+from vivotrack.video import write_video
 
 TRAIL_FRAMES = 20
 MOST_LABELS = 60  # in one frame; more would hide the picture
@@ -32,9 +32,9 @@ def write_overlay(video: Video, tracks: Tracks, measures: Measures, path: Path, 
 
 
 def _frames(video: Video, painter: "_Painter", progress: Progress) -> Iterator[Array]:
-    value_range = shown_range(video)
+    shown = for_showing(video)
     for frame in video.frames():
-        pixels = to_uint8(frame.pixels, value_range)
+        pixels = shown(frame.pixels)
         picture = cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB) if pixels.ndim == 2 else pixels.copy()
         painter.paint(picture, frame.number)
         progress("Writing the overlay", frame.number + 1, len(video))

@@ -1,8 +1,9 @@
 """Small copies of some frames, gathered while a tracker reads the video, so that the report decodes nothing again."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import cv2
 import numpy as np
@@ -19,6 +20,8 @@ JPEG_QUALITIES = (72, 50, 30)
 MOST_THUMBNAILS = 600
 THUMBNAIL_SIDE_PX = 200
 KYMOGRAPH_FRAMES = 1800  # in a longer stretch the cells' lines would run together
+DIM_LEVEL, BRIGHT_SHARE = 128, 1e-3  # a frame is dim unless this share of its pixels is above the level
+MOST_GAIN = 4
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,7 @@ class WatchedVideo:
         self._grey: dict[int, bytes] = {}
         self._colour: dict[int, bytes] = {}
         self._thumbnails: dict[int, Array] = {}
-        self._range = shown_range(source)
+        self._shown = for_showing(source)
 
     def __len__(self) -> int:
         return len(self.source)
@@ -91,7 +94,7 @@ class WatchedVideo:
         # Averaging is quick only for whole factors, so interpolate to twice the size first.
         if scale < 0.5:
             pixels = cv2.resize(pixels, (2 * size[0], 2 * size[1]))
-        return to_uint8(cv2.resize(pixels, size), self._range)
+        return self._shown(cv2.resize(pixels, size))
 
     def _jpeg(self, picture: Array) -> bytes:
         """The best picture that fits its share of the report."""
@@ -103,9 +106,13 @@ class WatchedVideo:
             picture = cv2.pyrDown(picture)
 
 
-def shown_range(video: Video) -> tuple[float, float]:
-    """The values to show as black and white. The middle frame counts too, since the first may be dark."""
+def for_showing(video: Video) -> Callable[[Array], Array]:
+    """How to bring the video's pixels to the screen. 8-bit ones stay as they are, unless they are too dim to see."""
     first = video.frame(0).pixels
-    if first.dtype == np.uint8:
-        return display_range(first)
-    return display_range(np.stack([first, video.frame(len(video) // 2).pixels]))
+    if first.dtype == np.uint8 and np.mean(first > DIM_LEVEL) > BRIGHT_SHARE:
+        return np.asarray
+    sample = np.stack([first, video.frame(len(video) // 2).pixels])  # the first frame may be blank
+    if sample.dtype != np.uint8:
+        return partial(to_uint8, value_range=display_range(sample))
+    white = max(float(np.quantile(sample, 1 - BRIGHT_SHARE)), 255 / MOST_GAIN)
+    return partial(cv2.convertScaleAbs, alpha=255 / white)
