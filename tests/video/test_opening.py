@@ -94,3 +94,8 @@ def test_a_hot_pixel_does_not_dim_the_display(dtype):
     shown = to_uint8(pixels, display_range(pixels))
     np.testing.assert_array_equal(shown[0], np.arange(256))
     assert (shown[3, 3], shown[4, 4]) == (255, 0)
+
+
+@pytest.mark.parametrize(("given", "size"), [("12", (12, 12)), (np.array(0.5), (0.5, 0.5)), (np.array([1, 2]), (1, 2))])
+def test_a_pixel_size_from_text_or_numpy(given, size):
+    assert open_video(np.zeros((2, 8, 8)), given).calibration.pixel_size_um == size

@@ -1,6 +1,5 @@
 """What the user says about a video when opening it."""
 
-from numbers import Real
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
@@ -12,8 +11,8 @@ def _number_if_digits(choice: Any) -> Any:
     return int(choice) if isinstance(choice, str) and choice.strip().isdecimal() else choice
 
 
-def _one_or_two(size: Any) -> Any:
-    return size if size is None or isinstance(size, Real) else tuple(size)
+def _as_python(size: Any) -> Any:
+    return size.tolist() if hasattr(size, "tolist") else size  # NumPy's numbers and arrays
 
 
 def _forwards(span: Any) -> Any:
@@ -23,7 +22,7 @@ def _forwards(span: Any) -> Any:
 
 
 Choice = Annotated[int | str | None, BeforeValidator(_number_if_digits)]
-PixelSize = Annotated[PositiveFloat | tuple[PositiveFloat, PositiveFloat] | None, BeforeValidator(_one_or_two)]
+PixelSize = Annotated[PositiveFloat | tuple[PositiveFloat, PositiveFloat] | None, BeforeValidator(_as_python)]
 FrameSpan = Annotated[tuple[NonNegativeInt | None, NonNegativeInt | None], AfterValidator(_forwards)]
 TimeSpan = Annotated[tuple[NonNegativeFloat | None, NonNegativeFloat | None], AfterValidator(_forwards)]
 
