@@ -5,8 +5,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from vivotrack.cli.options import Overwrite, ScaleOptions
-from vivotrack.core.errors import InputError
+from vivotrack.cli.options import Overwrite, ScaleOptions, refuse_if_taken
 
 
 def convert(
@@ -18,7 +17,6 @@ def convert(
     """Convert tracks to CSV, TrackMate XML, MTrackJ or GEFF."""
     from vivotrack.formats import read_tracks, write_tracks
 
-    if out.exists() and not overwrite:
-        raise InputError(f"{out} already exists: choose another name, or give --overwrite")
+    refuse_if_taken(out, overwrite)
     write_tracks(read_tracks(tracks, **scale.keywords()), out)
     print(f"Wrote {out}")

@@ -68,6 +68,11 @@ def numbers(text: str, option: str, form: str, *counts: int) -> tuple[float, ...
     return values
 
 
+def refuse_if_taken(file: Path, overwrite: bool) -> None:
+    if file.exists() and not overwrite:
+        raise InputError(f"{file} already exists: choose another name, or give --overwrite")
+
+
 def _pixel_size(text: str) -> float | tuple[float, ...]:
     sides = numbers(text, "--pixel-size", "UM or UM,UM", 1, 2)
     if "." not in text and 0 <= MOST_PIXEL_ASPECT * min(sides) < max(sides):

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from vivotrack.cli.options import Overwrite, ScaleOptions
+from vivotrack.cli.options import Overwrite, ScaleOptions, refuse_if_taken
 from vivotrack.cli.terminal import print_table
 from vivotrack.core.errors import InputError
 
@@ -61,8 +61,8 @@ def score(
 
     if plot is not None and plot.suffix.lower() not in PLOT_ENDINGS:
         raise InputError(f"the ending of {plot.name} names no picture format: end it in {', '.join(PLOT_ENDINGS)}")
-    if plot is not None and plot.exists() and not overwrite:
-        raise InputError(f"{plot} already exists: choose another name, or give --overwrite")
+    if plot is not None:
+        refuse_if_taken(plot, overwrite)
     ours, theirs = (read_tracks(path, **scale.keywords()) for path in (tracks, truth))
     matching = match(
         ours, theirs, gate_um=gate_um, gate_px=gate_px, pair_by=pair_by.lower(), all_labelled=not some_labelled
