@@ -82,4 +82,4 @@ def train(steps: int) -> nn.Sequential:
 
 
 if __name__ == "__main__":
-    np.savez_compressed(WEIGHTS_FILE, **folded(train(int(sys.argv[1]) if sys.argv[1:] else 20_000)))
+    np.savez_compressed(WEIGHTS_FILE, **folded(train(int(sys.argv[1]) if sys.argv[1:] else 18_000)))

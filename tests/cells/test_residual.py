@@ -162,3 +162,22 @@ def test_three_real_frames_give_their_cells_and_their_vessel(shared):
     assert np.linalg.norm(places - clear_cells[:, None], axis=-1).min(axis=1).max() < 6
     assert 17 <= len(tracks) <= 26
     assert np.ptp(tracks.field.vessel.walls[:, :, 1].mean(axis=1)) == pytest.approx(112, rel=0.1)
+
+
+@pytest.mark.parametrize("pixel_size", [None, 0.65])
+def test_crawling_cells_make_no_vessel(pixel_size):
+    scene = Culture(seed=3, frames=12, size=(320, 240), cells=25, cell_diameter_px=40, step_px=4)
+    assert found(np.stack(list(scene.frames())), pixel_size).field.vessel is None
+
+
+def test_a_scale_bar_beside_the_cells_changes_no_track():
+    frames, truth = drawn(breathing_um=6)
+    marked, (x, y) = frames.copy(), truth[truth.kind == "adherent"][["x", "y"]].iloc[0].astype(int)
+    marked[:, y + 22 : y + 26, x : x + 50] = 255
+    assert idf1(found(marked), truth) > idf1(found(frames), truth) - 3
+
+
+def test_repeated_frames_give_the_same_cells():
+    frames, _ = drawn()
+    once, thrice = found(frames).table, found(np.repeat(frames, 3, axis=0)).table
+    assert idf1(thrice[thrice.frame % 3 == 0].assign(frame=lambda rows: rows.frame // 3), once) > 95

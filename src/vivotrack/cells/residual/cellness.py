@@ -9,7 +9,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from numpy.lib.stride_tricks import as_strided
 
 from vivotrack.cells.residual.whitening import RADIUS_PX, even_out
 from vivotrack.core.arrays import Array
@@ -21,7 +21,7 @@ REACH_PX = 14  # an answer depends on this many pixels to each side
 PATCH_REACH_PX = REACH_PX + 2 * STRIDE_PX  # a patch of this half-width gives 5x5 answers
 
 X, Y, RADIUS, CELLNESS = range(4)  # the columns of a verdict
-_BAND_PIXELS = 60_000  # a large picture is taken in bands, to bound memory
+_BAND_PIXELS, _BATCH = 60_000, 8  # so much of a picture, or so many patches, at a time stay in the processor's cache
 
 
 @cache
@@ -30,12 +30,19 @@ def _weights() -> list[tuple[Array, Array]]:
         return [(stored[f"weights_{i}"], stored[f"bias_{i}"]) for i in range(len(LAYERS) + 1)]
 
 
+def _taps(features: Array, stride: int, dilation: int) -> Array:
+    """A view of `(N, H, W, C)` features as the 3x3 neighbourhoods that a convolution sees."""
+    (count, height, width, channels), (picture, row, column, channel) = features.shape, features.strides
+    rows, columns = ((side - 2 * dilation - 1) // stride + 1 for side in (height, width))
+    strides = picture, stride * row, stride * column, dilation * row, dilation * column, channel
+    return as_strided(features, (count, rows, columns, 3, 3, channels), strides, writeable=False)
+
+
 def _answers(pictures: Array) -> Array:
     """A verdict for every second pixel of `(N, H, W, 2)` evened-out pictures, in pixels from the first of them."""
     features = pictures
     for (weights, bias), (stride, dilation) in zip(_weights(), LAYERS, strict=False):
-        windows = sliding_window_view(features, (2 * dilation + 1,) * 2, axis=(1, 2))
-        taps = np.moveaxis(windows[:, ::stride, ::stride, :, ::dilation, ::dilation], 3, -1)
+        taps = _taps(features, stride, dilation)
         features = taps.reshape(-1, weights[..., 0].size) @ weights.reshape(-1, len(bias))
         features += bias
         features = np.maximum(features, 0, out=features).reshape(*taps.shape[:3], -1)
@@ -63,7 +70,10 @@ def judge(squares: Array) -> Array:
     """One row of `dx, dy, radius, cellness` for the cell at the middle of each whitened patch."""
     if not len(squares):
         return np.empty((0, 4), np.float32)
-    answers = _answers(np.stack([even_out(patch) for patch in squares])).reshape(len(squares), -1, 4)
+    evened = np.stack([even_out(patch) for patch in squares])
+    answers = np.concatenate([_answers(evened[i : i + _BATCH]) for i in range(0, len(evened), _BATCH)]).reshape(
+        len(evened), -1, 4
+    )
     best = answers[np.arange(len(answers)), answers[..., CELLNESS].argmax(axis=1)]
     agrees = np.hypot(*np.moveaxis(answers[..., :2] - best[:, None, :2], -1, 0)) < STRIDE_PX
     votes = (answers[..., CELLNESS] * agrees + 1e-20)[..., None]

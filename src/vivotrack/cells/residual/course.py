@@ -17,8 +17,9 @@ from vivotrack.core.region import Region
 _REHEARSAL_FRAMES, _REHEARSAL_BACKGROUND_FRAMES = 8, 5
 _REHEARSAL_SIDE_PX = 360  # of the plane's middle, which holds cells enough to show a flow
 _LEAST_MOVE_PX = 0.25 * RADIUS_PX
-_LEAST_AGREEMENT = 0.7  # length of the mean of the cells' unit headings
-_RAYLEIGH_LIMIT = 4.0  # count times squared agreement, which random headings pass 2% of the time
+_SURE_CELLNESS, _VOTER_GAP_PX = 0.8, 4 * RADIUS_PX
+_AGREEING_RADIANS = np.radians(20)
+_LEAST_VOTES, _LEAST_SHARE = 3, 0.4  # together, more than random headings reach
 
 
 class Course(NamedTuple):
@@ -67,12 +68,15 @@ def _heading_of_cells(survey: Survey, corners: Array) -> float | None:
     crowd = Crowd(strip, background, has_flow=False)
     for frame, shot in enumerate(survey.opening[:_REHEARSAL_FRAMES]):
         crowd.step(frame, 1.0, *survey.view(strip, *shot))
-    paths = [piece.rows["place"] for piece in crowd.finish() if is_cell(piece)]
-    moves = np.array([complex(*(path[-1] - path[0])) for path in paths])
-    moves = moves[np.abs(moves) > _LEAST_MOVE_PX]
-    if not len(moves):
+    paths = np.array(
+        [piece.path[[0, -1]] @ (1, 1j) for piece in crowd.finish() if is_cell(piece, _SURE_CELLNESS)]
+    ).reshape(-1, 2)
+    starts, ends = paths[np.abs(paths[:, 1] - paths[:, 0]) > _LEAST_MOVE_PX].T
+    # Parts of one large cell move together, and must not vote twice.
+    moves = (ends - starts)[~np.tril(np.abs(starts[:, None] - starts) < _VOTER_GAP_PX, -1).any(axis=1)]
+    turns = np.angle(moves / moves[:, None])
+    agrees = np.abs(turns) < _AGREEING_RADIANS
+    if agrees.sum(axis=1).max(initial=0) < _LEAST_VOTES + _LEAST_SHARE * len(moves):
         return None
-    common = np.mean(moves / np.abs(moves))
-    if abs(common) < _LEAST_AGREEMENT or len(moves) * abs(common) ** 2 < _RAYLEIGH_LIMIT:
-        return None
-    return float(np.angle(common) + np.median(np.angle(moves / common)))
+    leader = agrees.sum(axis=1).argmax()
+    return float(np.angle(moves[leader]) + np.median(turns[leader, agrees[leader]]))

@@ -41,6 +41,7 @@ _NOISE_INFLATION = 4.0  # noise is not quite white
 _BODY_PX = int(1.2 * RADIUS_PX)
 _SEARCH_SPREADS = 5.0
 _SUBPIXEL_PULL = 0.3  # mismatch moves a peak less than it changes its height, so the motion counts for less there
+_SETTLING_PX = 0.1  # the spread within which a swapped cell is sought again
 _TAIL = 3.0  # degrees of freedom of the motion prior: rolling is jerky
 _OVERLAP_LEARNING = 0.25
 
@@ -67,17 +68,10 @@ def explain(canvas: Canvas, cells: Array, strongest_first: Array, noise_power: f
     _weigh_neighbours(cells, noise_power)
     for crowded_only in (False, True):
         for i in strongest_first:
-            if not crowded_only or cells[i].overlap > 0 or not cells[i].seen:
-                _erase(canvas, cells[i], i)
-                _seek(
-                    canvas,
-                    cells[i],
-                    i,
-                    cells[i].expected_x,
-                    cells[i].expected_y,
-                    _reach(cells[i].spread_x),
-                    _reach(cells[i].spread_y),
-                )
+            cell = cells[i]
+            if not crowded_only or cell.overlap > 0 or not cell.seen:
+                _erase(canvas, cell, i)
+                _seek(canvas, cell, i, cell.expected_x, cell.expected_y, _reach(cell.spread_x), _reach(cell.spread_y))
         _weigh_neighbours(cells, noise_power)
     for i in range(len(cells)):
         for j in range(i):
@@ -160,42 +154,27 @@ def _seek(canvas: Canvas, cell: Cell, i: int, x: float, y: float, reach_x: int, 
     savings = canvas.scratch[3]
     for at in range(rows * columns):
         savings[at] = _saving(matches[at], energies[at], cell.energy)
+    best = _cheapest(cell, savings, top, left, rows, columns)
+    cell.x, cell.y = left + best % columns, top + best // columns
+    along, across = (savings[best - 1], savings[best + 1]), (savings[best - columns], savings[best + columns])
+    cell.x += _peak(savings[best], along, cell.x - cell.expected_x, cell.spread_x, cell.temperature)
+    cell.y += _peak(savings[best], across, cell.y - cell.expected_y, cell.spread_y, cell.temperature)
+    _settle(canvas, cell, i, energies[best])
+
+
+@step
+def _cheapest(cell: Cell, savings: Array, top: int, left: int, rows: int, columns: int) -> int:
+    """Which place inside the rim of a window has the least cost, of the picture and the motion together."""
     best, least_cost = columns + 1, np.inf
     for row in range(1, rows - 1):
         for column in range(1, columns - 1):
-            at = row * columns + column
-            cost = -savings[at] / (2 * cell.temperature)
+            cost = -savings[row * columns + column] / (2 * cell.temperature)
             if cost < least_cost:  # spares the logarithms
-                cost += _motion_cost(
-                    cell, _nearest(left + column, cell.expected_x), _nearest(top + row, cell.expected_y)
-                )
+                x, y = _nearest(left + column, cell.expected_x), _nearest(top + row, cell.expected_y)
+                cost += _motion_cost(cell, x, y)
                 if cost < least_cost:
-                    best, least_cost = at, cost
-    cell.x = (
-        left
-        + best % columns
-        + _peak(
-            savings[best - 1],
-            savings[best],
-            savings[best + 1],
-            left + best % columns - cell.expected_x,
-            cell.spread_x,
-            cell.temperature,
-        )
-    )
-    cell.y = (
-        top
-        + best // columns
-        + _peak(
-            savings[best - columns],
-            savings[best],
-            savings[best + columns],
-            top + best // columns - cell.expected_y,
-            cell.spread_y,
-            cell.temperature,
-        )
-    )
-    _settle(canvas, cell, i, energies[best])
+                    best, least_cost = row * columns + column, cost
+    return best
 
 
 @step
@@ -212,8 +191,9 @@ def _saving(match: float, energy: float, whole_energy: float) -> float:
 
 
 @step
-def _peak(before: float, here: float, after: float, miss_px: float, spread_px: float, temperature: float) -> float:
+def _peak(here: float, beside: tuple[float, float], miss_px: float, spread_px: float, temperature: float) -> float:
     """The fraction of a pixel at which a parabola through three savings, less the motion's cost, is highest."""
+    before, after = beside
     pull = 2 * temperature / (spread_px**2 + miss_px**2) * _SUBPIXEL_PULL
     curvature = max(2 * here - before - after, 0) + pull
     return min(max(((after - before) / 2 - pull * miss_px) / curvature, -0.6), 0.6)
@@ -274,7 +254,7 @@ def _try_swap(canvas: Canvas, cells: Array, i: int, j: int) -> None:
         _move(canvas, cells[k], k, now[0], now[1], 1.0)
     for k in (i, j, i, j) if one.energy > other.energy else (j, i, j, i):
         _erase(canvas, cells[k], k)
-        _seek(canvas, cells[k], k, cells[k].x, cells[k].y, np.int64(2), np.int64(2))
+        _seek(canvas, cells[k], k, cells[k].x, cells[k].y, _reach(_SETTLING_PX), _reach(_SETTLING_PX))
     if _pair_cost(canvas.residual, one, other, box) >= before:
         for k, then in ((i, was[0]), (j, was[1])):
             _move(canvas, cells[k], k, then[0], then[1], then[2])
@@ -385,8 +365,8 @@ def _render(basis: Array, look: Array, template: Array) -> None:
 @step
 def _shift(template: Array, dx: float, dy: float, gain: float, between: Array, out: Array) -> None:
     """Move a template by under a pixel. Its rim is all but zero, so rows may run on into each other."""
-    _slide(template, dx, np.int64(1), gain, between)
-    _slide(between, dy, np.int64(WIDTH), 1.0, out)
+    _slide(template, dx, 1, gain, between)
+    _slide(between, dy, WIDTH, 1.0, out)
 
 
 @step

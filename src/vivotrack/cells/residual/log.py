@@ -44,11 +44,10 @@ class Piece:
         )
 
     def split(self, frame: int) -> tuple[Self, Self]:
-        """The part up to and in the frame, and the part after it."""
-        rows, verdicts = self.rows["frame"] <= frame, self.verdicts["frame"] <= frame
-        return type(self)(self.rows[rows], self.verdicts[verdicts]), type(self)(
-            self.rows[~rows], self.verdicts[~verdicts]
-        )
+        """The part up to and in the frame, and the part after it. A part with no verdict borrows the nearest."""
+        row, verdict = (bisect_right(table["frame"], frame) for table in (self.rows, self.verdicts))
+        past = type(self)(self.rows[:row], self.verdicts[: max(verdict, 1)])
+        return past, type(self)(self.rows[row:], self.verdicts[min(verdict, len(self.verdicts) - 1) :])
 
     def between(self, first: float, last: float) -> tuple[Array, Array]:
         """The rows and the verdicts of these frames."""
@@ -70,6 +69,11 @@ class Piece:
         return float(np.average((self.verdicts["look"] ** 2).sum(axis=1), weights=self.verdicts["sittings"]))
 
 
+def runs(flags: Array) -> list[list[int]]:
+    """The start and stop of each unbroken run of true."""
+    return list(np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2).tolist())
+
+
 def unlikeness(look: Array, other: Array) -> float:
     """One less the correlation of two looks."""
     return float(1 - look @ other / (np.linalg.norm(look) * np.linalg.norm(other) + 1e-30))
@@ -88,7 +92,7 @@ def chained(pieces: list[Piece], links: list[tuple[int, int]]) -> list[Piece]:
         while chain[-1] in successor:
             chain.append(successor[chain[-1]])
     joined = [Piece.joined([pieces[k] for k in chain]) if chain[1:] else pieces[chain[0]] for chain in chains]
-    return [piece for piece in joined if piece.rows["seen"].any() and len(piece.verdicts)]
+    return [piece for piece in joined if piece.rows["seen"].any()]
 
 
 class _Ledger:
@@ -113,6 +117,8 @@ class _Ledger:
 
 
 class Log:
+    """Each cell's rows and verdicts, as they come."""
+
     def __init__(self) -> None:
         self._rows, self._verdicts = _Ledger(), _Ledger()
 

@@ -27,7 +27,7 @@ class Marks(NamedTuple):
 
 def find_marks(pictures: list[Array], motion_px: float) -> Marks:
     """The shapes that are near white in just the same pixels of every picture, as no bright cell would be."""
-    covered = np.zeros(pictures[0].shape, np.uint8)
+    covered: Array = np.zeros(pictures[0].shape, np.uint8)
     if motion_px > _LEAST_MOTION_PX:
         darkest, brightest = np.min(pictures, axis=0), np.max(pictures, axis=0)
         usual = float(np.median(darkest[::4, ::4]))

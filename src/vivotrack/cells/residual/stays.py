@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vivotrack.cells.residual.log import Piece, chained, trust, unlikeness
+from vivotrack.cells.residual.log import Piece, chained, runs, trust, unlikeness
 from vivotrack.cells.residual.whitening import RADIUS_PX
 from vivotrack.core.arrays import Array
 
@@ -13,6 +13,8 @@ _STILL_PX = 0.3 * RADIUS_PX
 _SAME_PLACE_PX = 0.6 * RADIUS_PX
 _LONGEST_ABSENCE_FRAMES, _LONGEST_OVERLAP_FRAMES = 300, 30
 _MOST_UNLIKE = 0.5
+
+_Cut = tuple[int, int]  # a track, and the frame after which it is cut
 
 
 class _Stay(NamedTuple):
@@ -50,9 +52,8 @@ def _stays(index: int, track: Piece) -> list[_Stay]:
     path, first = track.path, track.rows["frame"][0]
     is_still = np.hypot(*(path[_STAY_FRAMES:] - path[: max(len(path) - _STAY_FRAMES, 0)]).T) < _STILL_PX
     covered = np.convolve(is_still, np.ones(_STAY_FRAMES + 1)) > 0.5 if is_still.any() else is_still
-    edges = np.flatnonzero(np.diff(covered, prepend=False, append=False))
     stays = []
-    for start, stop in zip(edges[::2], edges[1::2], strict=True):
+    for start, stop in runs(covered):
         _, verdicts = track.between(first + start, first + stop)
         if len(verdicts):
             look = np.average(verdicts["look"], axis=0, weights=trust(verdicts))
@@ -69,9 +70,10 @@ def _continues(old: _Stay, new: _Stay) -> bool:
     )
 
 
-def _rejoined(tracks: list[Piece], cuts: dict[int, list[int]], joins: list[tuple[tuple[int, int], ...]]) -> list[Piece]:
+def _rejoined(tracks: list[Piece], cuts: dict[int, list[int]], joins: list[tuple[_Cut, _Cut]]) -> list[Piece]:
     """Cut tracks after the given frames. A join leads from the part before one cut to the part after another."""
-    parts, before, after = [], {}, {}
+    parts: list[Piece] = []
+    before, after = {}, {}
     for i, rest in enumerate(tracks):
         for frame in sorted(set(cuts.get(i, []))):
             part, rest = rest.split(frame)

@@ -43,11 +43,11 @@ class Strip:
         middle = np.column_stack([np.interp(steps, distance, axis) for axis in lumen.centreline.T])
         half_width = np.interp(steps, distance, lumen.half_width_px)
         # In a wide vessel, true normals would cross on the inside of a bend.
-        across = normals(middle).astype(np.float32)
+        across: Array = normals(middle).astype(np.float32)
         across = cv2.GaussianBlur(
             across, (1, 0), 0, sigmaY=RADIUS_PX + half_width.max(), borderType=cv2.BORDER_REPLICATE
         )
-        across /= np.hypot(*across.T)[:, None]
+        across = across / np.hypot(*across.T)[:, None]
         half_width /= (across * normals(middle)).sum(axis=1)
         sections = middle + np.linspace(-1, 1, 9)[:, None, None] * half_width[:, None] * across
         margin = _DRIFT_MARGIN * plane_size.max()

@@ -1,7 +1,6 @@
 """What the first seconds of a video tell: how its tissue moves, and where its vessel lies."""
 
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import TypeVar
 
 import cv2
@@ -19,7 +18,7 @@ from vivotrack.stabilise.registration import Registration
 
 _MOST_FRAMES, _MOST_BYTES = 150, 200e6
 _REFERENCE_FRAMES = 9
-_FLICKER_PAIRS = 16
+_FLICKER_PAIRS, _GROWTH_PAIRS = 16, 3
 _DIMMEST = 0.25  # of the usual contrast; a fainter frame is blank
 _CELL_MASK_RADII = 1.7
 
@@ -93,10 +92,13 @@ class Survey:
 
     def flicker(self, region: Region | None) -> Flicker:
         """The vessel and the axis of its streaks, from what lies within the region."""
-        pairs = [
-            (self.pictures.on_plane(*before, zoom=FLICKER_ZOOM), self.pictures.on_plane(*after, zoom=FLICKER_ZOOM))
-            for before, after in spread(list(pairwise(self.opening)), _FLICKER_PAIRS)
-        ]
+
+        def plane(i: int) -> Array:
+            return self.pictures.on_plane(*self.opening[i], zoom=FLICKER_ZOOM)
+
+        starts = spread(list(range(len(self.opening) - 1)), _FLICKER_PAIRS)
+        pairs = [(plane(i), plane(i + 1)) for i in starts]
+        later = [plane(i + 2) for i in starts[:_GROWTH_PAIRS] if i + 2 < len(self.opening)]
         if not pairs:
             return Flicker(None, None)
         to_tissue = np.linalg.inv(scaling(np.full(2, FLICKER_ZOOM)) @ self.pictures.to_plane)
@@ -104,7 +106,7 @@ class Survey:
         within[1:-1, 1:-1] = True
         if region is not None:
             within &= region.contains(mapped(to_tissue, np.moveaxis(np.indices(within.shape)[::-1], 0, -1)))
-        return read_flicker(pairs, within)
+        return read_flicker(pairs, later, within)
 
     def _pose(self, picture: Picture) -> Array:
         pose = np.vstack([self.registration.follow(picture.thumbnail), [0, 0, 1]])

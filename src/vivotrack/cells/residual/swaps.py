@@ -1,11 +1,11 @@
-"""Undo swaps: where two tracks met, see whether each went on as the other."""
+"""Where two tracks met, see whether each went on as the other, or whether they were one cell all along."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from vivotrack.cells.residual.log import Piece, chained, trust, unlikeness
+from vivotrack.cells.residual.log import Piece, chained, runs, trust, unlikeness
 from vivotrack.cells.residual.whitening import RADIUS_PX
 from vivotrack.core.arrays import Array
 
@@ -18,10 +18,11 @@ _LOOK_COST, _CONTRAST_COST, _SPEED_COST, _LANE_COST = 25.0, 2.0, 3.0, 2.0
 _SWAP_COST, _LEAP_PX = 0.5, 3.0  # a swap is less likely the further apart the two stayed
 _UNMATCHED_COST = 5.0
 _INSIDE_PX = 0.6 * RADIUS_PX
-_LOCKSTEP_MISS = 0.35
+_LOCKSTEP_SLIP = 0.35  # of the stronger one's own steps
+_MOST_ECHOED = 0.5  # of a track's frames
 
 
-class Meeting(NamedTuple):
+class _Meeting(NamedTuple):
     """The frames over which two tracks touch, and the one in which they are closest."""
 
     closest: int
@@ -41,18 +42,17 @@ class _Habit(NamedTuple):
     lane: float
 
 
-def meetings(tracks: list[Piece]) -> list[Meeting]:
+def _meetings(tracks: list[Piece]) -> list[_Meeting]:
     found = []
-    for one, other, frames, offsets in side_by_side(tracks):
+    for one, other, frames, offsets in _side_by_side(tracks):
         gaps = np.hypot(*offsets.T)
-        edges = np.flatnonzero(np.diff(gaps < _TOUCH_PX, prepend=False, append=False))
-        for start, stop in zip(edges[::2], edges[1::2], strict=True):
-            closest = start + gaps[start:stop].argmin()
-            found.append(Meeting(frames[closest], frames[start], frames[stop - 1], gaps[closest], one, other))
+        for start, stop in runs(gaps < _TOUCH_PX):
+            closest = int(start + gaps[start:stop].argmin())
+            found.append(_Meeting(frames[closest], frames[start], frames[stop - 1], gaps[closest], one, other))
     return sorted(found)
 
 
-def side_by_side(tracks: list[Piece]) -> Iterator[tuple[int, int, Array, Array]]:
+def _side_by_side(tracks: list[Piece]) -> Iterator[tuple[int, int, Array, Array]]:
     """Each pair of tracks that may touch, with the frames that they share and their offset in each."""
     firsts, lasts = np.array([track.rows["frame"][[0, -1]] for track in tracks]).reshape(-1, 2).T
     low, high = (
@@ -75,7 +75,7 @@ def side_by_side(tracks: list[Piece]) -> Iterator[tuple[int, int, Array, Array]]
 def unswapped(tracks: list[Piece], has_flow: bool) -> list[Piece]:
     """The tracks, with their futures exchanged at each meeting where look, speed and lane all told agree better so."""
     tracks, holder = list(tracks), list(range(len(tracks)))  # which track now holds each original one's future
-    for meeting in meetings(tracks):
+    for meeting in _meetings(tracks):
         i, j = holder[meeting.one], holder[meeting.other]
         before = [_habit(tracks[k], meeting, -1) for k in (i, j)]
         after = [_habit(tracks[k], meeting, +1) for k in (i, j)]
@@ -88,7 +88,7 @@ def unswapped(tracks: list[Piece], has_flow: bool) -> list[Piece]:
     return chained(tracks, [])
 
 
-def _habit(track: Piece, meeting: Meeting, side: int) -> _Habit | None:
+def _habit(track: Piece, meeting: _Meeting, side: int) -> _Habit | None:
     """Before the meeting if `side` is -1 and after it if +1. None if the track is not there then."""
     edge = meeting.last if side > 0 else meeting.first
     near, far = meeting.closest + side * 0.25, edge + side * _HABIT_FRAMES
@@ -120,19 +120,25 @@ def _change(then: _Habit | None, now: _Habit | None, frames_apart: int, has_flow
     )
 
 
-def without_echoes(tracks: list[Piece], protected: set[int]) -> list[Piece]:
-    """Drop each track that mostly moves in lockstep with a stronger one: it follows a part of the same cell."""
+def without_echoes(tracks: list[Piece], clicked: set[int]) -> list[Piece]:
+    """Drop each track that mostly lies inside a stronger one, or moves in lockstep with it: it is the same cell."""
     echoed = [np.zeros(len(track.path), bool) for track in tracks]
-    for one, other, frames, offsets in side_by_side(tracks):
+    for one, other, frames, offsets in _side_by_side(tracks):
         touching = np.hypot(*offsets.T) < _TOUCH_PX
-        if touching.sum() < 3:
-            continue
-        weak, strong = sorted((one, other), key=lambda k: tracks[k].energy)
-        at = {k: frames - tracks[k].rows["frame"][0] for k in (weak, strong)}
-        both = touching[2:] & touching[:-2]
-        steps = tracks[strong].path[at[strong]]
-        own, relative = (np.minimum(np.hypot(*(p[2:] - p[:-2])[both].T), 2 * RADIUS_PX) for p in (steps, offsets))
-        is_inside = np.median(np.hypot(*offsets[touching].T)) < _INSIDE_PX and touching.mean() > 0.9
-        if is_inside or (both.any() and np.median(relative) < _LOCKSTEP_MISS * np.median(own)):
-            echoed[weak][at[weak][touching]] = True
-    return [t for t, echo in zip(tracks, echoed, strict=True) if echo.mean() < 0.5 or t.rows["id"][0] in protected]
+        if (touching[2:] & touching[:-2]).any():
+            weak, strong = sorted((one, other), key=lambda k: tracks[k].energy)
+            if _is_echo(tracks[strong].path[frames - tracks[strong].rows["frame"][0]], offsets, touching):
+                echoed[weak][frames[touching] - tracks[weak].rows["frame"][0]] = True
+    return [
+        track
+        for track, echo in zip(tracks, echoed, strict=True)
+        if echo.mean() < _MOST_ECHOED or clicked.intersection(np.unique(track.rows["id"]).tolist())
+    ]
+
+
+def _is_echo(path: Array, offsets: Array, touching: Array) -> bool:
+    if touching.mean() > 0.9 and np.median(np.hypot(*offsets.T)) < _INSIDE_PX:
+        return True
+    throughout = touching[2:] & touching[:-2]  # steps of two frames stand clearer of the jitter
+    own, relative = (np.median(np.hypot(*(places[2:] - places[:-2])[throughout].T)) for places in (path, offsets))
+    return bool(relative < _LOCKSTEP_SLIP * own)

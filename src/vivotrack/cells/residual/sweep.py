@@ -19,7 +19,7 @@ from vivotrack.core.progress import Progress
 from vivotrack.core.threads import ahead
 from vivotrack.core.video import Video
 
-_BACKGROUND_FRAMES = 21
+_BACKGROUND_FRAMES, _BACKGROUND_PIXELS = (5, 21), 20e6  # fewer frames of a large strip, to bound memory
 _SHORTEST_STEP_FRAMES = 0.1
 
 
@@ -41,7 +41,8 @@ class _View(NamedTuple):
 def sweep(survey: Survey, course: Course, clicks: pd.DataFrame, progress: Progress) -> Sweep:
     """Track every cell. The clicks are in the order of their frames."""
     strip, video = course.strip, survey.pictures.video
-    background = Background([survey.view(strip, *shot) for shot in spread(survey.opening, _BACKGROUND_FRAMES)])
+    shots = spread(survey.opening, int(np.clip(_BACKGROUND_PIXELS / np.prod(strip.shape), *_BACKGROUND_FRAMES)))
+    background = Background([survey.view(strip, *shot) for shot in shots])
     crowd = Crowd(strip, background, course.has_flow)
     clock = _clock_in_frames(video)
     click_frames, click_places = clicks.frame.to_numpy(), clicks[["x", "y"]].to_numpy()

@@ -13,6 +13,7 @@ FLICKER_ZOOM = 2 / 3  # flicker is mapped at this fraction of the plane's scale
 _RADIUS = RADIUS_PX * FLICKER_ZOOM
 _STATION_PX = int(_RADIUS)  # between the places where the walls are looked for
 _LEAST_CONTRAST = 1.12  # of the flicker's amplitude, lumen over tissue
+_MOST_GROWTH = 1.25
 _STREAKY = 0.25  # coherence of the flicker's slopes, above which they tell the flow's axis
 _BEND_STIFFNESS, _TAPER_STIFFNESS = 60.0, 150.0
 _LEAST_SPAN, _LEAST_CRISP_SPAN = 0.5, 0.2  # of the centreline in view
@@ -33,8 +34,11 @@ class Flicker(NamedTuple):
     streak_angle: float | None
 
 
-def read_flicker(pairs: Sequence[tuple[Array, Array]], within: Array) -> Flicker:
-    """Find the vessel in registered pairs of successive frames, looking only where `within` is true."""
+def read_flicker(pairs: Sequence[tuple[Array, Array]], later: Sequence[Array], within: Array) -> Flicker:
+    """Find the vessel in registered pairs of successive frames, looking only where `within` is true.
+
+    `later` has the frame that follows each of the first few pairs.
+    """
     changes = [change for change in (_change(*pair) for pair in pairs) if change.any()]
     if not changes or min(within.shape) < 6 * _RADIUS or not within.any():
         return Flicker(None, None)
@@ -44,12 +48,15 @@ def read_flicker(pairs: Sequence[tuple[Array, Array]], within: Array) -> Flicker
     amplitude = _amplitude(changes, still)
     calm, lively, body = _liveliest_body(amplitude, within)
     streak_angle = _streak_angle(changes, amplitude, body if lively > _LEAST_CONTRAST * calm else within)
-    if lively <= _LEAST_CONTRAST * calm or not body.any():
-        return Flicker(None, streak_angle)
+    # Red cells are all new in each frame. Where the change keeps growing, it is cells that crawl.
+    is_blood = _growth(pairs, later, body) < _MOST_GROWTH
+    no_vessel = Flicker(None, streak_angle if is_blood else None)
+    if lively <= _LEAST_CONTRAST * calm or not (is_blood or streak_angle is not None):
+        return no_vessel
     evidence = np.clip((amplitude - calm) / (lively - calm), 0, 0.8) - 0.4
     lumen = _fit_band(evidence, within, _long_axis(body) if streak_angle is None else streak_angle)
     if lumen is None:
-        return Flicker(None, streak_angle)
+        return no_vessel
     centreline, half_width = _snapped_to_walls(lumen, still)
     return Flicker(Lumen((centreline + 0.5) / FLICKER_ZOOM - 0.5, half_width / FLICKER_ZOOM), streak_angle)
 
@@ -65,6 +72,15 @@ def _change(before: Array, after: Array) -> Array:
     gain = (cv2.sumElems(before)[0] + 1e-20) / (cv2.sumElems(after)[0] + 1e-20)
     change = cv2.GaussianBlur(cv2.addWeighted(after, gain, before, -1, 0), (5, 5), 0.9)
     return np.asarray(change - cv2.blur(change, (21, 21)))
+
+
+def _growth(pairs: Sequence[tuple[Array, Array]], later: Sequence[Array], where: Array) -> float:
+    """The typical change over two frames, relative to that over one."""
+    sizes = [
+        [np.median(np.abs(_change(first, other)[where])) for other in (second, third)]
+        for (first, second), third in zip(pairs, later, strict=False)
+    ]
+    return float(np.median([two / one for one, two in sizes if one > 0] or [1]))
 
 
 def _amplitude(changes: list[Array], still: Array) -> Array:
@@ -98,12 +114,12 @@ def _liveliest_body(amplitude: Array, within: Array) -> tuple[float, float, Arra
 def _streak_angle(changes: list[Array], amplitude: Array, where: Array) -> float | None:
     """The axis along which the flicker is drawn out, if it is."""
     limit = 3 * float(np.median(amplitude[where]))  # keeps moving cells from having a say
-    across = np.zeros(3)
+    moments = np.zeros(3)
     for change in changes[:8]:
         clipped = np.clip(change, -limit, limit)
         dx, dy = cv2.Scharr(clipped, -1, 1, 0)[where], cv2.Scharr(clipped, -1, 0, 1)[where]
-        across += dx @ dx, dy @ dy, dx @ dy
-    xx, yy, xy = across
+        moments += dx @ dx, dy @ dy, dx @ dy
+    xx, yy, xy = moments
     if np.hypot(yy - xx, 2 * xy) <= _STREAKY * (xx + yy):
         return None
     return float(np.arctan2(-2 * xy, yy - xx) / 2)
@@ -147,7 +163,7 @@ def _is_wall(misses_px: Array, stations_in_view: int) -> bool:
     shares = [
         np.count_nonzero(misses_px < tolerance) / max(stations_in_view, 1) for tolerance in (_RADIUS, _RADIUS / 4)
     ]
-    return shares[0] >= _LEAST_SPAN or shares[1] >= _LEAST_CRISP_SPAN
+    return bool(shares[0] >= _LEAST_SPAN or shares[1] >= _LEAST_CRISP_SPAN)
 
 
 def _best_runs(columns: Array) -> Array:

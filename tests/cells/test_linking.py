@@ -1,0 +1,47 @@
+"""The repairs that the default cell tracker makes in hindsight, one fault at a time."""
+
+import numpy as np
+
+from vivotrack.cells.residual.linking import linked
+from vivotrack.cells.residual.log import Log
+
+BRIGHT, DARK = np.array([100.0, 0, 0]), np.array([-60.0, 40, 0])
+
+
+def relinked(*runs):
+    """Each run is a list of `(frame, x, y, look)`. Gives the first and last frame and x of each track."""
+    log = Log()
+    sighting = np.array([(0.9, 0, True)], [("fit", "f4"), ("overlap", "f4"), ("seen", "?")])
+    for cell_id, run in enumerate(runs):
+        for i, (frame, x, y, look) in enumerate(run):
+            log.note_frame(frame, np.array([cell_id]), np.array([[x, y]]), sighting)
+            if i % 10 == 0:
+                log.note_verdicts(frame, np.array([cell_id]), np.array([[0, 0, 6, 1]]), 10, 0, look[None])
+    tracks = linked(list(log.pieces()), has_flow=True, clicked=set())
+    return sorted((*t.rows["frame"][[0, -1]].tolist(), *t.path[[0, -1], 0].round().tolist()) for t in tracks)
+
+
+def rolling(frames, start, speed, look, y=30):
+    return [(frame, start + speed * frame, y, look) for frame in frames]
+
+
+def test_a_break_is_bridged():
+    assert relinked(rolling(range(40), 0, 1, BRIGHT), rolling(range(50, 90), 0, 1, BRIGHT)) == [(0, 89, 0, 89)]
+
+
+def test_a_cell_in_another_lane_does_not_continue_a_track():
+    assert len(relinked(rolling(range(40), 0, 1, BRIGHT), rolling(range(50, 90), 0, 1, BRIGHT, y=45))) == 2
+
+
+def test_two_tracks_that_swapped_as_they_passed_are_swapped_back():
+    fast, slow = rolling(range(101), 0, 2, BRIGHT), rolling(range(101), 75, 0.5, DARK)
+    assert relinked(fast[:50] + slow[50:], slow[:50] + fast[50:]) == [(0, 100, 0, 200), (0, 100, 75, 125)]
+
+
+def test_a_track_in_lockstep_with_a_stronger_one_is_dropped():
+    assert relinked(rolling(range(60), 0, 1, BRIGHT), rolling(range(5, 60), 6, 1, DARK / 3)) == [(0, 59, 0, 59)]
+
+
+def test_an_adherent_cell_stays_home_when_its_track_is_carried_off():
+    carried = rolling(range(100), 50, 0, DARK) + rolling(range(100, 140), -150, 2, DARK)
+    assert (0, 299, 50, 50) in relinked(carried, rolling(range(180, 300), 50, 0, DARK))
