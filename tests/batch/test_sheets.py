@@ -117,7 +117,7 @@ def test_the_users_own_columns_are_carried_along(folder):
         (["file,group", "a.avi,WT"], "no column animal"),
         (["group,animal", "WT,m1"], "no column file"),
         (["file,group,animal"], "0 rows"),
-        (["file,group,animal,blood_count", "a.avi,WT,m1,5.000"], "only 5.000 .* not thousands"),
+        (["file,group,animal,blood_count", "a.avi,WT,m1,5.000"], "line 2 .* not thousands"),
         (["file,group,animal,centreline_velocity", "a.avi,WT,m1,2.1"], "not mm/s"),
         (["file,group,animal,fps,frame rate", "a.avi,WT,m1,1,2"], "both fps and frame_rate"),
         (["file,group,animal", *(f"a.avi,g{number},m1" for number in range(51))], "limit of 50"),

@@ -56,6 +56,7 @@ def test_help_imports_nothing_heavy():
         ("cells CLIP -o out --fps 0", "fps cannot be 0"),
         ("cells CLIP -o out --pixel-size 0,65", "decimal comma: give 0.65"),
         ("measure theirs.csv -o out --pixel-size 1,25", "decimal comma: give 1.25"),
+        ("measure theirs.csv -o out --centreline-velocity 2.1", "not mm/s"),
         ("tissue CLIP -o out --grid 30 --at 5,5", "--grid and seeds"),
         ("cells CLIP -o out --pixel-size nan", "--pixel-size"),
         ("cells CLIP -o out --frames 3", "START:STOP"),

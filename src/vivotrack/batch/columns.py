@@ -10,9 +10,6 @@ from vivotrack.formats.tables import plain
 
 REQUIRED = ("file", "group", "animal")
 SPANS = {"frames": ("start_frame", "stop_frame"), "seconds": ("start_s", "stop_s")}  # Excel reads 10:40 as a time
-# Labs also write these in thousands, or as 5.000, and a value a thousand times too small would pass for a result.
-IN_THOUSANDS = {"centreline_velocity_um_s": "µm/s, not mm/s", "blood_count_per_ul": "cells per µl, not thousands"}
-LEAST_IN_FULL = 50
 
 _TEXTS = (*REQUIRED, "region", "seeds", "channel", "series")
 _NUMBERS = ("pixel_size", "fps", "z", *SPANS["frames"], *SPANS["seconds"])

@@ -13,7 +13,7 @@ import pandas as pd
 from vivotrack.analysis import Run
 from vivotrack.analysis.folder import MANIFEST
 from vivotrack.analysis.run import Job
-from vivotrack.batch.columns import IN_THOUSANDS, LEAST_IN_FULL, REQUIRED, SPANS, Columns
+from vivotrack.batch.columns import REQUIRED, SPANS, Columns
 from vivotrack.batch.notes import some_of
 from vivotrack.batch.rows import Row, Sheet, as_text
 from vivotrack.core.errors import InputError
@@ -89,9 +89,6 @@ class _SheetReader:
         cells = self.table.drop(columns=own).astype(object)
         for name in cells.columns.intersection(self.columns.numeric):
             cells[name] = self._pixel_sizes() if name == "pixel_size" else self._numbers(self.table, name)
-        for name in cells.columns.intersection(list(IN_THOUSANDS)):
-            for line in cells.index[cells[name].between(0, LEAST_IN_FULL, inclusive="neither")]:
-                self._object(f"has only {self.table.at[line, name]} for {name}: give it in {IN_THOUSANDS[name]}", line)
         for name in cells.columns.intersection(["group", "animal"]):
             cells[name] = self._labels(name)
         rows = [

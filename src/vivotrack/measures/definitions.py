@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 
 from vivotrack.core.settings import Settings
 
@@ -11,6 +11,9 @@ BANDS_HZ = {
     "human": {"heart": (0.8, 2.5), "breathing": (0.15, 0.5)},
     "mouse": {"heart": (5.0, 12.0), "breathing": (1.0, 3.0)},
 }
+# Labs also write these in thousands, or as 5.000, and a value a thousand times too small would pass for a result.
+_IN_THOUSANDS = {"centreline_velocity_um_s": "µm/s, not mm/s", "blood_count_per_ul": "cells per µl, not thousands"}
+_LEAST_IN_FULL = 50
 
 
 class CellDefinitions(Settings):
@@ -49,6 +52,13 @@ class CellDefinitions(Settings):
     blood_count_per_ul: float | None = Field(None, gt=0, description="Leukocytes per microlitre of blood.")
     centreline_to_mean_ratio: float = Field(1.6, gt=0, description="Centreline velocity over mean blood velocity.")
     shear_factor: float = Field(1.0, gt=0, description="k in the wall shear rate k 8 Vm / D: 1, 2.12 or 4.9 by lab.")
+
+    @field_validator(*_IN_THOUSANDS)
+    @classmethod
+    def _given_in_full(cls, value: float | None, info: ValidationInfo) -> float | None:
+        if value is not None and value < _LEAST_IN_FULL:
+            raise ValueError(f"give it in {_IN_THOUSANDS[str(info.field_name)]}")
+        return value
 
 
 class TissueDefinitions(Settings):
