@@ -147,6 +147,11 @@ def test_a_tiny_frame_is_tracked(tracker):
     assert 0 in set(tracker(tracker.frames[:4, 90:114, 150:170], [(10, 12)]).frame)
 
 
+def test_a_sliver_of_a_frame_is_refused(tracker):
+    with pytest.raises(vivotrack.InputError, match="too small"):
+        tracker(tracker.frames[:, :1], [(3, 0)])
+
+
 def test_a_video_that_is_all_blank_shows_nothing_after_the_seed(tracker):
     table = tracker(np.zeros_like(tracker.frames[:4]))
     assert set(table.track_id) == set(tracker.seeds().track_id)

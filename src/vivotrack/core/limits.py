@@ -1,5 +1,6 @@
-"""Sizes past which input is refused at once. Each lies well above real use."""
+"""Sizes past which input is refused at once. Each lies well outside real use."""
 
+MIN_TRACKED_SIDE_PX = 8
 MAX_FRAME_SIDE_PX = 16_384
 MAX_SEEDS = 20_000
 MAX_TABLE_BYTES = 2 * 1024**3

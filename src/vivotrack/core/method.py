@@ -6,6 +6,7 @@ from abc import abstractmethod
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from vivotrack.core.errors import InputError
+from vivotrack.core.limits import MIN_TRACKED_SIDE_PX
 from vivotrack.core.progress import Progress
 from vivotrack.core.settings import Settings
 
@@ -46,6 +47,8 @@ class Method(Settings):
 
         if not hasattr(video, "frames"):
             raise InputError(f"a {type(video).__name__} is not a video: pass it through vivotrack.open_video first")
+        if min(video.width, video.height) < MIN_TRACKED_SIDE_PX:
+            raise InputError(f"frames of {video.width}x{video.height} px are too small to track in: check the file")
         field = FieldOfView.of(video)
         if region is not None and not region.overlaps(field.width, field.height):
             raise InputError(

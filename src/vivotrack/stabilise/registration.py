@@ -104,7 +104,7 @@ class Registration:
         # Spread the landmarks out, and cap their say, so that burnt-in text cannot outvote the tissue.
         worth = slope * np.sqrt(calm)
         y, x = np.nonzero(usable)
-        best = np.sort(np.argsort(-(worth / np.sqrt(cv2.blur(worth, (21, 21)) + 1e-20))[y, x])[:_LANDMARKS])
+        best = np.sort(np.argsort(-(worth / np.sqrt(np.maximum(cv2.blur(worth, (21, 21)), 1e-20)))[y, x])[:_LANDMARKS])
         y, x = y[best], x[best]
         cap = 2 * np.median(worth[y, x]) if len(x) else 1
         weight = calm[y, x] * np.minimum(1, cap / worth[y, x]) ** 2

@@ -55,12 +55,10 @@ def _meetings(tracks: list[Piece]) -> list[_Meeting]:
 def _side_by_side(tracks: list[Piece]) -> Iterator[tuple[int, int, Array, Array]]:
     """Each pair of tracks that may touch, with the frames that they share and their offset in each."""
     firsts, lasts = np.array([track.rows["frame"][[0, -1]] for track in tracks]).reshape(-1, 2).T
-    low, high = (
-        np.array([track.path.min(axis=0) for track in tracks]),
-        np.array([track.path.max(axis=0) for track in tracks]),
-    )
+    low = np.array([track.path.min(axis=0) for track in tracks])
+    high = np.array([track.path.max(axis=0) for track in tracks])
     order = np.argsort(firsts, kind="stable")
-    ends = np.searchsorted(firsts[order], lasts, "right")
+    ends: Array = np.asarray(np.searchsorted(firsts[order], lasts, "right"))
     for rank, one in enumerate(order.tolist()):
         track, later = tracks[one], order[rank + 1 : ends[one]]
         for other in later[((low[later] < high[one] + _TOUCH_PX) & (high[later] > low[one] - _TOUCH_PX)).all(axis=1)]:

@@ -91,7 +91,7 @@ def _amplitude(changes: list[Array], still: Array) -> Array:
     steepness = cv2.blur(np.sum(np.square(np.gradient(smooth)), axis=0), (3, 3))
     steep = steepness > np.quantile(steepness[::2, ::2], 0.9)
     quiver = np.quantile(power[steep] / steepness[steep], 0.2) if steep.any() else 0
-    return np.asarray(np.sqrt(np.maximum(power - quiver * steepness, 0.3 * power)), np.float32)
+    return np.asarray(np.sqrt(np.maximum(power - quiver * steepness, 0.3 * np.abs(power))), np.float32)
 
 
 def _liveliest_body(amplitude: Array, within: Array) -> tuple[float, float, Array]:
