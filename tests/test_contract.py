@@ -179,6 +179,7 @@ def test_raising_from_progress_cancels_and_leaves_no_thread(tracker):
         if done > 3:
             raise KeyboardInterrupt
 
+    before = set(threading.enumerate())
     with pytest.raises(KeyboardInterrupt):
         tracker(progress=cancel)
-    assert not [thread for thread in threading.enumerate() if thread.name.startswith("vivotrack")]
+    assert set(threading.enumerate()) <= before

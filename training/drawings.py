@@ -85,6 +85,9 @@ def _ringed(rng: Generator, rho: Array) -> Array:
         spot = _bump(np.hypot(_X - off_centre, _Y * rng.uniform(0.6, 1.2)), rng.uniform(0.22, 0.55 - 0.12 * off_centre))
         spot *= _step(rng.uniform(1.05, 1.7) - rho, 0.15)
         look += log_uniform(rng, 2, 14) * look[rho < 1.4].std() * spot
+    elif rng.random() < 0.4:  # or it is lit from one side, up to its outline
+        lit = _step(_X - rng.uniform(-0.1, 0.5) - rng.uniform(0, 0.7) * _Y**2, rng.uniform(0.1, 0.35))
+        look += log_uniform(rng, 2, 12) * look[rho < 1.4].std() * lit * _step(rng.uniform(1.0, 1.3) - rho, 0.15)
     return look
 
 

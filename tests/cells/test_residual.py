@@ -181,3 +181,8 @@ def test_repeated_frames_give_the_same_cells():
     frames, _ = drawn()
     once, thrice = found(frames).table, found(np.repeat(frames, 3, axis=0)).table
     assert idf1(thrice[thrice.frame % 3 == 0].assign(frame=lambda rows: rows.frame // 3), once) > 95
+
+
+def test_a_blank_video_is_refused_rather_than_found_empty():
+    with pytest.raises(vivotrack.InputError, match="is blank"):
+        found(np.zeros((5, 100, 100), np.uint8))

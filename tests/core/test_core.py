@@ -11,6 +11,7 @@ from vivotrack.core.field import FieldOfView
 from vivotrack.core.limits import MAX_SEEDS
 from vivotrack.core.seeds import checked_seeds
 from vivotrack.core.threads import ahead
+from vivotrack.tissue.anchored import Anchored
 
 FIELD = FieldOfView(width=100, height=50, frame_count=10)
 
@@ -65,6 +66,7 @@ def test_seeds_with_no_id_are_numbered_after_the_given_ones():
         ([(100, 3)], "outside the frame"),
         ([(1, 3, 10)], "frame from 0 to 9"),
         ([(1, 3, 0.5)], "not a whole number"),
+        ([(1, 3, 1e30)], "at most 15 digits"),
         ({"x": [1, 2], "y": [1, 2], "track_id": [3, 3]}, "seeded twice"),
         ({"x": [1]}, "no x or no y"),
         ([("left", 3)], "cannot be read"),
@@ -87,6 +89,7 @@ def test_a_rectangle_holds_just_its_own_pixels(left, top, width, height):
 @pytest.mark.parametrize(
     ("method", "settings", "cause"),
     [
+        (Anchored(), {}, "no method anchored for this job"),
         ("nonesuch", {}, "choose from residual"),
         (None, {"colour": 1}, "no setting colour"),
         (None, {"cell_diameter_um": -1}, "cell_diameter_um cannot be -1"),

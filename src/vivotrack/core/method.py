@@ -42,26 +42,29 @@ class Method(Settings):
     def run(self, video: Video, seeds: Any, region: Region | None, progress: Progress) -> Tracks:
         """Check what the user gave, then `track`."""
         from vivotrack.core.field import FieldOfView
+        from vivotrack.core.region import Region
         from vivotrack.core.seeds import checked_seeds
+        from vivotrack.core.threads import one_blas_thread
         from vivotrack.core.tracks import Tracks
 
         if not hasattr(video, "frames"):
             raise InputError(f"a {type(video).__name__} is not a video: pass it through vivotrack.open_video first")
         if min(video.width, video.height) < MIN_TRACKED_SIDE_PX:
             raise InputError(f"frames of {video.width}x{video.height} px are too small to track in: check the file")
+        if not isinstance(region, Region | None):
+            raise InputError("the region must be a vivotrack.Region: make one with Region.rectangle or Region.polygon")
         field = FieldOfView.of(video)
         if region is not None and not region.overlaps(field.width, field.height):
             raise InputError(
                 f"the region lies outside the {field.width}x{field.height} frame: move it onto the picture"
             )
-        if seeds is None:
-            if self.needs_seeds:
-                raise InputError(f"the method {self.name} follows clicked targets only: give seeds, as with --at X,Y")
-            return self.track(video, None, region, progress)
-        table = checked_seeds(seeds, field)
-        if table.empty:
+        if seeds is None and self.needs_seeds:
+            raise InputError(f"the method {self.name} follows clicked targets only: give seeds, as with --at X,Y")
+        table = None if seeds is None else checked_seeds(seeds, field)
+        if table is not None and table.empty:
             return Tracks(table, video.calibration, field)
-        return self.track(video, table, region, progress)
+        with one_blas_thread():
+            return self.track(video, table, region, progress)
 
 
 class Methods(dict[str, type[Method]]):
@@ -71,10 +74,10 @@ class Methods(dict[str, type[Method]]):
         super().__init__({method.name: method for method in methods})
 
     def choose(self, method: str | Method | None = None, /, **settings: Any) -> Method:
-        """The method of that name, or the default, with the given settings changed."""
-        name = method.name if isinstance(method, Method) else (method or next(iter(self))).lower()
+        """The method of that name, or the default, with the given settings changed. A user's own is taken too."""
+        if isinstance(method, Method) and (method.name in self or not method.__module__.startswith("vivotrack.")):
+            return type(method)(**method.model_dump() | settings)
+        name = method.name if isinstance(method, Method) else str(method or next(iter(self))).lower()
         if name not in self:
             raise InputError(f"there is no method {name} for this job: choose from {', '.join(self)}")
-        if isinstance(method, Method):
-            settings = method.model_dump() | settings
         return self[name](**settings)

@@ -9,6 +9,8 @@ from vivotrack.core.errors import InputError
 from vivotrack.core.field import FieldOfView
 from vivotrack.core.limits import MAX_SEEDS
 
+_GREATEST_EXACT = 2**53  # whole number that a float holds
+
 
 def checked_seeds(seeds: Any, field: FieldOfView) -> pd.DataFrame:
     """Turn a table, or rows of `(x, y[, frame])`, into a table of `track_id, frame, x, y` that lies in the video.
@@ -22,8 +24,10 @@ def checked_seeds(seeds: Any, field: FieldOfView) -> pd.DataFrame:
     unnamed = table.track_id.isna()
     table.loc[unnamed, "track_id"] = np.arange(unnamed.sum()) + (0 if unnamed.all() else table.track_id.max() + 1)
     for name in ("track_id", "frame"):
-        if (table[name] % 1 != 0).any():
-            raise InputError(f"a seed's {name} is not a whole number: correct it")
+        if (table[name] % 1 != 0).any() or (table[name].abs() > _GREATEST_EXACT).any():
+            raise InputError(f"a seed's {name} is not a whole number of at most 15 digits: correct it")
+    if len(late := table.frame[~table.frame.between(0, field.frame_count - 1)]):
+        raise InputError(f"a seed is in frame {late.iloc[0]:g}: give a frame from 0 to {field.frame_count - 1}")
     table = table.astype({"track_id": "int64", "frame": "int64"})
     if len(twice := table.track_id[table.track_id.duplicated()]):
         raise InputError(f"track_id {twice.iloc[0]} is seeded twice: give each seed its own id")
@@ -33,8 +37,6 @@ def checked_seeds(seeds: Any, field: FieldOfView) -> pd.DataFrame:
             f"the seed at {x:g},{y:g} lies outside the frame: "
             f"give x from 0 to {field.width - 1} and y from 0 to {field.height - 1}"
         )
-    if len(late := table.frame[~table.frame.between(0, field.frame_count - 1)]):
-        raise InputError(f"a seed is in frame {late.iloc[0]}: give a frame from 0 to {field.frame_count - 1}")
     return table
 
 

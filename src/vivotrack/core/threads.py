@@ -3,11 +3,25 @@
 from collections import deque
 from collections.abc import Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from functools import cache
 from typing import TypeVar, cast
+
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 
 _END = object()
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """Trackers multiply small matrices, between which BLAS's idle threads would spin on the core that decodes."""
+    return _thread_pools().limit(limits=1, user_api="blas")
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
 
 
 def ahead(items: Iterable[Item], depth: int = 4) -> Generator[Item, None, None]:

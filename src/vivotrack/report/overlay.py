@@ -1,6 +1,7 @@
 """An MP4 of the video with the tracks and outlines drawn on it."""
 
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 
 import cv2
@@ -28,7 +29,8 @@ _GUIDE = (235, 235, 235)
 def write_overlay(video: Video, tracks: Tracks, measures: Measures, path: Path, progress: Progress) -> None:
     """Draw each target in its class's colour, with its trail and id. A hidden target is a small cross."""
     fps = float(np.clip(video.calibration.fps or 0, *PLAYBACK_FPS))
-    write_video(path, ahead(_frames(video, _Painter(tracks, measures, video), progress)), fps)
+    with closing(ahead(_frames(video, _Painter(tracks, measures, video), progress))) as frames:
+        write_video(path, frames, fps)
 
 
 def _frames(video: Video, painter: "_Painter", progress: Progress) -> Iterator[Array]:

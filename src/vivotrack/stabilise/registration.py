@@ -12,6 +12,7 @@ LEAST_MATCH = 0.5  # correlation with the reference, below which an alignment is
 _LANDMARKS = 2500
 _LEAST_LANDMARKS = 60
 _BORDER_PX = 3
+_BOX = np.full(7, 1 / 7, np.float32)
 _FAINTEST_SLOPE = 0.01  # of the picture's steepest; below it there is nothing but rounding error to hold on to
 _RENEW_EVERY, _RENEW_FROM = 20, 15  # the reference is rebuilt from this many pictures, this many frames apart
 _ITERATIONS, _SETTLED_PX = 12, 0.01
@@ -24,7 +25,7 @@ _X, _Y, _VALUE, _WEIGHT, _SLOPES = range(5)  # the rows of the landmarks; six sl
 def band_pass(picture: Array) -> Array:
     """Keep the detail that can be aligned, without pixel noise or uneven light."""
     smooth = cv2.GaussianBlur(picture, (5, 5), 0.9)
-    return np.asarray(smooth - cv2.blur(smooth, (7, 7)))
+    return np.asarray(smooth - cv2.sepFilter2D(smooth, -1, _BOX, _BOX))
 
 
 class Registration:

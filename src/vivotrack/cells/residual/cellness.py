@@ -56,11 +56,14 @@ def find_cells(whitened: Array, least_cellness: float) -> Array:
     """Rows of `x, y, radius, cellness` for the cells in a whitened picture, surest first."""
     padded = np.pad(even_out(whitened), [(REACH_PX, REACH_PX), (REACH_PX, REACH_PX), (0, 0)])
     band = STRIDE_PX * max(32, _BAND_PIXELS // padded.shape[1])
-    bands = []
+    answers = np.zeros((*(np.array(whitened.shape) + 1) // STRIDE_PX, 4), np.float32)
     for top in range(0, len(whitened), band):
-        bands.append(_answers(padded[None, top : top + band + 2 * REACH_PX])[0])
-        bands[-1][..., Y] += top
-    answers = np.concatenate(bands)
+        shown = np.flatnonzero(whitened[top : top + band].any(axis=0))  # a turned strip has empty corners
+        if len(shown):
+            left = shown[0] - shown[0] % STRIDE_PX
+            found = _answers(padded[None, top : top + band + 2 * REACH_PX, left : shown[-1] + 1 + 2 * REACH_PX])[0]
+            found[..., :2] += left, top
+            answers[top // STRIDE_PX :, left // STRIDE_PX :][: found.shape[0], : found.shape[1]] = found
     cellness = np.ascontiguousarray(answers[..., CELLNESS])
     peaks = answers[(cellness >= least_cellness) & (cellness == cv2.dilate(cellness, np.ones((3, 3), np.uint8)))]
     return apart(peaks, 0.8 * RADIUS_PX)

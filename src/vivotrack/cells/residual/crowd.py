@@ -24,6 +24,8 @@ _LIFE = np.dtype(
         ("clicked", "?"),
         ("studied", "f8"),  # frames in which all of it was seen
         ("doubts", "f8"),  # verdicts in a row that it is no cell
+        ("verdict", "f8", 4),  # the last, with its offset from the template's first centre
+        ("credit", "i8"),  # how many more times that verdict may stand in for a new one
         ("birthplace", "f8", 2),
         ("recentred", "f8", 2),  # how far its template's centre has been moved since birth
         *MOTION_FIELDS,
@@ -31,7 +33,7 @@ _LIFE = np.dtype(
     ]
 )
 
-_BIRTH_EVERY, _VERDICT_EVERY, _LIFT_EVERY = 2, 10, 150  # frames
+_BIRTH_EVERY, _VERDICT_EVERY, _LIFT_EVERY = 2, 10, 200  # frames
 _FIRST_FRAME_SWEEPS = 3  # subtracting one cell may uncover another
 _PATIENCE, _CLICKED_PATIENCE = 4, 12  # misses
 _LONGEST_BLINK_FRAMES = 15  # after a longer break, cells are found anew and joined up afterwards
@@ -40,6 +42,7 @@ _LEAST_CELLNESS, _LEAST_FIT, _MOST_DOUBTS = 0.15, 0.15, 2
 _CROWDED, _CROWDED_DOUBT = 0.15, 0.4  # the overlap past which a verdict is shaky, and what it then counts for
 _RECENTRE_PX, _RECENTRE_CELLNESS = 1.0, 0.7
 _SAME_CELL_PX, _PLAIN_BENEFIT = 0.7 * RADIUS_PX, 0.35  # clutter and neighbours lower a real cell's verdict too
+_SETTLED_CELLNESS, _CREDIT = 0.9, 2  # a cell that is plainly one is judged less often
 _CLICK_REACH_PX = 1.0 * RADIUS_PX
 _STILL_SHARE = 0.15  # a clicked cell lies in the background if the residual has less than this of the energy there
 
@@ -59,6 +62,7 @@ class Crowd:
         self._templates = np.zeros((0, fitting.SIZE), np.float32)
         self._portraits = np.zeros((0, *_PORTRAIT_SHAPE), np.float32)
         self._scratch = np.zeros((4, fitting.SCRATCH), np.float32)
+        self._newborn: list[tuple[Array, ...]] = []
         self._steps = self._born = 0
 
     def step(
@@ -127,10 +131,12 @@ class Crowd:
         if self._steps % _LIFT_EVERY == 0:
             for verdict in self._lookout.still(background, self._in_view, self._cells):
                 self._lift(verdict)
+            self._enrol()
         if self._steps % _BIRTH_EVERY == 0:
             for _ in range(1 if self._steps else _FIRST_FRAME_SWEEPS):
                 for verdict in self._lookout.moving(self._residual, background, self._in_view, self._cells):
                     self._bear(verdict, is_still=False)
+                self._enrol()
 
     def _claim(self, click: Array) -> int:
         """The id of the cell under a click, which is started there if none has been found."""
@@ -144,6 +150,7 @@ class Crowd:
             )
             if not (moving @ moving < _STILL_SHARE * still @ still and self._lift(verdict)):
                 self._bear(verdict, is_still=False)
+            self._enrol()
         self._lives["clicked"][i] = True
         return int(self._lives["id"][i])
 
@@ -174,37 +181,51 @@ class Crowd:
             life["velocity"], life["pace"] = self._motion.common_velocity, self._motion.common_pace
         self._log.note_verdicts(self._frame, life["id"], (verdict - (x, y, 0, 0))[None], 1, 0, look[None])
         self._born += 1
-        self._cells, self._lives = (
-            np.concatenate([self._cells, cell], dtype=fitting.CELL),
-            np.concatenate([self._lives, life], dtype=_LIFE),
-        )
-        self._looks, self._templates = np.vstack([self._looks, look]), np.vstack([self._templates, template])
-        self._portraits = np.concatenate([self._portraits, np.zeros((1, *_PORTRAIT_SHAPE), np.float32)])
+        self._newborn.append((cell, life, look[None], template[None], np.zeros((1, *_PORTRAIT_SHAPE), np.float32)))
+
+    def _enrol(self) -> None:
+        """Add the newborn to the tables, all at once."""
+        if self._newborn:
+            tables = self._cells, self._lives, self._looks, self._templates, self._portraits
+            grown = (np.concatenate(parts, dtype=parts[0].dtype) for parts in zip(tables, *self._newborn, strict=True))
+            self._cells, self._lives, self._looks, self._templates, self._portraits = grown
+            self._newborn = []
 
     def _pass_verdicts(self, which: Array) -> None:
-        """Judge cells by their portraits, re-centre those that have strayed, and begin new portraits."""
+        """Log a verdict on each of these cells, and begin new portraits."""
         if not which.any():
             return
-        lives, verdicts = self._lives[which], judge(self._portraits[which])
-        self._check_in_frame(verdicts, self._places[which], lives)
-        sittings = lives["sittings"]
-        off_centre, crowding = verdicts[:, :2] - lives["off_pixel"] / sittings[:, None], lives["crowding"] / sittings
-        verdicts[:, :2] = off_centre + lives["recentred"]
-        self._log.note_verdicts(
-            self._frame - (sittings - 1) / 2, lives["id"], verdicts, sittings, crowding, self._looks[which]
-        )
-
-        doubtful = (verdicts[:, CELLNESS] < _LEAST_CELLNESS) | (lives["fits"] < _LEAST_FIT * sittings)
+        self._lives["credit"] -= which
+        self._judge(np.flatnonzero(which & (self._lives["credit"] < 0)))
+        lives = self._lives[which]
+        sittings, crowding = lives["sittings"], lives["crowding"] / lives["sittings"]
+        middle_frames = self._frame - (sittings - 1) / 2
+        self._log.note_verdicts(middle_frames, lives["id"], lives["verdict"], sittings, crowding, self._looks[which])
+        doubtful = (lives["verdict"][:, CELLNESS] < _LEAST_CELLNESS) | (lives["fits"] < _LEAST_FIT * sittings)
         lives["doubts"] = doubtful * (lives["doubts"] + np.where(crowding < _CROWDED, 1, _CROWDED_DOUBT))
-        is_sure = (verdicts[:, CELLNESS] > _RECENTRE_CELLNESS) & (crowding < _CROWDED)
-        moves = np.sign(off_centre) * (np.abs(off_centre) > _RECENTRE_PX) * is_sure[:, None]
-        for i, move in zip(np.flatnonzero(which).tolist(), moves.astype(int).tolist(), strict=True):
-            if any(move):
-                self._recentre(i, *move)
-        lives["recentred"] += moves
         for name, *_ in _PORTRAIT_FIELDS:
             lives[name] = 0
         self._lives[which], self._portraits[which] = lives, 0
+
+    def _judge(self, chosen: Array) -> None:
+        """Ask the network about cells' portraits, and re-centre those that have strayed."""
+        lives, verdicts = self._lives[chosen], judge(self._portraits[chosen])
+        self._check_in_frame(verdicts, self._places[chosen], lives)
+        off_centre = verdicts[:, :2] - lives["off_pixel"] / lives["sittings"][:, None]
+        verdicts[:, :2] = off_centre + lives["recentred"]
+        is_clear = lives["crowding"] < _CROWDED * lives["sittings"]
+        moves = np.sign(off_centre) * (np.abs(off_centre) > _RECENTRE_PX)
+        moves *= (is_clear & (verdicts[:, CELLNESS] > _RECENTRE_CELLNESS))[:, None]
+        for i, move in zip(chosen.tolist(), moves.astype(int).tolist(), strict=True):
+            if any(move):
+                self._recentre(i, *move)
+        is_settled = is_clear & (verdicts[:, CELLNESS] > _SETTLED_CELLNESS) & ~moves.any(axis=1)
+        lives["verdict"], lives["credit"], lives["recentred"] = (
+            verdicts,
+            _CREDIT * is_settled,
+            lives["recentred"] + moves,
+        )
+        self._lives[chosen] = lives
 
     def _check_in_frame(self, verdicts: Array, places: Array, lives: Array) -> None:
         """A track that has never moved may be a piece of the background, so it must look like a cell there too."""

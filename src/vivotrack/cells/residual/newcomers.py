@@ -16,7 +16,8 @@ _LEAST_SHARE = 0.1  # of a neighbour's energy; less may be the neighbour's own m
 _ELBOW_ROOM_PX = 0.7 * RADIUS_PX
 _WALL_DEPTH_PX = 0.1 * RADIUS_PX
 _VIEW_DEPTH_PX = 0.5 * RADIUS_PX  # too little of a cell nearer the frame's edge shows to learn its look
-_NOISE_EVERY = 10  # searches
+_NOISE_EVERY, _THOROUGH_EVERY = 10, 5  # searches
+_CELLS_PER_GUESS = 15
 
 
 def is_in_view(in_view: Array, places: Array, reach_px: float) -> Array:
@@ -49,6 +50,9 @@ class Lookout:
     def moving(self, residual: Array, background: Array, in_view: Array, known: Array) -> Array:
         """Cells that are left in the residual. The network is asked only where something is."""
         peaks = self._peaks(residual, in_view, known)
+        if self._searches > 1 and self._searches % _THOROUGH_EVERY:  # a newcomer is nearly always among the strongest
+            peaks = peaks[: 1 + len(known) // _CELLS_PER_GUESS]
+        self._searches += 1
         verdicts = judge(patches(residual, peaks))
         verdicts[:, :2] += peaks
         verdicts = verdicts[verdicts[:, CELLNESS] > _MOVING_CELLNESS]
@@ -62,21 +66,21 @@ class Lookout:
         ]
 
     def _peaks(self, residual: Array, in_view: Array, known: Array) -> Array:
-        """Places where the residual has more power than noise or a neighbour would leave."""
+        """Places where the residual has more power than noise or a neighbour would leave, strongest first."""
         height, width = self._lumen.shape
         half = cv2.resize(residual[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
         half = cv2.blur(half, (1, 2))
         power = cv2.GaussianBlur(half * half, (9, 9), 0.3 * RADIUS_PX)
         if self._searches % _NOISE_EVERY == 0 and (usable := self._lumen & (in_view[self._even] > 0)).any():
             self.noise_power = 4 * float(np.quantile(power[usable][::3], 0.4))  # a pixel there is the mean of four
-        self._searches += 1
         least = max(_LEAST_POWER * self.noise_power / 4, 1e-4 * float(power.max()), 1e-20)
         summits = np.maximum(cv2.dilate(power, np.ones((5, 5), np.uint8)), least)
         rows, columns = np.divmod(np.flatnonzero(power >= summits), width)
         peaks = 2.0 * np.column_stack([columns, rows])
         shadow = np.maximum(1 - _gaps(peaks, known) / NEIGHBOUR_PX, 0) @ (known["energy"] * known["gain"] ** 2)
-        peaks = peaks[power[rows, columns] * np.pi * RADIUS_PX**2 > _LEAST_SHARE * shadow]
-        return np.asarray(peaks[self._has_room(peaks, in_view, known)])
+        surplus = power[rows, columns] * np.pi * RADIUS_PX**2 - _LEAST_SHARE * shadow
+        peaks = peaks[np.argsort(-surplus, kind="stable")[: np.count_nonzero(surplus > 0)]]
+        return np.asarray(peaks[self._has_room(peaks, in_view, known)]) if len(peaks) else peaks
 
     def _has_room(self, places: Array, in_view: Array, known: Array) -> Array:
         inner = self._strip.confined(places)

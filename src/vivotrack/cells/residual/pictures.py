@@ -1,6 +1,7 @@
 """Frames of any depth and size, brought near the scale at which cells are tracked."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import cv2
@@ -47,11 +48,6 @@ def is_blank(pixels: Array) -> bool:
     return bool(np.abs(band_pass(picture)).max() <= _NOISE_PEAK * _NOISE_PASSED * noise + 1e-5 * np.abs(picture).max())
 
 
-def first_sight(video: Video) -> Frame | None:
-    """The first frame that is not blank."""
-    return next((frame for frame in video.frames(grey=True) if not is_blank(frame.pixels)), None)
-
-
 def hot_pixels(pixels: Array) -> tuple[Array, ...]:
     """Rows and columns of lone pixels that stand out by more than the whole picture's range."""
     smooth = cv2.medianBlur(pixels, 3)
@@ -63,6 +59,8 @@ class Pictures:
 
     Parameters
     ----------
+    first, rest
+        The first frame that is not blank, and the grey frames that follow it.
     radius_px
         A cell's `(x, y)` radius in the frames' pixels.
 
@@ -72,8 +70,8 @@ class Pictures:
         3x3 maps from a frame's pixels. In the plane, pixels are square and a cell's radius is `RADIUS_PX`.
     """
 
-    def __init__(self, video: Video, first: Frame, radius_px: Array) -> None:
-        self.video, self._first, self._hot = video, first.number, hot_pixels(first.pixels)
+    def __init__(self, video: Video, first: Frame, rest: Iterator[Frame], radius_px: Array) -> None:
+        self.video, self._frames, self._hot = video, chain([first], rest), hot_pixels(first.pixels)
         size = np.array([video.width, video.height])
         self._shrink = np.clip(radius_px / RADIUS_PX + 0.3, 1, np.maximum(size // 16, 1)).astype(int)
         picture_size = size // self._shrink
@@ -85,7 +83,7 @@ class Pictures:
         self.plane_size = np.maximum(size * RADIUS_PX / radius_px, 2).round().astype(int)
 
     def __iter__(self) -> Iterator[Picture]:
-        for frame in self.video.frames(self._first, grey=True):
+        for frame in self._frames:
             pixels = shrunk(cooled(frame.pixels, self._hot), self._shrink)
             thumbnail = band_pass(shrunk(pixels, self._further).astype(np.float32))
             contrast = float(np.sqrt(np.abs(thumbnail[::2, ::2])).mean()) ** 2  # of the area, not of burnt-in text

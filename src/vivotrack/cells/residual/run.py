@@ -8,12 +8,13 @@ import pandas as pd
 from vivotrack.cells.residual import Residual, tables
 from vivotrack.cells.residual.course import choose_course
 from vivotrack.cells.residual.linking import convincing, holder, linked
-from vivotrack.cells.residual.pictures import Pictures, first_sight
+from vivotrack.cells.residual.pictures import Pictures, is_blank
 from vivotrack.cells.residual.size import cell_radius_px
 from vivotrack.cells.residual.strip import mapped
 from vivotrack.cells.residual.survey import Survey
 from vivotrack.cells.residual.sweep import Sweep, sweep
 from vivotrack.cells.residual.wander import follow_wanderers
+from vivotrack.core.errors import InputError
 from vivotrack.core.field import FieldOfView
 from vivotrack.core.progress import Progress
 from vivotrack.core.region import Region
@@ -31,12 +32,13 @@ def track(
     clicks = pd.DataFrame(columns=["track_id", "frame", "x", "y"], dtype=float) if seeds is None else seeds
     clicks = clicks.sort_values("frame", kind="stable")
     progress("Surveying", 0, len(video))
-    if (first := first_sight(video)) is None:
-        return Tracks(
-            tables.joined(tables.unseen(clicks, field)), video.calibration, field, notes=("Every frame is blank.",)
-        )
+    frames = video.frames(grey=True)
+    if (first := next((frame for frame in frames if not is_blank(frame.pixels)), None)) is None:
+        if seeds is None:  # no cells would pass for a result
+            raise InputError(f"every frame of {video.name} is blank: check the file, or choose another channel")
+        return Tracks(tables.joined(tables.unseen(clicks, field)), video.calibration, field)
     radius_px, notes = cell_radius_px(settings, video, first)
-    pictures = Pictures(video, first, radius_px)
+    pictures = Pictures(video, first, frames, radius_px)
     with closing(ahead(pictures)) as stream:
         survey = Survey(pictures, stream)
         course = choose_course(survey, region, mapped(pictures.to_plane, clicks[["x", "y"]].to_numpy()))

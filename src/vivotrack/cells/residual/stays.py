@@ -11,7 +11,7 @@ from vivotrack.core.arrays import Array
 _STAY_FRAMES = 60  # at least
 _STILL_PX = 0.3 * RADIUS_PX
 _SAME_PLACE_PX = 0.6 * RADIUS_PX
-_LONGEST_ABSENCE_FRAMES, _LONGEST_OVERLAP_FRAMES = 300, 30
+_LONGEST_ABSENCE_FRAMES, _LONGEST_OVERLAP_FRAMES = 450, 30
 _MOST_UNLIKE = 0.5
 
 _Cut = tuple[int, int]  # a track, and the frame after which it is cut

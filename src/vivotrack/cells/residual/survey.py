@@ -19,6 +19,7 @@ from vivotrack.stabilise.registration import Registration
 _MOST_FRAMES, _MOST_BYTES = 150, 200e6
 _REFERENCE_FRAMES = 9
 _FLICKER_PAIRS, _GROWTH_PAIRS = 16, 3
+_TEXTURED_SHARE = 0.27  # the median of the local contrast over its highest
 _DIMMEST = 0.25  # of the usual contrast; a fainter frame is blank
 _CELL_MASK_RADII = 1.7
 
@@ -115,11 +116,14 @@ class Survey:
         return pose
 
     def _on_cells(self, picture: Picture) -> Array:
-        """Which pixels of the picture's thumbnail a cell could colour."""
+        """Which pixels of the picture's thumbnail a cell could colour, where that matters."""
+        mask = np.zeros(picture.thumbnail.shape, np.uint8)
+        usual, busiest = np.quantile(cv2.blur(np.abs(picture.thumbnail), (7, 7))[::3, ::3], (0.5, 0.98))
+        if usual > _TEXTURED_SHARE * busiest:  # tissue all over the field outvotes any cells
+            return mask.view(bool)
         cells = find_cells(whiten(self.pictures.on_plane(picture, np.eye(3))), least_cellness=0.3)
         to_thumbnail = self.pictures.to_thumbnail @ self.plane_to_tissue
         reach_px = round(_CELL_MASK_RADII * RADIUS_PX * to_thumbnail[0, 0] + 3)
-        mask = np.zeros(picture.thumbnail.shape, np.uint8)
         for centre in mapped(to_thumbnail, cells[:, :2]).round().astype(int).tolist():
             cv2.circle(mask, centre, reach_px, (1,), cv2.FILLED)
         return mask.view(bool)

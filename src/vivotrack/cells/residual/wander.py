@@ -5,6 +5,7 @@ pyramidal Lucas-Kanade, and a gentle pull toward the middle of its body keeps th
 """
 
 from collections.abc import Iterator
+from contextlib import closing
 
 import cv2
 import numpy as np
@@ -41,21 +42,22 @@ def follow_wanderers(video: Video, seeds: pd.DataFrame, radius_px: float, progre
     started, left = np.zeros((2, len(seeds)), bool)
     before: Array | None = None
     rows = []
-    for frame, picture in ahead(_pictures(video, int(first_frames.min()))):
-        match, moving = np.zeros(len(seeds)), started & ~left
-        if picture is not None:
-            if before is not None and moving.any():
-                places[moving], match[moving] = _carry(
-                    before, picture, places[moving], scales_px[moving], contrasts[moving]
-                )
-            new = ~started & (first_frames <= frame.number)
-            if new.any():
-                scales_px[new], contrasts[new] = _bodies(picture, places[new], radius_px)
-            match[new], started[new], before = 1, True, picture
-        left |= ~field.contains(places)
-        shown = np.flatnonzero((first_frames <= frame.number) & ~left)
-        rows.append(np.column_stack([shown, np.full(len(shown), frame.number), places[shown], match[shown]]))
-        progress("Tracking", frame.number + 1, len(video))
+    with closing(ahead(_pictures(video, int(first_frames.min())))) as pictures:
+        for frame, picture in pictures:
+            match, moving = np.zeros(len(seeds)), started & ~left
+            if picture is not None:
+                if before is not None and moving.any():
+                    places[moving], match[moving] = _carry(
+                        before, picture, places[moving], scales_px[moving], contrasts[moving]
+                    )
+                new = ~started & (first_frames <= frame.number)
+                if new.any():
+                    scales_px[new], contrasts[new] = _bodies(picture, places[new], radius_px)
+                match[new], started[new], before = 1, True, picture
+            left |= ~field.contains(places)
+            shown = np.flatnonzero((first_frames <= frame.number) & ~left)
+            rows.append(np.column_stack([shown, np.full(len(shown), frame.number), places[shown], match[shown]]))
+            progress("Tracking", frame.number + 1, len(video))
     index, frames, x, y, match = np.concatenate(rows).T
     cells = index.astype(int)
     table = {"track_id": seeds.track_id.to_numpy()[cells], "frame": frames, "x": x, "y": y}

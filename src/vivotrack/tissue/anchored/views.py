@@ -99,7 +99,7 @@ class Viewer:
         flow = self._flow.calc(last, broad, None)  # type: ignore[call-overload]
         if not blank:
             self._last_broad = broad
-        return View(levels, cv2.blur(colours, (3, 3)), cv2.erode(fine, _SQUARE), scope, flow, blank)
+        return View(levels, cv2.GaussianBlur(colours, (3, 3), 0), cv2.erode(fine, _SQUARE), scope, flow, blank)
 
     def shrunk(self, pixels: Array) -> Array:
         """A frame at the working size, as a new uint8 array that is large enough for optical flow."""
@@ -132,7 +132,8 @@ def _as_uint8(pixels: Array) -> Array:
 def _local_contrast(planes: list[Array], band: _Band) -> Array:
     """The log-ratio of each pixel to the usable pixels round it, from the weighted logarithm and the weight."""
     logarithm, weight = planes
-    mean, mean_weight = (cv2.blur(plane, (band.mean_side_px, band.mean_side_px)) for plane in planes)
+    box = np.ones(band.mean_side_px, np.float32)  # as a filter it is several times as fast as cv2.blur
+    mean, mean_weight = (cv2.sepFilter2D(plane, -1, box, box) for plane in planes)
     return _compressed(logarithm, weight, mean, mean_weight, band.half_contrast, band.unusable)
 
 

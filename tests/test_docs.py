@@ -1,0 +1,62 @@
+"""The manual's examples run, each page in a folder that holds the demo, and its links lead somewhere."""
+
+import json
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from vivotrack.cli import main
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+EXAMPLE = re.compile(r"^```(console|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+def run(*arguments):
+    with pytest.raises(SystemExit) as stop:
+        main(arguments)
+    assert stop.value.code == 0, arguments
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo") / "vivotrack-demo"
+    run("demo", "-o", str(folder))
+    return folder
+
+
+def test_the_demo_finds_what_it_drew(demo):
+    cells, tissue = (json.loads((demo / job / "summary.json").read_text()) for job in ("cells", "tissue"))
+    assert cells["adherent_count"] == 3
+    assert cells["vessel_diameter_um"] == pytest.approx(30, rel=0.1)
+    assert tissue["heart_rate_per_min"] == pytest.approx(78, abs=1.5)
+    assert tissue["breathing_rate_per_min"] == pytest.approx(20, abs=1.5)
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))], ids=lambda page: page.name
+)
+def test_examples_run(page, demo, tmp_path, monkeypatch):
+    shutil.copytree(demo, tmp_path / demo.name)
+    monkeypatch.chdir(tmp_path)
+    names = {"__name__": "example"}
+    for kind, text in EXAMPLE.findall(page.read_text("utf-8")):
+        if kind == "console":
+            for command in re.findall(r"^\$ vivotrack (.*)", text, re.MULTILINE):
+                run(*shlex.split(command, comments=True))
+        elif "__main__" in text:
+            Path("example.py").write_text(text, "utf-8")
+            subprocess.run([sys.executable, "example.py"], check=True)
+        else:
+            exec(text, names)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
