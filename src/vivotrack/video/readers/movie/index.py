@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -19,6 +20,8 @@ _EMPTY_MPEG4_BYTES = 19  # a packet this small may stand for "no new picture"
 _PROGRESSIVE_FIELD_ORDERS = (0, 1)  # FFmpeg's "unknown" and "progressive"
 _REORDERED_FRAMES = 4  # how far from its place in the file a frame is shown, at most, in usual streams
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}  # FFmpeg would draw a text file as a film of a terminal
+# PyAV 18, the last for Python 3.11, refuses a file whose tags are not UTF-8 unless told not to.
+_LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,7 @@ class FrameIndex:
 
 def open_movie(path: Path) -> InputContainer:
     # The prefix keeps FFmpeg from taking a name with a colon for a protocol; playlists may name local files only.
-    return av.open(f"file:{path}", metadata_errors="replace", container_options={"protocol_whitelist": "file"})
+    return av.open(f"file:{path}", container_options={"protocol_whitelist": "file"}, **_LENIENT_TAGS)
 
 
 def video_stream(container: InputContainer) -> av.VideoStream:
