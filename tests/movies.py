@@ -25,8 +25,8 @@ def write_movie(path, frames, codec="ffv1", pixel_format="gray", *, rate=30, tic
     """`ticks` times the frames in units of 1/rate; `marks` are aspect, rotation, interlaced and muxer (options)."""
     with av.open(str(path), "w", options=marks.get("muxer")) as container:
         stream = container.add_stream(codec, rate, options or {})
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.pix_fmt, stream.codec_context.thread_count = pixel_format, 1
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
+        stream.codec_context.pix_fmt, stream.codec_context.thread_count = pixel_format, 1
         if "aspect" in marks:
             stream.codec_context.sample_aspect_ratio = marks["aspect"]
         if "rotation" in marks:

@@ -29,8 +29,8 @@ def write_video(path: str | Path, frames: Iterable[Array], fps: float) -> None:
     padding = [(0, first.shape[0] % 2), (0, first.shape[1] % 2), (0, 0)]
     with written_whole(Path(path)) as draft, av.open(draft, "w", "mp4", {"movflags": "+faststart"}) as container:
         stream = container.add_stream("libx264", Fraction(fps).limit_denominator(10_000), _H264)
-        stream.height, stream.width = (side + side % 2 for side in first.shape[:2])
-        stream.pix_fmt, stream.codec_context.colorspace = "yuv420p", _BT601
+        stream.codec_context.height, stream.codec_context.width = (side + side % 2 for side in first.shape[:2])
+        stream.codec_context.pix_fmt, stream.codec_context.colorspace = "yuv420p", _BT601
         stream.codec_context.thread_type = "FRAME"
         for pixels in chain([first], frames):
             even = np.pad(pixels, padding[: pixels.ndim], "edge")

@@ -28,7 +28,7 @@ class Movie(Source):
             raise ValueError("no frame of it decodes")
         with open_movie(path) as container:
             stream = video_stream(container)
-            stream.thread_type = "SLICE"  # a thread per frame would decode several to give one
+            stream.codec_context.thread_type = "SLICE"  # a thread per frame would decode several to give one
             first = next(filter(None, decoded(container, stream)))
             self._field_order = stream.codec_context.field_order
             metadata = _metadata(stream, first, self._index)
@@ -107,7 +107,9 @@ class Movie(Source):
         with open_movie(self._path) as container:
             stream = video_stream(container)
             if self._index.damaged:
-                stream.thread_type = "SLICE"  # so that the damage is hidden as it was when the frames were counted
+                stream.codec_context.thread_type = (
+                    "SLICE"  # so that the damage is hidden as it was when the frames were counted
+                )
             yield from enumerate(filter(None, decoded(container, stream)))
 
     def _damaged(self, number: int) -> InputError:

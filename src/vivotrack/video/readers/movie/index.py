@@ -57,8 +57,8 @@ def video_stream(container: InputContainer) -> av.VideoStream:
     stream = container.streams.best("video")
     if not isinstance(stream, av.VideoStream) or stream.codec_context is None or container.format.name in _TEXT_FORMATS:
         raise ValueError("it holds no pictures that FFmpeg can decode")
-    check_frame_size(stream.width, stream.height)
-    stream.thread_type = "AUTO"
+    check_frame_size(stream.codec_context.width, stream.codec_context.height)
+    stream.codec_context.thread_type = "AUTO"
     return stream
 
 
@@ -99,7 +99,7 @@ def _from_packets(container: InputContainer, stream: av.VideoStream) -> FrameInd
 
 
 def _from_decoding(container: InputContainer, stream: av.VideoStream, cut_off: bool) -> FrameIndex:
-    stream.thread_type = "SLICE"  # with a thread per frame, errors come late or not at all
+    stream.codec_context.thread_type = "SLICE"  # with a thread per frame, errors come late or not at all
     stamps: list[int | None] = []
     keys, damaged = [], []
     for frame in decoded(container, stream):
