@@ -44,7 +44,7 @@ class Method(Settings):
         from vivotrack.core.field import FieldOfView
         from vivotrack.core.region import Region
         from vivotrack.core.seeds import checked_seeds
-        from vivotrack.core.threads import one_blas_thread
+        from vivotrack.core.threads import libraries_on_one_thread
         from vivotrack.core.tracks import Tracks
 
         if not hasattr(video, "frames"):
@@ -63,7 +63,7 @@ class Method(Settings):
         table = None if seeds is None else checked_seeds(seeds, field)
         if table is not None and table.empty:
             return Tracks(table, video.calibration, field)
-        with one_blas_thread():
+        with libraries_on_one_thread():
             return self.track(video, table, region, progress)
 
 

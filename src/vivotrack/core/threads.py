@@ -1,12 +1,13 @@
 """Keep a second core busy without changing any result."""
 
 from collections import deque
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
 from functools import cache
 from typing import TypeVar, cast
 
+import cv2
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
@@ -14,9 +15,16 @@ Item = TypeVar("Item")
 _END = object()
 
 
-def one_blas_thread() -> AbstractContextManager[object]:
-    """Trackers multiply small matrices, between which BLAS's idle threads would spin on the core that decodes."""
-    return _thread_pools().limit(limits=1, user_api="blas")
+@contextmanager
+def libraries_on_one_thread() -> Iterator[None]:
+    """Trackers make many small calls, between which BLAS's and OpenCV's idle threads would spin."""
+    opencv_threads = cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    try:
+        with _thread_pools().limit(limits=1, user_api="blas"):
+            yield
+    finally:
+        cv2.setNumThreads(opencv_threads)
 
 
 @cache

@@ -33,7 +33,8 @@ _LIFE = np.dtype(
     ]
 )
 
-_BIRTH_EVERY, _VERDICT_EVERY, _LIFT_EVERY = 2, 10, 200  # frames
+_VERDICT_EVERY, _LIFT_EVERY = 10, 200  # frames
+_BIRTH_EVERY, _UNWANTED_BIRTH_EVERY = 2, 4  # once there are clicks, other cells are only there to be subtracted
 _FIRST_FRAME_SWEEPS = 3  # subtracting one cell may uncover another
 _PATIENCE, _CLICKED_PATIENCE = 4, 12  # misses
 _LONGEST_BLINK_FRAMES = 15  # after a longer break, cells are found anew and joined up afterwards
@@ -132,10 +133,12 @@ class Crowd:
             for verdict in self._lookout.still(background, self._in_view, self._cells):
                 self._lift(verdict)
             self._enrol()
-        if self._steps % _BIRTH_EVERY == 0:
+        if self._steps % (_UNWANTED_BIRTH_EVERY if self._lives["clicked"].any() else _BIRTH_EVERY) == 0:
             for _ in range(1 if self._steps else _FIRST_FRAME_SWEEPS):
                 for verdict in self._lookout.moving(self._residual, background, self._in_view, self._cells):
                     self._bear(verdict, is_still=False)
+                if not self._newborn:
+                    break
                 self._enrol()
 
     def _claim(self, click: Array) -> int:

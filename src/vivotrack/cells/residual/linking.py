@@ -6,7 +6,7 @@ import numpy as np
 
 from vivotrack.cells.residual.log import Piece, trust
 from vivotrack.cells.residual.looks import lopsidedness
-from vivotrack.cells.residual.placement import centred, smoothed
+from vivotrack.cells.residual.placement import centred
 from vivotrack.cells.residual.stays import rehomed
 from vivotrack.cells.residual.stitching import stitched
 from vivotrack.cells.residual.swaps import unswapped, without_echoes
@@ -39,7 +39,7 @@ def linked(pieces: list[Piece], has_flow: bool, clicked: set[int]) -> list[Piece
     """Whole tracks, from the pieces that are cells or were clicked."""
     kept = [centred(piece) for piece in pieces if piece.rows["id"][0] in clicked or is_cell(piece)]
     kept = without_echoes(unswapped(stitched(kept, has_flow), has_flow), clicked)
-    return [smoothed(track) for track in stitched(rehomed(kept), has_flow)]
+    return stitched(rehomed(kept), has_flow)
 
 
 def holder(tracks: list[Piece], claim: Claim) -> Piece:

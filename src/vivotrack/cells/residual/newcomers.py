@@ -5,7 +5,7 @@ import numpy as np
 
 from vivotrack.cells.residual.cellness import CELLNESS, apart, find_cells, judge, patches
 from vivotrack.cells.residual.fitting import NEIGHBOUR_PX
-from vivotrack.cells.residual.strip import Strip
+from vivotrack.cells.residual.strip import MARGIN_PX, Strip
 from vivotrack.cells.residual.whitening import RADIUS_PX
 from vivotrack.core.arrays import Array
 
@@ -18,6 +18,7 @@ _WALL_DEPTH_PX = 0.1 * RADIUS_PX
 _VIEW_DEPTH_PX = 0.5 * RADIUS_PX  # too little of a cell nearer the frame's edge shows to learn its look
 _NOISE_EVERY, _THOROUGH_EVERY = 10, 5  # searches
 _CELLS_PER_GUESS = 15
+_SPARE_PX = MARGIN_PX - 2 * int(RADIUS_PX)  # of the strip's margin, beyond any cell's halo
 
 
 def is_in_view(in_view: Array, places: Array, reach_px: float) -> Array:
@@ -44,7 +45,8 @@ class Lookout:
 
     def still(self, background: Array, in_view: Array, known: Array) -> Array:
         """Cells that do not move, and so lie in the background."""
-        found = find_cells(background, _STILL_CELLNESS)
+        found = find_cells(background[_SPARE_PX:-_SPARE_PX, _SPARE_PX:-_SPARE_PX], _STILL_CELLNESS)
+        found[:, :2] += _SPARE_PX
         return np.asarray(found[self._has_room(found[:, :2], in_view, known)])
 
     def moving(self, residual: Array, background: Array, in_view: Array, known: Array) -> Array:

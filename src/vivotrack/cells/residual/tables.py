@@ -7,6 +7,7 @@ import pandas as pd
 
 from vivotrack.cells.residual.linking import cellness
 from vivotrack.cells.residual.log import Piece
+from vivotrack.cells.residual.placement import smoothed
 from vivotrack.cells.residual.strip import Strip, mapped
 from vivotrack.cells.residual.vessel import Lumen, normals
 from vivotrack.core.arrays import Array
@@ -38,7 +39,7 @@ class Placing(NamedTuple):
 
     def rows(self, track_id: int, track: Piece, frames: Array | None = None) -> Array:
         """A row for each frame. Between sightings the cell is hidden, on the straight line from one to the next."""
-        seen = track.rows[track.rows["seen"]]
+        seen = smoothed(track).rows[track.rows["seen"]]
         frames = np.arange(seen["frame"][0], seen["frame"][-1] + 1) if frames is None else frames
         x, y, fit, overlap = (
             np.interp(frames, seen["frame"], values) for values in (*seen["place"].T, seen["fit"], seen["overlap"])

@@ -9,7 +9,7 @@ from vivotrack.tissue.anchored.finding import Finder
 from vivotrack.tissue.anchored.nodes import LOST_VARIANCE_PX2, SUPPORT_SLOTS, Tables
 from vivotrack.tissue.anchored.views import View
 
-_SUPPORT_CELLS = 390  # squares of the supports' clearance in a view; about two in three get a support
+_SUPPORT_CELLS = 310  # squares of the supports' clearance in a view; about two in three get a support
 _LEAST_CLEARANCE_PX = 8
 _UPKEEP_FRAMES = 10
 _HOLDS_PLACE_FRAMES = 40  # for so long a hidden support keeps new ones off whatever covers it
