@@ -1,5 +1,6 @@
 """Split the points' motion into what they all share, as from a moving camera, and the tissue's own deformation."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -10,6 +11,7 @@ from vivotrack.measures.sightings import Sightings, ratio
 
 FEWEST_POINTS = 3  # a shift, turn and zoom fit any two points exactly
 MOST_HANDOVERS = 8  # from points that leave the view to points that start later
+BLOCK_ROWS = 200_000
 OUTLIER = 4  # a point this many times further off than is usual in its frame has half the weight
 
 
@@ -49,32 +51,43 @@ class CommonMotion:
             if not is_new.any():
                 break
             home[is_new] = (start - offset[start_frame])[is_new] / factor[start_frame[is_new]]
+        deformation = np.empty(len(points.frame), np.complex64)
         with np.errstate(invalid="ignore"):
-            deformation = (points.position - offset[points.frame]) * (1 / factor)[points.frame] - points.per_row(home)
+            for rows, frame, position, homes in _blocks(points, home):
+                deformation[rows] = (position - offset[frame]) / factor[frame] - homes
         return cls(offset - middle, factor, float(np.sqrt(np.mean(abs(home[is_original]) ** 2))), deformation)
+
+
+def _blocks(points: Sightings, homes: Array) -> Iterator[tuple[Array, Array, Array, Array]]:
+    """Rows, with their frames, positions and homes, a bounded number at a time."""
+    for start in range(0, len(points.frame), BLOCK_ROWS):
+        rows = np.arange(start, min(start + BLOCK_ROWS, len(points.frame)))
+        yield rows, points.frame[rows], points.position[rows], homes[np.searchsorted(points.first, rows, "right") - 1]
 
 
 def _robust_fit(points: Sightings, homes: Array) -> tuple[Array, Array]:
     """Per frame, the factor and offset that take homes to positions, with little heed to points that have slipped."""
-    weight, home = points.per_row(np.isfinite(homes)).astype(float), points.per_row(np.nan_to_num(homes))
-    count = np.bincount(points.frame, weight)
-    factor, offset = _fit(points, home, weight)
-    error = weight * abs(points.position - factor[points.frame] * home - offset[points.frame])
-    usual = ratio(np.bincount(points.frame, error), count, 0) + 1e-9
-    factor, offset = _fit(points, home, weight / (1 + (error / (OUTLIER * usual[points.frame])) ** 2))
+
+    def means(terms: Callable[[Array, Array, Array], list[Array]]) -> Array:
+        """Per frame, the sum of the first term, which is the weight, and the weighted mean of each of the others."""
+        sums = np.zeros((5, points.frame.max() + 1), complex)
+        for _, frame, position, home in _blocks(points, homes):
+            known = np.isfinite(home)
+            weight, *others = terms(frame[known], position[known], home[known])
+            for total, values in zip(sums, [1 + 0j, *others], strict=False):
+                np.add.at(total, frame[known], (weight * values).astype(complex))
+        return np.array([sums[0], *(ratio(total, sums[0], 0) for total in sums[1:])])
+
+    def fit(weigh: Callable[[Array, Array, Array], Array]) -> tuple[Array, Array]:
+        _, home, position, product, square = means(lambda f, p, h: [weigh(f, p, h), h, p, p * h.conj(), abs(h) ** 2])
+        factor = ratio(product - position * home.conj(), square.real - abs(home) ** 2, 0)
+        return factor, position - factor * home
+
+    def error(frame: Array, position: Array, home: Array) -> Array:
+        return np.asarray(abs(position - rough_factor[frame] * home - rough_offset[frame]))
+
+    rough_factor, rough_offset = fit(lambda frame, *_: np.ones(len(frame)))
+    count, usual = means(lambda *row: [np.ones(len(row[0])), error(*row)]).real[:2]
+    factor, offset = fit(lambda *row: 1 / (1 + (error(*row) / (OUTLIER * usual[row[0]] + 1e-9)) ** 2))
     is_known = (count >= FEWEST_POINTS) & (factor != 0)
     return np.where(is_known, factor, np.nan), np.where(is_known, offset, np.nan)
-
-
-def _fit(points: Sightings, home: Array, weight: Array) -> tuple[Array, Array]:
-    total = np.bincount(points.frame, weight)
-
-    def mean(values: Array) -> Array:
-        sums = np.zeros(len(total), values.dtype)
-        np.add.at(sums, points.frame, weight * values)
-        return ratio(sums, total, 0)
-
-    mean_home, mean_position = mean(home), mean(points.position)
-    covariance = mean(points.position * home.conj()) - mean_position * mean_home.conj()
-    factor = ratio(covariance, mean(abs(home) ** 2) - abs(mean_home) ** 2, 0)
-    return factor, mean_position - factor * mean_home

@@ -47,13 +47,15 @@ def _unsure(table: pd.DataFrame) -> pd.DataFrame:
 
 def _jumps(table: pd.DataFrame) -> pd.DataFrame:
     """Sudden changes of step that the other targets of the frame do not share."""
-    seen = table.loc[table.visible, ["track_id", "frame", "x", "y"]]
-    steps = seen.diff()
-    change = steps[["x", "y"]].where((steps.track_id == 0) & (steps.frame == 1)).diff().dropna()
-    by_frame = change.groupby(seen.frame)
-    change -= by_frame.transform("median").where(by_frame.x.transform("size") >= 3, 0)
-    size = np.hypot(change.x, change.y)
-    worst = size.groupby(seen.track_id).idxmax()
+    seen = table.visible.to_numpy()
+    is_next = (np.diff(table.track_id) == 0) & (np.diff(table.frame) == 1) & seen[1:] & seen[:-1]
+    rows = 2 + np.flatnonzero(is_next[1:] & is_next[:-1])
+    frames, size = table.frame.to_numpy()[rows], pd.Series(np.float32(0), rows)
+    is_shared = (np.bincount(frames) >= 3)[frames]
+    for axis in "xy":
+        change = pd.Series(np.diff(table[axis], 2)[rows - 2].astype(np.float32), size.index)
+        size = np.hypot(size, change - change.groupby(frames).transform("median") * is_shared)
+    worst = size.groupby(table.track_id.to_numpy()[rows]).idxmax()
     reasons = [f"jumps by {one:.0f} px in one frame" for one in size[worst]]
     brisk = min(size.quantile(0.99), size[worst].quantile(0.8))  # or one wild track among few would set the standard
     return _signs(table.loc[worst], size[worst] / max(JUMP_PX, JUMP_PER_BRISK * brisk), reasons)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial import Delaunay, QhullError
 
 from vivotrack.core.arrays import Array
-from vivotrack.measures.sightings import Sightings, spans
+from vivotrack.measures.sightings import Sightings
 
 MOST_POINTS = 500
 MOST_FRAMES = 2000
@@ -54,11 +54,10 @@ class Strain:
 
         step = 1 + (last_frame - first_frame) // MOST_FRAMES
         frames = np.arange(first_frame, last_frame + 1, step)
-        rows = spans(points.first[chosen], points.counts[chosen])
-        column, skipped = np.divmod(points.frame[rows] - first_frame, step)
-        point, kept = np.repeat(np.arange(len(chosen)), points.counts[chosen]), skipped == 0
         paths = np.full((len(chosen), len(frames)), np.nan, np.complex64)
-        paths[point[kept], column[kept]] = points.position[rows[kept]]
+        for path, first, last in zip(paths, points.first[chosen], points.last[chosen], strict=True):
+            column, skipped = np.divmod(points.frame[first : last + 1] - first_frame, step)
+            path[column[skipped == 0]] = points.position[first : last + 1][skipped == 0]
 
         # On the complex plane F is z -> a z + b conj(z), whose principal stretches are |a| + |b| and |a| - |b|.
         u, v = (paths[triangles[:, corner]] - paths[triangles[:, 0]] for corner in (1, 2))

@@ -78,8 +78,8 @@ def measure_tissue(tracks: Tracks, definitions: TissueDefinitions | None = None)
         raise InputError(f"frame {last_frame:,} is past the limit of {MOST_FRAMES:,}: measure the tracks in parts")
     recording = Recording.of(tracks)
     points = Sightings.of(tracks, recording, tracks.table[["x", "y"]].to_numpy())
-    displacement = points.position - points.per_row(points.position[points.first])
     common, strain = CommonMotion.of(points), Strain.of(points)
+    displacement = (points.position - points.per_row(points.position[points.first])).astype(np.complex64)
     distance = abs(displacement)
     deformation = np.full(len(distance), np.nan) if common is None else abs(common.deformation)
 
@@ -135,7 +135,7 @@ def _motion(
         f"displacement_{recording.length_unit}": distance,
         f"deformation_{recording.length_unit}": deformation,
     }
-    by_frame = pd.DataFrame(columns, index=pd.Index(points.frame, name="frame")).groupby("frame")
+    by_frame = pd.DataFrame(columns, pd.Index(points.frame, name="frame", copy=False), copy=False).groupby("frame")
     motion = by_frame.median().assign(points_seen=by_frame.size())
     for name, field in (("area_ratio", "area_ratio"), ("major_strain", "major"), ("minor_strain", "minor")):
         motion[name] = (

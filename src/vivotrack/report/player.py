@@ -33,7 +33,8 @@ def player_data(tracks: Tracks, measures: Measures, preview: Preview | None, nee
         origin, size = np.array([-0.5, -0.5]), np.array([field.width, field.height])
     per_px = STEPS / size.max()
 
-    rows = table.assign(radius_px=marks.radii_px(tracks, size[0]))[table.frame.isin(frames)]
+    is_pictured = table.frame.isin(frames).to_numpy()
+    rows = table[is_pictured].assign(radius_px=marks.radii_px(tracks, size[0])[is_pictured])
     lengths = rows.groupby("track_id").size().sort_values(ascending=False, kind="stable")
     lengths = lengths.iloc[np.argsort(~lengths.index.isin(needed), kind="stable")]
     shown = lengths[lengths.cumsum() <= MOST_ROWS].head(MOST_TRACKS).sort_index()
