@@ -1,7 +1,9 @@
 """Keeps one viewer's session, canvas and background work together. It outlives the panel, which may be closed."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,6 +21,15 @@ from vivotrack.napari.canvas import Canvas, remove_layers, session_of
 from vivotrack.napari.session import Session
 from vivotrack.napari.state import State
 from vivotrack.napari.tools import Tools
+
+_REPAINT_S = 0.12
+
+
+def _measured(state: State, progress: Progress) -> Measures:
+    """The measures, once the window has had time to show the edit, and unless another edit has come meanwhile."""
+    time.sleep(_REPAINT_S)
+    progress("Measuring", 0, 1)
+    return analysis.measure(state.run, state.draft.tracks())
 
 
 class Workbench(QObject):
@@ -199,7 +210,7 @@ class Workbench(QObject):
             self.measuring.abandon()
             self._take_measures(None)
         else:
-            self.measuring.start(lambda _: analysis.measure(state.run, state.draft.tracks()), self._take_measures)
+            self.measuring.start(partial(_measured, state), self._take_measures)
 
     def _take_measures(self, measures: Measures | None) -> None:
         self.measures = measures
