@@ -44,7 +44,7 @@ _CROWDED, _CROWDED_DOUBT = 0.15, 0.4  # the overlap past which a verdict is shak
 _RECENTRE_PX, _RECENTRE_CELLNESS = 1.0, 0.7
 _SAME_CELL_PX, _PLAIN_BENEFIT = 0.7 * RADIUS_PX, 0.35  # clutter and neighbours lower a real cell's verdict too
 _SETTLED_CELLNESS, _CREDIT = 0.9, 2  # a cell that is plainly one is judged less often
-_CLICK_REACH_PX = 1.0 * RADIUS_PX
+_CLICK_REACH_PX = 0.65 * RADIUS_PX
 _STILL_SHARE = 0.15  # a clicked cell lies in the background if the residual has less than this of the energy there
 
 

@@ -24,6 +24,6 @@ def even_out(whitened: Array) -> Array:
     """
     power = whitened * whitened
     wide = cv2.sepFilter2D(power, -1, _WIDE, _WIDE, borderType=cv2.BORDER_REFLECT)
-    wide += np.float32(1e-3 * cv2.mean(power)[0] + 1e-20)
+    wide = wide + np.float32(1e-3 * cv2.mean(power)[0] + 1e-20)
     narrow = cv2.sepFilter2D(power, -1, _NARROW, _NARROW) + np.float32(0.01) * wide
     return cv2.merge([whitened / np.sqrt(wide), whitened / np.sqrt(narrow)])
