@@ -49,7 +49,7 @@ class Registration:
         self._followed = 0
         self.unmatched = 0
         self._set_reference(samples[0], np.ones_like(samples[0]))
-        found = [self._search(sample, self._pose) for sample in samples[1:]]
+        found = [self._search(sample) for sample in samples[1:]]
         aligned = [
             self._laid_on_reference(s, pose)
             for s, (pose, match) in zip(samples[1:], found, strict=True)
@@ -59,24 +59,19 @@ class Registration:
         if self.has_landmarks:
             self._rebuild([samples[0], *aligned])
 
-    def locate(self, picture: Array, near: Array | None = None) -> Array | None:
-        """The pose of any picture, or None if it does not show the reference's tissue."""
-        if not self.has_landmarks:
-            return np.eye(2, 3)
-        pose, match = (near, 0.0) if near is None else _refined(picture, self._landmarks, near)
-        if pose is None or match < 0.9 * self._usual_match:
-            pose, match = max((pose, match), self._search(picture, self._pose), key=lambda found: found[1])
-        return pose if match > LEAST_MATCH else None
-
     def follow(self, picture: Array) -> Array:
         """The pose of the video's next picture. One that does not match keeps the last pose."""
-        pose = self.locate(picture, self._pose)
-        if pose is None:
+        if not self.has_landmarks:
+            return self._pose
+        pose, match = _refined(picture, self._landmarks, self._pose)
+        if match < 0.9 * self._usual_match:
+            pose, match = max((pose, match), self._search(picture), key=lambda found: found[1])
+        if not match > LEAST_MATCH:
             self.unmatched += 1
             return self._pose
         self._pose = pose
         self._followed += 1
-        if self.has_landmarks and self._followed % _RENEW_EVERY == 0:  # focus and tissue change over minutes
+        if self._followed % _RENEW_EVERY == 0:  # focus and tissue change over minutes
             self._recent.append(self._laid_on_reference(picture, pose))
             if len(self._recent) == _RENEW_FROM:
                 self._rebuild(self._recent)
@@ -115,13 +110,13 @@ class Registration:
         self._reference = reference
         self._spectrum = np.conj(np.fft.rfft2(_flattened(reference) * ~self._on_cells))
 
-    def _search(self, picture: Array, like: Array) -> tuple[Array, float]:
+    def _search(self, picture: Array) -> tuple[Array, float]:
         """Align from the best of all shifts, however large."""
         cross = np.fft.rfft2(_flattened(picture)) * self._spectrum
         surface = np.fft.irfft2(cross / np.sqrt(np.abs(cross) + 1e-20), picture.shape)
         size = np.array(picture.shape[::-1])
         shift = (np.array(np.unravel_index(surface.argmax(), surface.shape)[::-1]) + size // 2) % size - size // 2
-        linear = like[:, :2]
+        linear = self._pose[:, :2]
         return _refined(picture, self._landmarks, np.column_stack([linear, shift + size / 2 - linear @ (size / 2)]))
 
 

@@ -20,7 +20,7 @@ STRIDE_PX = 2  # between answers
 REACH_PX = 14  # an answer depends on this many pixels to each side
 PATCH_REACH_PX = REACH_PX + 2 * STRIDE_PX  # a patch of this half-width gives 5x5 answers
 
-X, Y, RADIUS, CELLNESS = range(4)  # the columns of a verdict
+RADIUS, CELLNESS = 2, 3  # the columns of a verdict, after x and y
 _BAND_PIXELS, _BATCH = 60_000, 8  # so much of a picture, or so many patches, at a time stay in the processor's cache
 
 
