@@ -191,7 +191,9 @@ def picture(rng: Generator, sprites: list[Sprite], backdrops: list[Array]) -> tu
         _crop(rng, backdrops[rng.integers(len(backdrops))]) + 0.5 * _crop(rng, backdrops[rng.integers(len(backdrops))])
     )
     noise = log_uniform(rng, 0.015, 0.6)
-    faintest = np.maximum(max(0.5, 1.5 * noise), 2.2 * np.sqrt(cv2.blur(whiten(behind) ** 2, (17, 17)) + 1e-9))
+    faintest = np.maximum(
+        max(0.5, 1.5 * noise), 2.2 * np.sqrt(cv2.blur(whiten(behind.astype(np.float32)) ** 2, (17, 17)) + 1e-9)
+    )
     layer, cells = np.zeros(size, np.float32), []
     is_culture = rng.random() < 0.1
     for at in _centres(rng, rng.integers(11)):
@@ -208,7 +210,7 @@ def picture(rng: Generator, sprites: list[Sprite], backdrops: list[Array]) -> tu
         layer += drawn - rng.uniform(0, 0.8) * cv2.warpAffine(look.body, placement, size) * layer
         cells.append((*at, radius_px))
     grain = cv2.GaussianBlur(rng.standard_normal(size, np.float32), (0, 0), rng.uniform(0.2, 0.7))
-    whitened = whiten(behind + layer + noise * grain / grain.std())
+    whitened = whiten((behind + layer + noise * grain / grain.std()).astype(np.float32))
     found = np.reshape(cells, (-1, 3))
     if rng.random() < 0.2:  # the edge of the field
         angle = rng.uniform(0, 7)
@@ -216,4 +218,4 @@ def picture(rng: Generator, sprites: list[Sprite], backdrops: list[Array]) -> tu
         limit = rng.uniform(5, 30)
         whitened *= x * normal[0] + y * normal[1] < limit
         found = found[(found[:, :2] - SIDE_PX / 2) @ normal < limit]
-    return even_out(whitened), found
+    return even_out(whitened[None])[0], found

@@ -68,7 +68,7 @@ def train(steps: int) -> nn.Sequential:
     running = 0.0
     for step in range(steps):
         pictures, cells = zip(*(drawings.picture(rng, sprites, backdrops) for _ in range(BATCH)), strict=True)
-        batch = torch.from_numpy(np.stack(pictures)).permute(0, 3, 1, 2)
+        batch = torch.from_numpy(np.stack(pictures)).to(memory_format=torch.channels_last)
         error = loss(net(batch), torch.from_numpy(np.stack([targets(found) for found in cells])))
         optimiser.zero_grad()
         error.backward()

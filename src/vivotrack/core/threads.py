@@ -1,7 +1,7 @@
 """Keep a second core busy without changing any result."""
 
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
@@ -11,6 +11,7 @@ import cv2
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 _END = object()
 
@@ -48,3 +49,11 @@ def ahead(items: Iterable[Item], depth: int = 4) -> Generator[Item, None, None]:
         pool.shutdown(cancel_futures=True)
         if isinstance(source, Generator):
             source.close()
+
+
+def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """The result for each item, in order, with the work spread over the cores."""
+    if len(items) < 2:
+        return [work(item) for item in items]
+    with ThreadPoolExecutor(cv2.getNumberOfCPUs(), thread_name_prefix="vivotrack") as pool:
+        return list(pool.map(work, items))

@@ -7,6 +7,7 @@ import numpy as np
 
 from vivotrack.core.arrays import Array
 from vivotrack.core.jit import kernel, step
+from vivotrack.core.planes import sorted_by_pixel
 
 LEAST_MATCH = 0.5  # correlation with the reference, below which an alignment is not believed
 _LANDMARKS = 2500
@@ -84,9 +85,10 @@ class Registration:
         return cv2.warpAffine(picture, pose, laid.shape[::-1], laid, flags, cv2.BORDER_TRANSPARENT)
 
     def _rebuild(self, aligned: list[Array]) -> None:
-        stack = np.stack(aligned)
-        reference = np.sort(stack, axis=0)[len(stack) // 2]
-        unrest = cv2.blur(np.abs(stack - reference).mean(axis=0), (5, 5))
+        reference = sorted_by_pixel(aligned)[len(aligned) // 2].copy()
+        unrest = cv2.blur(np.asarray(sum(cv2.absdiff(picture, reference) for picture in aligned)), (5, 5)) / len(
+            aligned
+        )
         self._set_reference(reference, (unrest + np.median(unrest) + 1e-6 * np.abs(reference).max()) ** -2)
         matches = [_refined(picture, self._landmarks, np.eye(2, 3))[1] for picture in aligned[-3:]]
         self._usual_match = min(matches)

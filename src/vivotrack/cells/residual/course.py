@@ -67,7 +67,7 @@ def _heading_of_cells(survey: Survey, corners: Array) -> float | None:
     )
     crowd = Crowd(strip, background, has_flow=False)
     for frame, shot in enumerate(survey.opening[:_REHEARSAL_FRAMES]):
-        crowd.step(frame, 1.0, *survey.view(strip, *shot))
+        crowd.step(frame, 1.0, survey.view(strip, *shot))
     paths = np.array(
         [piece.path[[0, -1]] @ (1, 1j) for piece in crowd.finish() if is_cell(piece, _SURE_CELLNESS)]
     ).reshape(-1, 2)

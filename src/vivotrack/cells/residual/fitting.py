@@ -5,35 +5,22 @@ each in turn is added back, searched for and subtracted again, so that a cell is
 neighbours are gone. Costs are negative log-probabilities.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from vivotrack.cells.residual.cellness import PATCH_REACH_PX
-from vivotrack.cells.residual.looks import HEIGHT, MIDDLE_COLUMN, MIDDLE_ROW, WIDTH
+from vivotrack.cells.residual.looks import HEIGHT, MIDDLE_COLUMN, MIDDLE_ROW, SIZE, WIDTH
+from vivotrack.cells.residual.roster import Cell
 from vivotrack.cells.residual.strip import MARGIN_PX
+from vivotrack.cells.residual.tiles import TILE_PIXELS, TILE_ROWS, plus_products, store, tile_of
 from vivotrack.cells.residual.whitening import RADIUS_PX
 from vivotrack.core.arrays import Array
 from vivotrack.core.jit import kernel, step
 
-CELL = np.dtype(
-    [
-        *[(name, "f8") for name in ("x", "y", "expected_x", "expected_y", "spread_x", "spread_y")],
-        ("gain", "f8"),  # this frame's contrast, relative to the template's
-        ("energy", "f8"),  # the template's sum of squares
-        ("temperature", "f8"),  # the squared error that costs half a nat
-        ("overlap", "f8"),  # 0 alone, 1 on top of another cell
-        ("fit", "f8"),  # the share of the picture under the cell that it explains
-        ("learning_rate", "f8"),
-        ("seen", "?"),
-    ],
-    align=True,
-)
-Cell = Any  # one record of CELL
-
-SIZE = HEIGHT * WIDTH
-MOST_REACH_PX = 48
 NEIGHBOUR_PX = 2.6 * RADIUS_PX
+
+_MOST_REACH_PX = 48
 _LEAST_GAIN, _MOST_GAIN = 0.35, 1.6
 _GAIN_STIFFNESS = 1.0
 _MISMATCH = 0.01  # the share of a template's energy that is expected to go unexplained by chance
@@ -43,61 +30,74 @@ _SEARCH_SPREADS = 5.0
 _SUBPIXEL_PULL = 0.3  # mismatch moves a peak less than it changes its height, so the motion counts for less there
 _SETTLING_PX = 0.1  # the spread within which a swapped cell is sought again
 _TAIL = 3.0  # degrees of freedom of the motion prior: rolling is jerky
-_OVERLAP_LEARNING = 0.25
+_SWAP_SPREADS = 3.0
+_LEARNING_RATE, _OVERLAP_LEARNING = 0.12, 0.25
+_SWEPT_ROWS = HEIGHT + TILE_ROWS - 1  # of the image, under a template at each of a tile's rows
+_UPENDED_ROWS = _SWEPT_ROWS + TILE_ROWS
+_WEIGHTS = 4  # the row of the scratch that is kept for the upended template
 
 
 class Canvas(NamedTuple):
-    """One frame, and the cells' templates as they have been subtracted from it."""
+    """One frame, and the roster's templates as they are and as they have been subtracted from it."""
 
     residual: Array
     in_view: Array
-    templates: Array  # (N, SIZE), centred on a whole pixel
-    drawn: Array  # (N, SIZE), moved to the cell's fraction of a pixel and scaled by its gain
-    scratch: Array  # (4, SCRATCH)
+    templates: Array
+    drawn: Array
+    scratch: Array
 
 
-SCRATCH = (2 * MOST_REACH_PX + HEIGHT + 3) * max(WIDTH, 2 * MOST_REACH_PX + 3)
+def scratch() -> Array:
+    """Rows of memory for the kernels, each with room for the widest search."""
+    return np.zeros((_WEIGHTS + 1, (2 * _MOST_REACH_PX + WIDTH + TILE_PIXELS) ** 2), np.float32)
+
+
+def explain(canvas: Canvas, cells: Array, noise_power: float) -> None:
+    """Find every cell near its expected place, and leave in the residual only what they do not explain."""
+    strongest_first, by_lane = (np.argsort(key, kind="stable") for key in (-cells["energy"], cells["expected_y"]))
+    _explain(canvas, cells, strongest_first, by_lane, noise_power)
 
 
 @kernel
-def explain(canvas: Canvas, cells: Array, strongest_first: Array, noise_power: float) -> None:
-    """Find every cell near its expected place, and leave in the residual only what they do not explain."""
-    for i in range(len(cells)):
-        cells[i].x, cells[i].y, cells[i].gain = cells[i].expected_x, cells[i].expected_y, 1.0
-        _draw(canvas, cells[i], i)
-    _weigh_neighbours(cells, noise_power)
+def _explain(canvas: Canvas, cells: Array, strongest_first: Array, by_lane: Array, noise_power: float) -> None:
+    widest_y = 0.0
+    for cell in cells:
+        cell.x, cell.y, cell.gain = cell.expected_x, cell.expected_y, 1.0
+        widest_y = max(widest_y, cell.spread_y)
+        _draw(canvas, cell)
+    _weigh_neighbours(cells, by_lane, noise_power)
     for crowded_only in (False, True):
         for i in strongest_first:
             cell = cells[i]
             if not crowded_only or cell.overlap > 0 or not cell.seen:
-                _erase(canvas, cell, i)
-                _seek(canvas, cell, i, cell.expected_x, cell.expected_y, _reach(cell.spread_x), _reach(cell.spread_y))
-        _weigh_neighbours(cells, noise_power)
-    for i in range(len(cells)):
-        for j in range(i):
-            if _may_be_swapped(cells[i], cells[j]):
-                _try_swap(canvas, cells, i, j)
+                _erase(canvas, cell)
+                _seek(canvas, cell, cell.expected_x, cell.expected_y, _reach(cell.spread_x), _reach(cell.spread_y))
+        _weigh_neighbours(cells, by_lane, noise_power)
+    for rank in range(len(cells)):
+        for later in range(rank + 1, len(cells)):
+            one, other = cells[by_lane[rank]], cells[by_lane[later]]
+            if other.y - one.y > max(RADIUS_PX, _SWAP_SPREADS * (one.spread_y + widest_y)):
+                break
+            if _may_be_swapped(one, other):
+                _try_swap(canvas, one, other)
 
 
 @kernel
 def learn(canvas: Canvas, cells: Array, basis: Array, looks: Array, portraits: Array) -> None:
     """Move each seen cell's look toward this frame, and add the cell, without its neighbours, to its portrait."""
     window, aligned = canvas.scratch[0], canvas.scratch[1]
-    for i in range(len(cells)):
-        cell = cells[i]
+    for cell in cells:
         top, left = _corner(cell)
-        _copy_window(canvas.residual, top, left, HEIGHT, window)
+        _copy_window(canvas.residual, top, left, window)
         explained = cell.gain**2 * cell.energy
         cell.fit = explained / (explained + _power_under_cell(window) + 1e-30)
         if not cell.seen:
             continue
-        _add_to_portrait(canvas, cell, i, portraits[i])
+        _add_to_portrait(canvas, cell, portraits[cell.slot])
         _shift(window, round(cell.x) - cell.x, round(cell.y) - cell.y, 1.0, canvas.scratch[2], aligned)
-        rate = cell.learning_rate * max(1 - 2 * cell.overlap, _OVERLAP_LEARNING)
-        for k in range(len(basis)):
-            looks[i, k] += rate * (_dot(aligned, 0, basis[k]) + (cell.gain - 1) * looks[i, k])
-        _render(basis, looks[i], canvas.templates[i])
-        cell.energy = _dot(canvas.templates[i], 0, canvas.templates[i])
+        rate = max(_LEARNING_RATE, 1 / (cell.studied + 2)) * max(1 - 2 * cell.overlap, _OVERLAP_LEARNING)
+        _learn_look(basis, aligned, cell.gain, rate, looks[cell.slot], canvas.templates[cell.slot])
+        cell.energy = _dot(canvas.templates[cell.slot], canvas.templates[cell.slot])
 
 
 @step
@@ -112,22 +112,35 @@ def _power_under_cell(window: Array) -> float:
 
 @step
 def _reach(spread_px: float) -> int:
-    return min(int(1.5 + _SEARCH_SPREADS * spread_px), MOST_REACH_PX)
+    return min(int(1.5 + _SEARCH_SPREADS * spread_px), _MOST_REACH_PX)
 
 
 @step
-def _weigh_neighbours(cells: Array, noise_power: float) -> None:
+def _sort_by_lane(cells: Array, by_lane: Array) -> None:
+    """Insertion sort, since cells seldom change lanes."""
+    for rank in range(1, len(by_lane)):
+        while rank and cells[by_lane[rank - 1]].y > cells[by_lane[rank]].y:
+            by_lane[rank - 1], by_lane[rank] = by_lane[rank], by_lane[rank - 1]
+            rank -= 1
+
+
+@step
+def _weigh_neighbours(cells: Array, by_lane: Array, noise_power: float) -> None:
     """A strong neighbour's mismatch is noise to a faint cell, which must then lean more on its motion."""
-    for i in range(len(cells)):
-        cell = cells[i]
-        cell.overlap, at_stake = 0.0, cell.energy
-        for j in range(len(cells)):
-            dx, dy = cells[j].x - cell.x, cells[j].y - cell.y
-            if j != i and dx * dx + dy * dy < NEIGHBOUR_PX**2:
+    _sort_by_lane(cells, by_lane)
+    for cell in cells:
+        cell.overlap, cell.temperature = 0.0, _NOISE_INFLATION * noise_power + _MISMATCH * cell.energy + 1e-30
+    for rank in range(len(cells)):
+        for later in range(rank + 1, len(cells)):
+            one, other = cells[by_lane[rank]], cells[by_lane[later]]
+            dx, dy = other.x - one.x, other.y - one.y
+            if dy >= NEIGHBOUR_PX:
+                break
+            if dx * dx + dy * dy < NEIGHBOUR_PX**2:
                 overlap = (1 - np.sqrt(dx * dx + dy * dy) / NEIGHBOUR_PX) ** 2
-                cell.overlap = max(cell.overlap, overlap)
-                at_stake += overlap * cells[j].energy
-        cell.temperature = _NOISE_INFLATION * noise_power + _MISMATCH * at_stake + 1e-30
+                one.overlap, other.overlap = max(one.overlap, overlap), max(other.overlap, overlap)
+                one.temperature += _MISMATCH * overlap * other.energy
+                other.temperature += _MISMATCH * overlap * one.energy
 
 
 @step
@@ -141,39 +154,40 @@ def _surprise(miss_px: float, spread_px: float) -> float:
 
 
 @step
-def _seek(canvas: Canvas, cell: Cell, i: int, x: float, y: float, reach_x: int, reach_y: int) -> None:
+def _seek(canvas: Canvas, cell: Cell, x: float, y: float, reach_x: int, reach_y: int) -> None:
     """Place an erased cell where it best explains the residual near (x, y), and subtract it there."""
     height, width = canvas.residual.shape
     left, right = max(round(x) - reach_x, MARGIN_PX) - 1, min(round(x) + reach_x, width - 1 - MARGIN_PX) + 1
     top, bottom = max(round(y) - reach_y, MARGIN_PX) - 1, min(round(y) + reach_y, height - 1 - MARGIN_PX) + 1
     rows, columns = bottom - top + 1, right - left + 1
-    matches, energies = canvas.scratch[1], canvas.scratch[2]
-    _correlate(canvas.residual, canvas.templates[i], top, left, rows, columns, canvas.scratch[0], matches)
-    _energies_in_view(canvas, cell, i, top, left, rows, columns)
-
-    savings = canvas.scratch[3]
-    for at in range(rows * columns):
+    pitch, corner = _whole_tiles(columns), (top - MIDDLE_ROW) * width + left - MIDDLE_COLUMN
+    matches, energies, savings = canvas.scratch[1], canvas.scratch[2], canvas.scratch[3]
+    _upend(canvas.templates[cell.slot], canvas.scratch[_WEIGHTS])
+    _correlate(canvas.residual, corner, width, canvas.scratch[_WEIGHTS], rows, columns, matches)
+    _energies_in_view(canvas, cell, top, left, rows, columns)
+    for at in range(rows * pitch):
         savings[at] = _saving(matches[at], energies[at], cell.energy)
-    best = _cheapest(cell, savings, top, left, rows, columns)
-    cell.x, cell.y = left + best % columns, top + best // columns
-    along, across = (savings[best - 1], savings[best + 1]), (savings[best - columns], savings[best + columns])
+    row, column = _cheapest(cell, savings, top, left, rows, columns)
+    best, cell.x, cell.y = row * pitch + column, left + column, top + row
+    along, across = (savings[best - 1], savings[best + 1]), (savings[best - pitch], savings[best + pitch])
     cell.x += _peak(savings[best], along, cell.x - cell.expected_x, cell.spread_x, cell.temperature)
     cell.y += _peak(savings[best], across, cell.y - cell.expected_y, cell.spread_y, cell.temperature)
-    _settle(canvas, cell, i, energies[best])
+    _settle(canvas, cell, energies[best])
 
 
 @step
-def _cheapest(cell: Cell, savings: Array, top: int, left: int, rows: int, columns: int) -> int:
-    """Which place inside the rim of a window has the least cost, of the picture and the motion together."""
-    best, least_cost = columns + 1, np.inf
-    for row in range(1, rows - 1):
+def _cheapest(cell: Cell, savings: Array, top: int, left: int, rows: int, columns: int) -> tuple[int, int]:
+    """Which row and column inside the rim of a window has the least cost, of the picture and the motion together."""
+    best, least_cost = (1, 1), np.inf
+    for turn in range(rows - 2):
+        row = 1 + (turn + (rows - 2) // 2) % (rows - 2)  # a good place early on spares the logarithms of the rest
         for column in range(1, columns - 1):
-            cost = -savings[row * columns + column] / (2 * cell.temperature)
-            if cost < least_cost:  # spares the logarithms
+            cost = -savings[row * _whole_tiles(columns) + column] / (2 * cell.temperature)
+            if cost < least_cost:
                 x, y = _nearest(left + column, cell.expected_x), _nearest(top + row, cell.expected_y)
                 cost += _motion_cost(cell, x, y)
                 if cost < least_cost:
-                    best, least_cost = row * columns + column, cost
+                    best, least_cost = (row, column), cost
     return best
 
 
@@ -200,48 +214,51 @@ def _peak(here: float, beside: tuple[float, float], miss_px: float, spread_px: f
 
 
 @step
-def _settle(canvas: Canvas, cell: Cell, i: int, energy_in_view: float) -> None:
+def _settle(canvas: Canvas, cell: Cell, energy_in_view: float) -> None:
     """Measure the cell's gain where it now lies and subtract it. One that is too faint there stays as expected."""
     top, left = _corner(cell)
-    window, drawn = canvas.scratch[0], canvas.drawn[i]
-    _shift(canvas.templates[i], cell.x - round(cell.x), cell.y - round(cell.y), 1.0, canvas.scratch[1], drawn)
-    _copy_window(canvas.residual, top, left, HEIGHT, window)
+    window, drawn = canvas.scratch[0], canvas.drawn[cell.slot]
+    _shift(canvas.templates[cell.slot], cell.x - round(cell.x), cell.y - round(cell.y), 1.0, canvas.scratch[1], drawn)
+    _copy_window(canvas.residual, top, left, window)
     share_in_view = max(energy_in_view / (cell.energy + 1e-30), 0.1)
-    cell.gain = min(max(_dot(window, 0, drawn) / (share_in_view * _dot(drawn, 0, drawn) + 1e-30), 0), _MOST_GAIN)
+    cell.gain = min(max(_dot(window, drawn) / (share_in_view * _dot(drawn, drawn) + 1e-30), 0), _MOST_GAIN)
     cell.seen = cell.gain > _LEAST_GAIN
     if not cell.seen:
         cell.x, cell.y, cell.gain = cell.expected_x, cell.expected_y, 0.0
     for at in range(SIZE):
         drawn[at] *= np.float32(cell.gain)
-    _paint(canvas, cell, i, -1.0)
+    _paint(canvas, cell, -1.0)
 
 
 @step
-def _energies_in_view(canvas: Canvas, cell: Cell, i: int, top: int, left: int, rows: int, columns: int) -> None:
+def _energies_in_view(canvas: Canvas, cell: Cell, top: int, left: int, rows: int, columns: int) -> None:
     """Into the third scratch row: how much of the template's energy is in view at each place."""
     view, energies = canvas.in_view, canvas.scratch[2]
     upper, lower = top - MIDDLE_ROW, top + rows + MIDDLE_ROW - 2
     first, last = left - MIDDLE_COLUMN, left + columns + MIDDLE_COLUMN - 2
-    if view[upper, first] * view[upper, last] * view[lower, first] * view[lower, last] > 0:
-        for at in range(rows * columns):
+    if view[upper, first] and view[upper, last] and view[lower, first] and view[lower, last]:
+        for at in range(rows * _whole_tiles(columns)):
             energies[at] = cell.energy
         return
-    squares = canvas.scratch[3]
-    for at in range(SIZE):
-        squares[at] = canvas.templates[i, at] ** 2
-    _correlate(view, squares, top, left, rows, columns, canvas.scratch[0], energies)
+    shown, weights, pitch = canvas.scratch[0], canvas.scratch[_WEIGHTS], last - first + 1
+    for row in range(lower - upper + 1):
+        for column in range(pitch):
+            shown[np.uint64(row * pitch + column)] = view[np.uint64(upper + row), np.uint64(first + column)]
+    for at in range(WIDTH * _UPENDED_ROWS):
+        weights[at] *= weights[at]
+    _correlate(shown, 0, pitch, weights, rows, columns, energies)
 
 
 @step
 def _may_be_swapped(one: Cell, other: Cell) -> bool:
-    reach_x = max(NEIGHBOUR_PX, 3 * (one.spread_x + other.spread_x))
-    return abs(one.x - other.x) < reach_x and abs(one.y - other.y) < max(RADIUS_PX, 3 * (one.spread_y + other.spread_y))
+    reach_x = max(NEIGHBOUR_PX, _SWAP_SPREADS * (one.spread_x + other.spread_x))
+    reach_y = max(RADIUS_PX, _SWAP_SPREADS * (one.spread_y + other.spread_y))
+    return abs(one.x - other.x) < reach_x and abs(one.y - other.y) < reach_y
 
 
 @step
-def _try_swap(canvas: Canvas, cells: Array, i: int, j: int) -> None:
+def _try_swap(canvas: Canvas, one: Cell, other: Cell) -> None:
     """Exchange two neighbours if that explains the picture better: neither could get there on its own."""
-    one, other = cells[i], cells[j]
     was = ((one.x, one.y, one.gain, one.seen), (other.x, other.y, other.gain, other.seen))
     box = (
         max(int(min(one.y, other.y)) - MIDDLE_ROW - 5, 0),
@@ -250,15 +267,15 @@ def _try_swap(canvas: Canvas, cells: Array, i: int, j: int) -> None:
         min(int(max(one.x, other.x)) + MIDDLE_COLUMN + 6, canvas.residual.shape[1]),
     )
     before = _pair_cost(canvas.residual, one, other, box)
-    for k, now in ((i, was[1]), (j, was[0])):
-        _move(canvas, cells[k], k, now[0], now[1], 1.0)
-    for k in (i, j, i, j) if one.energy > other.energy else (j, i, j, i):
-        _erase(canvas, cells[k], k)
-        _seek(canvas, cells[k], k, cells[k].x, cells[k].y, _reach(_SETTLING_PX), _reach(_SETTLING_PX))
+    for cell, now in ((one, was[1]), (other, was[0])):
+        _move(canvas, cell, now[0], now[1], 1.0)
+    for cell in (one, other, one, other) if one.energy > other.energy else (other, one, other, one):
+        _erase(canvas, cell)
+        _seek(canvas, cell, cell.x, cell.y, _reach(_SETTLING_PX), _reach(_SETTLING_PX))
     if _pair_cost(canvas.residual, one, other, box) >= before:
-        for k, then in ((i, was[0]), (j, was[1])):
-            _move(canvas, cells[k], k, then[0], then[1], then[2])
-            cells[k].seen = then[3]
+        for cell, then in ((one, was[0]), (other, was[1])):
+            _move(canvas, cell, then[0], then[1], then[2])
+            cell.seen = then[3]
 
 
 @step
@@ -276,28 +293,22 @@ def _pair_cost(residual: Array, one: Cell, other: Cell, box: tuple[int, int, int
 
 
 @step
-def _move(canvas: Canvas, cell: Cell, i: int, x: float, y: float, gain: float) -> None:
-    _erase(canvas, cell, i)
+def _move(canvas: Canvas, cell: Cell, x: float, y: float, gain: float) -> None:
+    _erase(canvas, cell)
     cell.x, cell.y, cell.gain = x, y, gain
-    _draw(canvas, cell, i)
+    _draw(canvas, cell)
 
 
 @step
-def _draw(canvas: Canvas, cell: Cell, i: int) -> None:
-    _shift(
-        canvas.templates[i],
-        cell.x - round(cell.x),
-        cell.y - round(cell.y),
-        cell.gain,
-        canvas.scratch[1],
-        canvas.drawn[i],
-    )
-    _paint(canvas, cell, i, -1.0)
+def _draw(canvas: Canvas, cell: Cell) -> None:
+    dx, dy = cell.x - round(cell.x), cell.y - round(cell.y)
+    _shift(canvas.templates[cell.slot], dx, dy, cell.gain, canvas.scratch[1], canvas.drawn[cell.slot])
+    _paint(canvas, cell, -1.0)
 
 
 @step
-def _erase(canvas: Canvas, cell: Cell, i: int) -> None:
-    _paint(canvas, cell, i, 1.0)
+def _erase(canvas: Canvas, cell: Cell) -> None:
+    _paint(canvas, cell, 1.0)
 
 
 @step
@@ -306,54 +317,71 @@ def _corner(cell: Cell) -> tuple[int, int]:
 
 
 @step
-def _paint(canvas: Canvas, cell: Cell, i: int, sign: float) -> None:
+def _paint(canvas: Canvas, cell: Cell, sign: float) -> None:
     top, left = _corner(cell)
-    drawn, factor = canvas.drawn[i], np.float32(sign)
+    drawn, factor = canvas.drawn[cell.slot], np.float32(sign)
     for row in range(HEIGHT):
         for column in range(WIDTH):
             y, x = np.uint64(top + row), np.uint64(left + column)
-            canvas.residual[y, x] += factor * canvas.in_view[y, x] * drawn[row * WIDTH + column]
+            canvas.residual[y, x] += canvas.in_view[y, x] * factor * drawn[row * WIDTH + column]
 
 
 @step
-def _add_to_portrait(canvas: Canvas, cell: Cell, i: int, portrait: Array) -> None:
+def _add_to_portrait(canvas: Canvas, cell: Cell, portrait: Array) -> None:
     top, left = round(cell.y) - PATCH_REACH_PX, round(cell.x) - PATCH_REACH_PX
-    _erase(canvas, cell, i)
+    _erase(canvas, cell)
     for row in range(2 * PATCH_REACH_PX + 1):
         for column in range(2 * PATCH_REACH_PX + 1):
             portrait[row, column] += canvas.residual[np.uint64(top + row), np.uint64(left + column)]
-    _paint(canvas, cell, i, -1.0)
+    _paint(canvas, cell, -1.0)
 
 
 @step
-def _correlate(
-    image: Array, template: Array, top: int, left: int, rows: int, columns: int, band: Array, out: Array
-) -> None:
-    """The template's product with the image, centred on each of `rows` by `columns` pixels."""
-    for column in range(columns):
-        # In a band as wide as the template, each product is one long loop, which vectorises.
-        _copy_window(image, top - MIDDLE_ROW, left + column - MIDDLE_COLUMN, rows + HEIGHT - 1, band)
-        for row in range(rows):
-            out[row * columns + column] = _dot(band, row * WIDTH, template)
+def _correlate(image: Array, corner: int, pitch: int, weights: Array, rows: int, columns: int, out: Array) -> None:
+    """A template's product with the image at `rows` by `columns` places, into rows of `_whole_tiles(columns)`."""
+    for row in range(0, rows, TILE_ROWS):
+        for column in range(0, columns, TILE_PIXELS):
+            tile = tile_of(weights, 0)  # which start with zeros
+            for down in range(_SWEPT_ROWS):
+                for across in range(WIDTH):
+                    weight, pixel = (across + 1) * _UPENDED_ROWS - TILE_ROWS - down, (row + down) * pitch + across
+                    tile = plus_products(tile, weights, weight, image, corner + pixel + column, 1)
+            store(tile, out, row * _whole_tiles(columns) + column, _whole_tiles(columns))
 
 
 @step
-def _copy_window(image: Array, top: int, left: int, rows: int, out: Array) -> None:
-    for row in range(rows):
+def _upend(template: Array, weights: Array) -> None:
+    """Lay out each column from the bottom up, between zeros, as one row of the image meets it in a tile's rows."""
+    for column in range(WIDTH):
+        for row in range(HEIGHT):
+            weights[np.uint64((column + 1) * _UPENDED_ROWS - TILE_ROWS - row)] = template[row * WIDTH + column]
+
+
+@step
+def _whole_tiles(columns: int) -> int:
+    return (columns + TILE_PIXELS - 1) // TILE_PIXELS * TILE_PIXELS
+
+
+@step
+def _copy_window(image: Array, top: int, left: int, out: Array) -> None:
+    for row in range(HEIGHT):
         for column in range(WIDTH):
-            out[np.uint64(row * WIDTH + column)] = image[np.uint64(top + row), np.uint64(left + column)]
+            out[row * WIDTH + column] = image[np.uint64(top + row), np.uint64(left + column)]
 
 
 @step
-def _dot(long: Array, start: int, short: Array) -> float:
+def _dot(one: Array, other: Array) -> float:
     total = np.float32(0)
     for at in range(SIZE):
-        total += long[np.uint64(start + at)] * short[at]
+        total += one[at] * other[at]
     return float(total)
 
 
 @step
-def _render(basis: Array, look: Array, template: Array) -> None:
+def _learn_look(basis: Array, miss: Array, gain: float, rate: float, look: Array, template: Array) -> None:
+    """Move a look by a share of its template's miss, and draw the template anew."""
+    for k in range(len(basis)):
+        look[k] += rate * (_dot(miss, basis[k]) + (gain - 1) * look[k])
     for at in range(SIZE):
         template[at] = 0
     for k in range(len(basis)):

@@ -8,6 +8,7 @@ from vivotrack.cells.residual.whitening import RADIUS_PX, whiten
 from vivotrack.core.arrays import Array
 
 HEIGHT, WIDTH = 20, 32  # of a template; whitening spreads a cell along x
+SIZE = HEIGHT * WIDTH
 MIDDLE_ROW, MIDDLE_COLUMN = HEIGHT // 2, WIDTH // 2
 
 # Each ring's radius and width, in cell radii, and the highest angular harmonic that it has.
@@ -24,7 +25,7 @@ _RINGS = (
 
 @cache
 def basis() -> Array:
-    """Orthonormal rows of `HEIGHT * WIDTH` pixels. A cell's look is its coefficients on them."""
+    """Orthonormal rows of `SIZE` pixels. A cell's look is its coefficients on them."""
     y, x = np.mgrid[:HEIGHT, :WIDTH]
     place = (x - MIDDLE_COLUMN + 1j * (y - MIDDLE_ROW)) / RADIUS_PX
     shapes = []

@@ -1,15 +1,12 @@
 """Where a cell will be next. Rolling is jerky along the flow and keeps closely to its lane."""
 
+import math
+
 import numpy as np
 
+from vivotrack.cells.residual.strip import MARGIN_PX
 from vivotrack.core.arrays import Array
-
-MOTION_FIELDS = [
-    ("age", "i8"),  # frames in which it was seen
-    ("misses", "f8"),  # frames since then; those in a neighbour's shadow count for less
-    ("velocity", "f8", 2),  # lately, in pixels per frame
-    ("pace", "f8"),  # its usual speed
-]
+from vivotrack.core.jit import kernel
 
 _JITTER_PX, _JERK = 0.3, 0.3  # the spread of a step along the flow: fixed, and per unit of speed
 _SWAY_PX, _SWERVE = 0.2, 0.04  # likewise across it
@@ -20,38 +17,67 @@ _SHADOW_OVERLAP, _SHADOWED_MISS = 0.1, 0.25
 
 
 class Motion:
-    """Predicts and updates records with `MOTION_FIELDS`, and learns from them what to expect of a newcomer.
+    """Predicts and updates the cells' motion, and learns from them what to expect of a newcomer.
 
     Parameters
     ----------
     has_flow
         Whether cells keep to lanes along x. Otherwise they may go any way.
+    shape
+        Of the strip.
     """
 
-    def __init__(self, has_flow: bool) -> None:
-        self._has_flow = has_flow
-        self._persistence = np.array([1, 0] if has_flow else [0.5, 0.5])
-        self.common_velocity, self.common_pace = np.zeros(2), _FIRST_PACE_PX
-        self._common_rate = 1.0
+    def __init__(self, has_flow: bool, shape: tuple[int, int]) -> None:
+        self._has_flow, self._shape = has_flow, shape
+        self._common, self._common_rate = np.array([0, 0, _FIRST_PACE_PX]), 1.0  # velocity, then pace
 
-    def expect(self, lives: Array, elapsed_frames: float) -> tuple[Array, Array, Array]:
-        """Each cell's step, and its spread along x and along y."""
-        speed = np.maximum(lives["pace"], np.hypot(*lives["velocity"].T))
-        doubt = np.sqrt(elapsed_frames * (1 + np.ceil(lives["misses"])))
-        along = doubt * np.where(lives["age"] < 2, _NEWBORN_SPREAD_PX + speed, _JITTER_PX + _JERK * speed)
-        across = doubt * (_SWAY_PX + _SWERVE * speed) if self._has_flow else along
-        return elapsed_frames * self._persistence * lives["velocity"], along, across
+    def expect(self, cells: Array, elapsed_frames: float) -> None:
+        """Set each cell's expected place, and its spread along x and along y."""
+        _expect(cells, elapsed_frames, self._has_flow, *self._shape)
 
-    def update(self, lives: Array, cells: Array, velocity: Array) -> None:
+    def update(self, cells: Array, elapsed_frames: float) -> None:
         """Take in the step that each cell made, where it was seen at both ends of it."""
-        seen, age = cells["seen"], lives["age"]
-        measured = seen & (lives["misses"] == 0)
-        lives["velocity"] += (measured * np.maximum(_VELOCITY_RATE, 1 / age))[:, None] * (velocity - lives["velocity"])
-        lives["pace"] += measured * np.maximum(_PACE_RATE, 1 / (age + 1)) * (np.hypot(*velocity.T) - lives["pace"])
-        lives["misses"] = ~seen * (lives["misses"] + np.where(cells["overlap"] > _SHADOW_OVERLAP, _SHADOWED_MISS, 1))
-        age += seen
-        settled = seen & (age > 2)
-        if count := np.count_nonzero(settled):
-            self.common_velocity += self._common_rate * (settled @ lives["velocity"] / count - self.common_velocity)
-            self.common_pace += self._common_rate * (settled @ lives["pace"] / count - self.common_pace)
+        settled, *sums = _update(cells, elapsed_frames)
+        if settled:
+            self._common += self._common_rate * (np.array(sums) / settled - self._common)
             self._common_rate = _PACE_RATE
+
+    def set_going(self, cells: Array) -> None:
+        """Have newcomers move as the rest do."""
+        cells["velocity"], cells["pace"] = self._common[:2], self._common[2]
+
+
+@kernel
+def _expect(cells: Array, elapsed_frames: float, has_flow: bool, height: int, width: int) -> None:
+    persistence_x, persistence_y = (1.0, 0.0) if has_flow else (0.5, 0.5)
+    for cell in cells:
+        speed = max(cell.pace, math.hypot(cell.velocity[0], cell.velocity[1]))
+        doubt = math.sqrt(elapsed_frames * (1 + math.ceil(cell.misses)))
+        cell.spread_x = doubt * (_NEWBORN_SPREAD_PX + speed if cell.age < 2 else _JITTER_PX + _JERK * speed)
+        cell.spread_y = doubt * (_SWAY_PX + _SWERVE * speed) if has_flow else cell.spread_x
+        x = cell.x + elapsed_frames * persistence_x * cell.velocity[0]
+        y = cell.y + elapsed_frames * persistence_y * cell.velocity[1]
+        cell.expected_x = min(max(x, MARGIN_PX), width - 1 - MARGIN_PX)
+        cell.expected_y = min(max(y, MARGIN_PX), height - 1 - MARGIN_PX)
+        cell.last_place[0], cell.last_place[1] = cell.x, cell.y
+
+
+@kernel
+def _update(cells: Array, elapsed_frames: float) -> tuple[int, float, float, float]:
+    """Returns how many cells have a settled motion, and the sums of their velocities and paces."""
+    settled, along, across, paces = 0, 0.0, 0.0, 0.0
+    for cell in cells:
+        if not cell.seen:
+            cell.misses += _SHADOWED_MISS if cell.overlap > _SHADOW_OVERLAP else 1.0
+            continue
+        if cell.misses == 0:
+            dx, dy = (cell.x - cell.last_place[0]) / elapsed_frames, (cell.y - cell.last_place[1]) / elapsed_frames
+            rate = max(_VELOCITY_RATE, 1 / cell.age)
+            cell.velocity[0] += rate * (dx - cell.velocity[0])
+            cell.velocity[1] += rate * (dy - cell.velocity[1])
+            cell.pace += max(_PACE_RATE, 1 / (cell.age + 1)) * (math.hypot(dx, dy) - cell.pace)
+        cell.misses, cell.age = 0, cell.age + 1
+        if cell.age > 2:
+            settled, paces = settled + 1, paces + cell.pace
+            along, across = along + cell.velocity[0], across + cell.velocity[1]
+    return settled, along, across, paces

@@ -1,7 +1,7 @@
 """The part of the tissue in which cells are tracked, straightened so that the flow runs along x."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
@@ -10,10 +10,18 @@ from vivotrack.cells.residual.cellness import PATCH_REACH_PX
 from vivotrack.cells.residual.vessel import Lumen, normals
 from vivotrack.cells.residual.whitening import RADIUS_PX, whiten
 from vivotrack.core.arrays import Array
-from vivotrack.core.jit import kernel
+from vivotrack.core.jit import kernel, step
 
 MARGIN_PX = PATCH_REACH_PX + 2  # no cell lies nearer the strip's edge, so that its patch is always whole
 _DRIFT_MARGIN = 0.06  # of the field's longer side, all round, for tissue that drifts into view
+_ACROSS, _DOWN = 4, 5  # rows of the resampling's scratch, after those for the four pixels round a sample
+
+
+class View(NamedTuple):
+    """The strip in one frame: its whitened grey levels, which count only where they are in view."""
+
+    whitened: Array
+    in_view: Array
 
 
 def mapped(matrix: Array, points: Array) -> Array:
@@ -47,7 +55,7 @@ class Strip:
         across = cv2.GaussianBlur(
             across, (1, 0), 0, sigmaY=RADIUS_PX + half_width.max(), borderType=cv2.BORDER_REPLICATE
         )
-        across = across / np.hypot(*across.T)[:, None]
+        across = across.astype(float) / np.hypot(*across.T)[:, None]
         half_width /= (across * normals(middle)).sum(axis=1)
         sections = middle + np.linspace(-1, 1, 9)[:, None, None] * half_width[:, None] * across
         margin = _DRIFT_MARGIN * plane_size.max()
@@ -98,36 +106,89 @@ class Strip:
         column = np.clip(points[..., 0].round().astype(int), 0, len(self.middle) - 1)
         return np.asarray(self.half_width_px[column] - np.abs(points[..., 1] - self.height // 2))
 
-    def view(self, pixels: Array, plane_to_pixels: Array) -> tuple[Array, Array]:
-        """The strip as one float32 picture shows it, whitened, and 1 where it is in view and 0 where not."""
-        down = self.across @ plane_to_pixels[:2, :2].T
-        top = mapped(plane_to_pixels, self.middle) - self.height // 2 * down
-        values, in_view = np.empty(self.shape, np.float32), np.empty(self.shape, np.float32)
-        _resample(pixels, np.vstack([top.T, down.T]).astype(np.float32, order="C"), values, in_view)
-        whitened = whiten(values)
-        whitened *= in_view
-        return whitened, in_view
+    def inside(self, depth_px: float) -> Array:
+        """Which of the strip's pixels lie further than this inside the vessel's walls."""
+        return np.asarray(np.abs(np.arange(self.height) - self.height // 2)[:, None] < self.half_width_px - depth_px)
+
+    def view(self, pixels: Array, plane_to_pixels: Array) -> View:
+        """The strip as one float32 picture shows it."""
+        values, in_view = np.empty(self.shape, np.float32), np.empty(self.shape, bool)
+        _resample(pixels, self.middle, self.across, plane_to_pixels, values, in_view)
+        return View(whiten(values), in_view)
 
 
 @kernel
-def _resample(pixels: Array, columns: Array, values: Array, in_view: Array) -> None:
+def _resample(pixels: Array, middle: Array, across: Array, to_pixels: Array, values: Array, in_view: Array) -> None:
     """Bilinear samples. Past the picture's edge each row repeats its last value, which whitening then ignores."""
-    right, bottom = np.float32(pixels.shape[1] - 1), np.float32(pixels.shape[0] - 1)
-    for row in range(values.shape[0]):
-        last, first_in_view = np.float32(0), -1
-        for column in range(values.shape[1]):
-            x = columns[0, column] + np.float32(row) * columns[2, column]
-            y = columns[1, column] + np.float32(row) * columns[3, column]
-            inside = 0 <= x < right and 0 <= y < bottom
-            if inside:
-                i, j = np.uint32(y), np.uint32(x)
-                below, beside = i + np.uint32(1), j + np.uint32(1)
-                upper = pixels[i, j] + (x - np.float32(j)) * (pixels[i, beside] - pixels[i, j])
-                lower = pixels[below, j] + (x - np.float32(j)) * (pixels[below, beside] - pixels[below, j])
-                last = upper + (y - np.float32(i)) * (lower - upper)
-                if first_in_view < 0:
-                    first_in_view = column
-            values[row, column] = last
-            in_view[row, column] = inside
-        for column in range(first_in_view):
-            values[row, column] = values[row, first_in_view]
+    height, width = values.shape
+    columns, work = _columns(middle, across, to_pixels, height), np.empty((6, width), np.float32)
+    corners = np.empty(width, np.uint32)
+    for row in range(height):
+        start, stop = _locate(pixels.shape, columns, row, corners, work, in_view[row])
+        _interpolate(pixels, corners, work, start, stop, values[row])
+        _fill_out_of_view(values[row], in_view[row], start, stop)
+
+
+@step
+def _columns(middle: Array, across: Array, to_pixels: Array, height: int) -> Array:
+    """For x and for y in the picture: where each of the strip's columns starts, and its step from row to row."""
+    columns = np.empty((2, 2, len(middle)), np.float32)
+    for axis in range(2):
+        by_x, by_y, shift = to_pixels[axis, 0], to_pixels[axis, 1], to_pixels[axis, 2]
+        for i in range(len(middle)):
+            down = by_x * across[i, 0] + by_y * across[i, 1]
+            columns[axis, 0, i] = by_x * middle[i, 0] + by_y * middle[i, 1] + shift - height // 2 * down
+            columns[axis, 1, i] = down
+    return columns
+
+
+@step
+def _locate(
+    shape: tuple[int, int], columns: Array, row: int, corners: Array, work: Array, in_view: Array
+) -> tuple[int, int]:
+    """The pixel above and left of each of a row's samples, and how far on the sample lies. Returns the span in view."""
+    right, bottom, pitch = np.float32(shape[1] - 1), np.float32(shape[0] - 1), np.float32(shape[1])
+    for i in range(len(corners)):
+        x = columns[0, 0, i] + np.float32(row) * columns[0, 1, i]
+        y = columns[1, 0, i] + np.float32(row) * columns[1, 1, i]
+        inside = (x >= 0) & (x < right) & (y >= 0) & (y < bottom)
+        x, y = x if inside else np.float32(0), y if inside else np.float32(0)
+        in_view[i], work[_ACROSS, i], work[_DOWN, i] = inside, x - np.floor(x), y - np.floor(y)
+        corners[i] = np.int32(y) * np.int32(pitch) + np.int32(x)
+    start, stop = np.int32(len(corners)), np.int32(0)
+    for i in range(len(corners)):
+        start = min(start, np.int32(i if in_view[i] else len(corners)))
+        stop = max(stop, np.int32(i + 1 if in_view[i] else 0))
+    return int(min(start, stop)), int(stop)
+
+
+@step
+def _interpolate(pixels: Array, corners: Array, work: Array, start: int, stop: int, values: Array) -> None:
+    flat, one, pitch = pixels.reshape(-1), np.uint64(1), np.uint64(pixels.shape[1])
+    for i in range(np.uint64(start), np.uint64(stop)):  # in a loop of its own, so that the next vectorises
+        at = np.uint64(corners[i])
+        work[0, i], work[1, i], work[2, i], work[3, i] = (
+            flat[at],
+            flat[at + one],
+            flat[at + pitch],
+            flat[at + pitch + one],
+        )
+    for i in range(np.uint64(start), np.uint64(stop)):
+        upper = work[0, i] + work[_ACROSS, i] * (work[1, i] - work[0, i])
+        lower = work[2, i] + work[_ACROSS, i] * (work[3, i] - work[2, i])
+        values[i] = upper + work[_DOWN, i] * (lower - upper)
+
+
+@step
+def _fill_out_of_view(values: Array, in_view: Array, start: int, stop: int) -> None:
+    before, after = (values[start], values[stop - 1]) if stop else (np.float32(0), np.float32(0))
+    for i in range(start):
+        values[i] = before
+    for i in range(np.uint64(stop), np.uint64(len(values))):
+        values[i] = after
+    gaps = stop - start
+    for i in range(len(values)):
+        gaps -= in_view[i]
+    for i in range(start, stop if gaps else start):  # a bent strip may leave the picture and come back
+        if not in_view[i]:
+            values[i] = values[i - 1]

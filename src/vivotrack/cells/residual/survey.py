@@ -9,7 +9,7 @@ import numpy as np
 from vivotrack.cells.residual.cellness import find_cells
 from vivotrack.cells.residual.marks import find_marks
 from vivotrack.cells.residual.pictures import Picture, Pictures, scaling
-from vivotrack.cells.residual.strip import Strip, mapped
+from vivotrack.cells.residual.strip import Strip, View, mapped
 from vivotrack.cells.residual.vessel import FLICKER_ZOOM, Flicker, read_flicker
 from vivotrack.cells.residual.whitening import RADIUS_PX, whiten
 from vivotrack.core.arrays import Array
@@ -85,8 +85,8 @@ class Survey:
         linear = np.linalg.inv(poses[:, :, :2])
         return np.concatenate([linear, -linear @ poses[:, :, 2:]], axis=2)
 
-    def view(self, strip: Strip, picture: Picture, pose: Array) -> tuple[Array, Array]:
-        """The whitened strip in one picture, and where it is in view."""
+    def view(self, strip: Strip, picture: Picture, pose: Array) -> View:
+        """The strip as one picture shows it."""
         return strip.view(
             self._marks.painted_over(picture.pixels), self.pictures.to_picture @ pose @ self.plane_to_tissue
         )

@@ -12,7 +12,7 @@ from vivotrack.cells.residual.course import Course
 from vivotrack.cells.residual.crowd import Crowd
 from vivotrack.cells.residual.linking import Claim
 from vivotrack.cells.residual.log import Piece
-from vivotrack.cells.residual.strip import Strip, mapped
+from vivotrack.cells.residual.strip import Strip, View, mapped
 from vivotrack.cells.residual.survey import Survey, spread
 from vivotrack.core.arrays import Array
 from vivotrack.core.progress import Progress
@@ -30,12 +30,11 @@ class Sweep(NamedTuple):
     claims: list[Claim]
 
 
-class _View(NamedTuple):
+class _Step(NamedTuple):
     number: int
     pose: Array
     is_repeat: bool
-    whitened: Array
-    in_view: Array
+    view: View
 
 
 def sweep(survey: Survey, course: Course, clicks: pd.DataFrame, progress: Progress) -> Sweep:
@@ -48,24 +47,24 @@ def sweep(survey: Survey, course: Course, clicks: pd.DataFrame, progress: Progre
     click_frames, click_places = clicks.frame.to_numpy(), clicks[["x", "y"]].to_numpy()
     claims: list[Claim] = []
     last_time = clock[0] - 1
-    with closing(ahead(_views(survey, strip))) as views:
-        for view in views:
-            due = click_places[len(claims) : np.searchsorted(click_frames, view.number, "right")]
-            if view.is_repeat and not len(due):
-                crowd.note(view.number)
+    with closing(ahead(_steps(survey, strip))) as steps:
+        for number, pose, is_repeat, view in steps:
+            due = click_places[len(claims) : np.searchsorted(click_frames, number, "right")]
+            if is_repeat and not len(due):
+                crowd.note(number)
             else:
-                places = [strip.from_plane(mapped(np.linalg.inv(view.pose @ survey.plane_to_tissue), at)) for at in due]
-                elapsed, last_time = max(clock[view.number] - last_time, _SHORTEST_STEP_FRAMES), clock[view.number]
-                ids = crowd.step(view.number, float(elapsed), view.whitened, view.in_view, places)
-                claims += [Claim(cell_id, view.number, place) for cell_id, place in zip(ids, places, strict=True)]
-            progress("Tracking", view.number + 1, len(video))
+                places = [strip.from_plane(mapped(np.linalg.inv(pose @ survey.plane_to_tissue), at)) for at in due]
+                elapsed, last_time = max(clock[number] - last_time, _SHORTEST_STEP_FRAMES), clock[number]
+                ids = crowd.step(number, float(elapsed), view, places)
+                claims += [Claim(cell_id, number, place) for cell_id, place in zip(ids, places, strict=True)]
+            progress("Tracking", number + 1, len(video))
     return Sweep(crowd.finish(), claims)
 
 
-def _views(survey: Survey, strip: Strip) -> Iterator[_View]:
+def _steps(survey: Survey, strip: Strip) -> Iterator[_Step]:
     last = np.empty(0)
     for picture, pose in survey:
-        yield _View(picture.number, pose, np.array_equal(picture.pixels, last), *survey.view(strip, picture, pose))
+        yield _Step(picture.number, pose, np.array_equal(picture.pixels, last), survey.view(strip, picture, pose))
         last = picture.pixels
 
 

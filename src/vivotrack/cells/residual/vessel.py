@@ -8,6 +8,7 @@ import numpy as np
 
 from vivotrack.cells.residual.whitening import RADIUS_PX
 from vivotrack.core.arrays import Array
+from vivotrack.core.planes import sorted_by_pixel
 
 FLICKER_ZOOM = 2 / 3  # flicker is mapped at this fraction of the plane's scale
 _RADIUS = RADIUS_PX * FLICKER_ZOOM
@@ -85,7 +86,7 @@ def _growth(pairs: Sequence[tuple[Array, Array]], later: Sequence[Array], where:
 
 def _amplitude(changes: list[Array], still: Array) -> Array:
     """The flicker that is there most of the time, unlike a passing cell, and that no quivering edge explains."""
-    powers = np.sort([cv2.blur(change * change, (3, 3)) for change in changes], axis=0)
+    powers = sorted_by_pixel([cv2.blur(change * change, (3, 3)) for change in changes])
     power = powers[: (len(powers) + 1) // 2 + len(powers) // 8].mean(axis=0)
     smooth = cv2.GaussianBlur(still, (5, 5), 0.9)
     steepness = cv2.blur(np.sum(np.square(np.gradient(smooth)), axis=0), (3, 3))

@@ -11,7 +11,7 @@ import numpy as np
 from vivotrack.core.arrays import Array
 from vivotrack.core.errors import InputError
 from vivotrack.video.options import VideoOptions
-from vivotrack.video.readers.movie.index import FrameIndex, decoded, index_frames, open_movie, video_stream
+from vivotrack.video.readers.movie.index import FrameIndex, decoded, indexed, opened, seek
 from vivotrack.video.readers.movie.pixels import Converter, is_look_up_table
 from vivotrack.video.source import RGB, Metadata, Source, choose
 
@@ -23,17 +23,12 @@ _GREY_SPREAD = 4 / 255  # what compression may put between the colours of a grey
 
 class Movie(Source):
     def __init__(self, path: Path, options: VideoOptions) -> None:
-        self._path, self._index = path, index_frames(path)
-        if not self._index.stamps:
-            raise ValueError("no frame of it decodes")
-        with open_movie(path) as container:
-            stream = video_stream(container)
-            stream.codec_context.thread_type = "SLICE"  # a thread per frame would decode several to give one
-            first = next(filter(None, decoded(container, stream)))
+        with indexed(path) as (index, stream):
+            self._path, self._index, first = path, index, index.first
             self._field_order = stream.codec_context.field_order
-            metadata = _metadata(stream, first, self._index)
+            self._reorder_depth = stream.codec_context.reorder_depth if index.from_packets else None
+            metadata = _metadata(stream, index)
         super().__init__(first.width, first.height, len(self._index.stamps), metadata)
-        self._first = first
         has_colours = not is_look_up_table(first) if first.format.has_palette else len(first.format.components) > 2
         # A file states its palette once, which a seek would skip.
         self._keys = self._index.keys[: 0 if has_colours and first.format.has_palette else None]
@@ -50,16 +45,16 @@ class Movie(Source):
             return False
         keys = self._keys.tolist()
         samples = {0, keys[len(keys) // 2], keys[-1]} if len(keys) > 2 else {0, min(self.count // 2, _PAST_BLANK_START)}
-        converter = Converter(self._first, self._field_order)
+        converter = Converter(self._index.first, self._field_order)
         for number in sorted(samples):
-            (frame,) = self._decoded(range(number, number + 1)) if number else [self._first]
+            (frame,) = self._decoded(range(number, number + 1)) if number else [self._index.first]
             rgb = converter.rgb(frame)[::4, ::4]
             if np.ptp(rgb, axis=2).max() > _GREY_SPREAD * np.iinfo(rgb.dtype).max:
                 return True
         return False
 
     def read(self, numbers: range, grey: bool) -> Iterator[Array]:
-        converter = Converter(self._first, self._field_order)
+        converter = Converter(self._index.first, self._field_order)
         frames = self._decoded(numbers)
         if self._colour is not None:
             return (np.ascontiguousarray(converter.rgb(frame)[..., self._colour]) for frame in frames)
@@ -92,11 +87,10 @@ class Movie(Source):
         """
         earlier = self._keys[(self._keys > 0) & (self._keys <= wanted)][::-1]
         for key in [*earlier[:2], *earlier[4:5]]:
-            with open_movie(self._path) as container:
-                stream = video_stream(container)
-                frames = filter(None, decoded(container, stream))
+            with opened(self._path, self._reorder_depth) as stream:
+                frames = filter(None, decoded(stream))
                 try:
-                    container.seek(self._index.stamps[key], stream=stream)
+                    seek(stream, self._index.stamps[key])
                     frame = next(frame for frame in frames if frame.key_frame)
                 except (av.FFmpegError, StopIteration):
                     continue
@@ -104,13 +98,10 @@ class Movie(Source):
                     yield number, frame
                     yield from enumerate(frames, number + 1)
                     return
-        with open_movie(self._path) as container:
-            stream = video_stream(container)
-            if self._index.damaged:
-                stream.codec_context.thread_type = (
-                    "SLICE"  # so that the damage is hidden as it was when the frames were counted
-                )
-            yield from enumerate(filter(None, decoded(container, stream)))
+        with opened(self._path, self._reorder_depth) as stream:
+            if self._index.damaged:  # so that the damage is hidden as it was when the frames were counted
+                stream.codec_context.thread_type = "SLICE"
+            yield from enumerate(filter(None, decoded(stream)))
 
     def _damaged(self, number: int) -> InputError:
         return InputError(
@@ -121,8 +112,8 @@ class Movie(Source):
 open_source = Movie
 
 
-def _metadata(stream: av.VideoStream, first: av.VideoFrame, index: FrameIndex) -> Metadata:
-    container, count = stream.container.format, len(index.stamps)
+def _metadata(stream: av.VideoStream, index: FrameIndex) -> Metadata:
+    container, first, count = stream.container.format, index.first, len(index.stamps)
     codec = stream.codec_context.codec.canonical_name
     metadata = Metadata(f"{container.long_name}, {codec}, {first.format.name}", cut_off=index.cut_off)
     _describe_timing(stream, index, metadata)

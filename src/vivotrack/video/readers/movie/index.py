@@ -1,24 +1,29 @@
 """Find out which frames a movie really holds, since its header may not say, or may be wrong."""
 
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import av
 import numpy as np
 from av.container import InputContainer
 
 from vivotrack.core.arrays import Array
-from vivotrack.video.readers.movie.length import is_cut_off
+from vivotrack.video.readers.movie.length import container_kind, is_cut_off
 from vivotrack.video.source import check_frame_size
 
 # Where each packet is one frame with a true timestamp, so that frames can be counted without decoding them.
 _FRAMED_CONTAINERS = {"mov", "matroska", "avi"}
+_FRAMED_IN_TS = {"h264", "hevc"}  # the older codecs there decode quickly, and may hold two frames in a packet
 _FRAMED_CODECS = {"h264", "hevc", "vp9", "av1", "ffv1", "mpeg4", "png"}
 _EMPTY_MPEG4_BYTES = 19  # a packet this small may stand for "no new picture"
 _PROGRESSIVE_FIELD_ORDERS = (0, 1)  # FFmpeg's "unknown" and "progressive"
 _REORDERED_FRAMES = 4  # how far from its place in the file a frame is shown, at most, in usual streams
+_LOCAL_ONLY = {"protocol_whitelist": "file"}
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}  # FFmpeg would draw a text file as a film of a terminal
 # PyAV 18, the last for Python 3.11, refuses a file whose tags are not UTF-8 unless told not to.
 _LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
@@ -30,6 +35,8 @@ class FrameIndex:
 
     Attributes
     ----------
+    first
+        The first of them, decoded.
     stamps
         The timestamp that the decoder gives each frame, in ticks of the stream's time base, or None.
     keys
@@ -40,6 +47,7 @@ class FrameIndex:
         The frames, other than the first and the last few, at which the decoder had to hide or skip damage.
     """
 
+    first: av.VideoFrame
     stamps: list[int | None]
     keys: Array
     cut_off: bool = False
@@ -47,84 +55,133 @@ class FrameIndex:
     damaged: tuple[int, ...] = ()
 
 
-def open_movie(path: Path) -> InputContainer:
+@contextmanager
+def opened(path: Path, reorder_depth: int | None = None) -> Iterator[av.VideoStream]:
+    """The main picture stream, set to decode on every core.
+
+    FFmpeg decodes a frame or more on opening, to learn how far frames are reordered, unless that is given.
+    """
+    options = {} if reorder_depth is None else {"skip_frame": "all"}
     # The prefix keeps FFmpeg from taking a name with a colon for a protocol; playlists may name local files only.
-    return av.open(f"file:{path}", container_options={"protocol_whitelist": "file"}, **_LENIENT_TAGS)
+    with av.open(f"file:{path}", options=options, container_options=_LOCAL_ONLY, **_LENIENT_TAGS) as container:
+        stream = container.streams.best("video")
+        has_pictures = isinstance(stream, av.VideoStream) and stream.codec_context is not None
+        if not has_pictures or container.format.name in _TEXT_FORMATS:
+            raise ValueError("it holds no pictures that FFmpeg can decode")
+        context = cast(av.VideoStream, stream).codec_context
+        check_frame_size(context.width, context.height)
+        context.thread_type = "AUTO"
+        if reorder_depth is not None:
+            context.reorder_depth = reorder_depth
+        yield cast(av.VideoStream, stream)
 
 
-def video_stream(container: InputContainer) -> av.VideoStream:
-    """The main picture stream, set to decode on every core."""
-    stream = container.streams.best("video")
-    if not isinstance(stream, av.VideoStream) or stream.codec_context is None or container.format.name in _TEXT_FORMATS:
-        raise ValueError("it holds no pictures that FFmpeg can decode")
-    check_frame_size(stream.codec_context.width, stream.codec_context.height)
-    stream.codec_context.thread_type = "AUTO"
-    return stream
-
-
-def index_frames(path: Path) -> FrameIndex:
-    """Index by packets where that is sound, and by decoding elsewhere."""
-    with open_movie(path) as container:
-        stream = video_stream(container)
+@contextmanager
+def indexed(path: Path) -> Iterator[tuple[FrameIndex, av.VideoStream]]:
+    """The index, made from packets where that is sound and by decoding elsewhere, and the stream that was read."""
+    with opened(path) as stream:
+        stream.codec_context.thread_type = "SLICE"  # with a thread per frame, errors come late or not at all
         cut_off = is_cut_off(path, stream)
-        index = None if cut_off else _from_packets(container, stream)
-    if index is not None:
-        return index
-    with open_movie(path) as container:
-        return _from_decoding(container, video_stream(container), cut_off)
+        if not cut_off and _has_a_frame_per_packet(stream) and (index := _from_packets(stream)):
+            yield index, stream
+            return
+    with opened(path) as stream:
+        stream.codec_context.thread_type = "SLICE"
+        yield _from_decoding(stream, cut_off), stream
 
 
-def _from_packets(container: InputContainer, stream: av.VideoStream) -> FrameIndex | None:
-    context, kind = stream.codec_context, container.format.name.split(",")[0]
-    codec = context.codec
-    whole_frames = codec.canonical_name in _FRAMED_CODECS and context.field_order in _PROGRESSIVE_FIELD_ORDERS
-    if kind not in _FRAMED_CONTAINERS or not (codec.intra_only or whole_frames):
-        return None
+def _has_a_frame_per_packet(stream: av.VideoStream) -> bool:
+    context, kind = stream.codec_context, container_kind(stream)
+    codec, is_progressive = context.codec, context.field_order in _PROGRESSIVE_FIELD_ORDERS
+    if kind == "mpegts":
+        return codec.canonical_name in _FRAMED_IN_TS and is_progressive
     if kind == "avi" and context.has_b_frames:  # AVI stamps packets in the order of decoding
-        return None
-    smallest = _EMPTY_MPEG4_BYTES if codec.name == "mpeg4" else 0
-    stamps, keys = [], set()
-    for packet in container.demux(stream):
-        if not packet.size or packet.is_discard:
+        return False
+    return kind in _FRAMED_CONTAINERS and (
+        codec.intra_only or (codec.canonical_name in _FRAMED_CODECS and is_progressive)
+    )
+
+
+def _from_packets(stream: av.VideoStream) -> FrameIndex | None:
+    """None if the packets give any cause for doubt."""
+    smallest = _EMPTY_MPEG4_BYTES if stream.codec_context.codec.name == "mpeg4" else 0
+    stamps: list[int] = []
+    keys, opening = [], []
+    # A transport stream states no length, so only decoding its end shows whether it is whole.
+    ending: deque[av.Packet] = deque(maxlen=None if container_kind(stream) == "mpegts" else 0)
+    for packet in filter(lambda packet: packet.size, _packets(stream)):
+        if not stamps:
+            opening.append(packet)
+        if packet.is_discard:
             continue
         if packet.pts is None or packet.is_corrupt or packet.size <= smallest:
             return None
-        stamps.append(packet.pts)
         if packet.is_keyframe:
-            keys.add(packet.pts)
+            keys.append(packet.pts)
+            ending.clear()
+        stamps.append(packet.pts)
+        ending.append(packet)
     shown = sorted(set(stamps))
-    if not stamps or len(shown) < len(stamps) or shown[0] not in keys:  # frames before a key frame may not decode
+    # Frames before a key frame may not decode, and the clock of joined recordings may go back.
+    if not keys or len(shown) < len(stamps) or not shown[0] == stamps[0] == keys[0] or keys != sorted(keys):
         return None
-    return FrameIndex(list(shown), np.searchsorted(shown, sorted(keys)), from_packets=True)
+    first = _decoded_alone(stream, opening)
+    if not first or (ending and not _decoded_alone(stream, ending)):
+        return None
+    return FrameIndex(first, list(shown), np.searchsorted(shown, keys), from_packets=True)
 
 
-def _from_decoding(container: InputContainer, stream: av.VideoStream, cut_off: bool) -> FrameIndex:
-    stream.codec_context.thread_type = "SLICE"  # with a thread per frame, errors come late or not at all
+def _decoded_alone(stream: av.VideoStream, packets: Iterable[av.Packet]) -> av.VideoFrame | None:
+    """The first frame of these packets, or None if any is damaged."""
+    first = None
+    try:
+        for frame in chain.from_iterable(map(stream.decode, [*packets, None])):
+            if frame.is_corrupt:
+                return None
+            first = first or frame
+    except av.FFmpegError:
+        return None
+    stream.codec_context.flush_buffers()
+    return first
+
+
+def _from_decoding(stream: av.VideoStream, cut_off: bool) -> FrameIndex:
     stamps: list[int | None] = []
-    keys, damaged = [], []
-    for frame in decoded(container, stream):
+    first, keys, damaged = None, [], []
+    for frame in decoded(stream):
         if frame is None or frame.is_corrupt:
             damaged.append(len(stamps))
         if frame is not None:
             if frame.key_frame and frame.pts is not None:
                 keys.append(len(stamps))
             stamps.append(frame.pts)
+            first = first or frame
     # The last few frames of a cut-off file may be partial, or lie beyond frames that were to be decoded later.
     doubtful = max(len(stamps) - _REORDERED_FRAMES * stream.codec_context.has_b_frames - 1, 0)
     if cut_off or any(number >= doubtful for number in damaged):
         cut_off, stamps = True, stamps[:doubtful]
+    if first is None or not stamps:
+        raise ValueError("no frame of it decodes")
     damaged = sorted({number for number in damaged if 0 < number < len(stamps)})  # a capture may start mid-frame
     keys = [key for key in keys if key < len(stamps)]
     can_seek = not damaged and len({stamps[key] for key in keys}) == len(keys)
-    return FrameIndex(stamps, np.array(keys if can_seek else [], int), cut_off, damaged=tuple(damaged))
+    return FrameIndex(first, stamps, np.array(keys if can_seek else [], int), cut_off, damaged=tuple(damaged))
 
 
-def decoded(container: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame | None]:
+def decoded(stream: av.VideoStream) -> Iterator[av.VideoFrame | None]:
     """The frames from here on, with None for each packet that is damaged."""
-    for packet in container.demux(stream):
+    for packet in _packets(stream):
         try:
             frames = packet.decode()
         except av.FFmpegError:
             yield None
         else:
             yield from [None, *frames] if packet.is_corrupt else frames
+
+
+def seek(stream: av.VideoStream, stamp: int) -> None:
+    cast(InputContainer, stream.container).seek(stamp, stream=stream)
+
+
+def _packets(stream: av.VideoStream) -> Iterator[av.Packet]:
+    return cast(InputContainer, stream.container).demux(stream)

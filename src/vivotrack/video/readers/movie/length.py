@@ -19,8 +19,13 @@ _SIZE_FIELDS = {
 }
 
 
+def container_kind(stream: av.VideoStream) -> str:
+    """The first of FFmpeg's names for the container, as "mov" for MP4."""
+    return stream.container.format.name.split(",")[0]
+
+
 def is_cut_off(path: Path, stream: av.VideoStream) -> bool:
-    kind, length = stream.container.format.name.split(",")[0], path.stat().st_size
+    kind, length = container_kind(stream), path.stat().st_size
     if kind in _BLOCK_BYTES:
         return all(length % size for size in _BLOCK_BYTES[kind])
     with path.open("rb") as file:
