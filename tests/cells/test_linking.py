@@ -4,8 +4,9 @@ import numpy as np
 
 from vivotrack.cells.residual.linking import linked
 from vivotrack.cells.residual.log import Log
+from vivotrack.cells.residual.looks import TERMS
 
-BRIGHT, DARK = np.array([100.0, 0, 0]), np.array([-60.0, 40, 0])
+BRIGHT, DARK = np.array([[100.0, 0], [-60, 40]]) @ np.eye(2, TERMS)
 
 
 def relinked(*runs):

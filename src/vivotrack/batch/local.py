@@ -12,10 +12,9 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
 from typing import Any
 
-import cv2
-
 from vivotrack.batch.workers import Failure, Task, attempt
 from vivotrack.core.errors import InputWarning
+from vivotrack.core.threads import CORES
 
 # Read once, when each library is loaded. The workers already fill every core.
 _ONE_THREAD = dict.fromkeys(
@@ -31,7 +30,7 @@ class LocalWorkers:
     count: int | None = None
 
     def run(self, work: Callable[..., Any], tasks: Sequence[Task]) -> Generator[tuple[int, Any], None, None]:
-        count = self.count or cv2.getNumberOfCPUs()  # unlike os.cpu_count, this heeds a container's limits
+        count = self.count or CORES
         waiting = deque(enumerate(tasks))
         busy: dict[Any, _Worker] = {}
         try:

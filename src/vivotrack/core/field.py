@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from vivotrack.core.arrays import Array
+from vivotrack.core.errors import InputError
 from vivotrack.core.region import Region
 from vivotrack.core.video import Video
 
@@ -57,6 +58,14 @@ class FieldOfView:
     def contains(self, points: Array) -> Array:
         """Which of the `(..., 2)` points lie on a pixel of the frame."""
         return np.asarray(((points >= -0.5) & (points <= (self.width - 0.5, self.height - 0.5))).all(axis=-1))
+
+    def check_inside(self, points: Array, noun: str) -> None:
+        """Refuse the first of the user's `(N, 2)` points that lies outside the frame."""
+        if len(outside := points[~self.contains(points)]):
+            raise InputError(
+                f"the {noun} {outside[0, 0]:g},{outside[0, 1]:g} lies outside the frame: "
+                f"give x from 0 to {self.width - 1} and y from 0 to {self.height - 1}"
+            )
 
     def to_tissue(self, points: Array, frames: Array) -> Array:
         """Tissue coordinates of `(N, 2)` image points, each in its own frame."""

@@ -4,3 +4,4 @@ MIN_TRACKED_SIDE_PX = 8
 MAX_FRAME_SIDE_PX = 16_384
 MAX_SEEDS = 20_000
 MAX_TABLE_BYTES = 2 * 1024**3
+MAX_WHOLE_NUMBER = 2**53  # for ids and frames; a float holds none larger exactly

@@ -2,12 +2,57 @@
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 from vivotrack.core.arrays import Array
 from vivotrack.core.jit import kernel
 
 _RUN = 256  # so many pixels of each plane stay in the processor's nearest cache
+
+
+def shrunk(pixels: Array, across: int, down: int | None = None) -> Array:
+    """Averaged over blocks of whole pixels, square unless `down` is given. This is fast and does not alias."""
+    down = down or across
+    if across == down == 1:
+        return pixels
+    height, width = max(pixels.shape[0] // down, 1), max(pixels.shape[1] // across, 1)
+    if across == down == 2:  # the one case in which OpenCV is quicker
+        return cv2.resize(pixels[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
+    small = np.empty((height, width, *pixels.shape[2:]), pixels.dtype)
+    block = min(across, pixels.shape[1]), min(down, pixels.shape[0])
+    rounding = 0.0 if pixels.dtype.kind == "f" else 0.5
+    _average_blocks(pixels.reshape(len(pixels), -1), *block, small[0, 0].size, rounding, small.reshape(height, -1))
+    return small
+
+
+@kernel
+def _average_blocks(lines: Array, across: int, down: int, channels: int, rounding: float, small: Array) -> None:
+    """Sums are made at every pixel of a row, in loops that vectorise, and those that start a block are kept."""
+    columns, blocks = (
+        np.empty(lines.shape[1], np.float32),
+        np.empty(lines.shape[1] - (across - 1) * channels, np.float32),
+    )
+    share = np.float32(1 / (across * down))
+    for row in range(len(small)):
+        columns[:], blocks[:] = 0, 0
+        for y in range(row * down, (row + 1) * down):
+            for at in range(len(columns)):
+                columns[at] += np.float32(lines[np.uint64(y), at])
+        for x in range(across):
+            for at in range(len(blocks)):
+                blocks[at] += columns[np.uint64(at + x * channels)]
+        for channel in range(channels):
+            for x in range(small.shape[1] // channels):
+                mean = share * blocks[np.uint64(x * across * channels + channel)] + np.float32(rounding)
+                small[row, np.uint64(x * channels + channel)] = mean
+
+
+def scaling(factors: ArrayLike) -> Array:
+    """The 3x3 map from a picture's pixels to those of a copy enlarged by one factor, or by `(x, y)` factors."""
+    x, y = np.broadcast_to(factors, 2)
+    return np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
 
 
 def sorted_by_pixel(planes: Sequence[Array]) -> Array:

@@ -1,4 +1,4 @@
-"""Keep a second core busy without changing any result."""
+"""Keep the other cores busy without changing any result."""
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
@@ -13,6 +13,7 @@ from threadpoolctl import ThreadpoolController
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+CORES = cv2.getNumberOfCPUs()  # unlike os.cpu_count, this heeds a container's limits
 _END = object()
 
 
@@ -55,5 +56,5 @@ def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[R
     """The result for each item, in order, with the work spread over the cores."""
     if len(items) < 2:
         return [work(item) for item in items]
-    with ThreadPoolExecutor(cv2.getNumberOfCPUs(), thread_name_prefix="vivotrack") as pool:
+    with ThreadPoolExecutor(CORES, thread_name_prefix="vivotrack") as pool:
         return list(pool.map(work, items))

@@ -84,10 +84,12 @@ def _checked(table: pd.DataFrame) -> pd.DataFrame:
     if missing := [name for name in (*KEY, "x", "y") if name not in table]:
         raise InputError(f"the tracks have no column {missing[0]}: they need track_id, frame, x and y")
     defaults = {"visible": True, "confidence": np.nan}
-    table = table.assign(**{name: value for name, value in defaults.items() if name not in table}).astype(COLUMN_TYPES)
-    if not np.isfinite(table[["x", "y"]].to_numpy()).all():
+    table = table.assign(**{name: value for name, value in defaults.items() if name not in table})
+    if wrong := {name: kind for name, kind in COLUMN_TYPES.items() if table[name].dtype != kind}:
+        table = table.astype(wrong)
+    if not all(np.isfinite(table[axis].to_numpy()).all() for axis in "xy"):
         raise InputError("a track has a row with no position: fill in x and y, or delete the row")
-    if (table.frame < 0).any():
+    if table["frame"].to_numpy().min(initial=0) < 0:
         raise InputError("a track has a negative frame: frames count from 0")
     track_step, frame_step = np.diff(table.track_id), np.diff(table.frame)
     if not ((track_step > 0) | ((track_step == 0) & (frame_step > 0))).all():

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from vivotrack.core.errors import InputError
+from vivotrack.core.limits import MAX_WHOLE_NUMBER
 
 _MISSING = ["na", "n/a", "#n/a", "nan", "none", "null", "-"]
 GROUPED = {mark: rf"[-+]?[1-9]\d{{0,2}}(?:\{mark}\d{{3}})+" for mark in ".,"}
 SURE_DECIMAL_COMMA = r"-?\d+,(?:\d{1,2}|\d{4,})|-?0,\d+"
-_LARGEST_WHOLE = 2**53
 # Spreadsheets save true and false in their own language.
 _TRUE = "true 1 1.0 yes y t wahr vrai verdadero vero verdadeiro waar sant sand tosi prawda pravda igaz"
 _FALSE = "false 0 0.0 no n f falsch faux falso onwaar falskt falsk usann epätosi fałsz nepravda hamis"
@@ -39,7 +39,7 @@ def numbers(table: pd.DataFrame, name: str) -> pd.Series:
 def whole_numbers(table: pd.DataFrame, name: str) -> pd.Series:
     """A column in which every cell must hold an integer."""
     values = numbers(table, name)
-    if (wrong := (values != np.floor(values)) | (values.abs() > _LARGEST_WHOLE)).any():
+    if (wrong := (values != np.floor(values)) | (values.abs() > MAX_WHOLE_NUMBER)).any():
         refuse_cell(table, name, wrong, "give a whole number")
     return values.astype("int64")
 

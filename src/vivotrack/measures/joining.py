@@ -1,10 +1,12 @@
 """Join the pieces of a broken track, so that one cell counts once and one arrest stays one."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
 from vivotrack.core.arrays import Array
+from vivotrack.core.chains import chains
 from vivotrack.measures.rules import Rules
 from vivotrack.measures.sightings import Sightings, ratio, spans
 
@@ -19,40 +21,32 @@ def join_pieces(pieces: Sightings, rules: Rules, split_off: Array) -> tuple[Sigh
 
     The tracks whose ids are in `split_off` were begun by hand, and continue no other.
     """
-    successor = _successors(pieces, rules, split_off)
-    chains = [[piece] for piece in sorted(set(range(len(pieces.first))) - set(successor.values()))]
-    for chain in chains:
-        while chain[-1] in successor:
-            chain.append(successor[chain[-1]])
+    cells = chains(len(pieces.first), _links(pieces, rules, split_off))
     ids = pieces.track_id[pieces.first].tolist()
-    members = {ids[chain[0]]: [ids[piece] for piece in chain] for chain in chains}
-    if not successor:
+    members = {ids[chain[0]]: [ids[piece] for piece in chain] for chain in cells}
+    if len(cells) == len(ids):
         return pieces, members
     first = pieces.first.copy()
-    for earlier, later in successor.items():  # where two pieces overlap, the earlier one is kept
+    for earlier, later in (
+        link for chain in cells for link in pairwise(chain)
+    ):  # where two pieces overlap, the earlier one is kept
         frames = pieces.frame[first[later] : pieces.last[later] + 1]
         first[later] += np.searchsorted(frames, pieces.frame[pieces.last[earlier]], side="right")
-    order = [piece for chain in chains for piece in chain]
+    order = [piece for chain in cells for piece in chain]
     counts = (pieces.last + 1 - first)[order]
-    cell_ids = np.repeat([ids[chain[0]] for chain in chains for _ in chain], counts)
+    cell_ids = np.repeat([ids[chain[0]] for chain in cells for _ in chain], counts)
     return replace(pieces.take(spans(first[order], counts)), track_id=cell_ids), members
 
 
-def _successors(pieces: Sightings, rules: Rules, split_off: Array) -> dict[int, int]:
-    """The piece that continues each piece, settling the best fits first."""
+def _links(pieces: Sightings, rules: Rules, split_off: Array) -> list[tuple[int, int]]:
+    """Each piece with each that could continue it, the best fits first."""
     if not rules.join_gap:
-        return {}
+        return []
     earlier, later = _pairs_close_in_time(pieces, rules)
     misfit, cost = _misfit(pieces, earlier, later, rules)
     fitting = np.flatnonzero((misfit < 1) & ~np.isin(pieces.track_id[pieces.first], split_off)[later])
     best_first = fitting[np.argsort(cost[fitting], kind="stable")]
-    successor: dict[int, int] = {}
-    taken = set()
-    for one, other in zip(earlier[best_first].tolist(), later[best_first].tolist(), strict=True):
-        if one not in successor and other not in taken:
-            successor[one] = other
-            taken.add(other)
-    return successor
+    return list(zip(earlier[best_first].tolist(), later[best_first].tolist(), strict=True))
 
 
 def _pairs_close_in_time(pieces: Sightings, rules: Rules) -> tuple[Array, Array]:

@@ -6,10 +6,11 @@ import numpy as np
 
 from vivotrack.cells.residual import fitting
 from vivotrack.cells.residual.background import Background
-from vivotrack.cells.residual.log import Log, Piece
+from vivotrack.cells.residual.log import Log
 from vivotrack.cells.residual.looks import HEIGHT, WIDTH, basis, window
 from vivotrack.cells.residual.motion import Motion
 from vivotrack.cells.residual.newcomers import Lookout
+from vivotrack.cells.residual.pieces import Piece
 from vivotrack.cells.residual.roster import Roster, places_of
 from vivotrack.cells.residual.strip import Strip, View
 from vivotrack.cells.residual.verdicts import pass_verdicts

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vivotrack.cells.residual.log import Piece, trust
 from vivotrack.cells.residual.looks import lopsidedness
+from vivotrack.cells.residual.pieces import Piece, usual_look
 from vivotrack.cells.residual.placement import centred
 from vivotrack.cells.residual.stays import rehomed
 from vivotrack.cells.residual.stitching import stitched
@@ -26,13 +26,9 @@ class Claim(NamedTuple):
     place: Array
 
 
-def cellness(piece: Piece) -> float:
-    verdicts = piece.verdicts
-    return float(np.average(verdicts["cellness"], weights=trust(verdicts)))
-
-
 def is_cell(piece: Piece, least_cellness: float = _LEAST_CELLNESS) -> bool:
-    return cellness(piece) > least_cellness and np.median(piece.rows["fit"][piece.rows["seen"]]) > _LEAST_FIT
+    fits = piece.sightings["fit"]
+    return piece.cellness > least_cellness and bool(2 * np.count_nonzero(fits > _LEAST_FIT) > len(fits))
 
 
 def linked(pieces: list[Piece], has_flow: bool, clicked: set[int]) -> list[Piece]:
@@ -42,18 +38,22 @@ def linked(pieces: list[Piece], has_flow: bool, clicked: set[int]) -> list[Piece
     return stitched(rehomed(kept), has_flow)
 
 
-def holder(tracks: list[Piece], claim: Claim) -> Piece:
-    """The track of a clicked cell.
+def holders(tracks: list[Piece], claims: list[Claim]) -> list[Piece]:
+    """The track of each clicked cell."""
+    holder_of = {}
+    for frame in {claim.frame for claim in claims}:
+        for track in tracks:
+            if track.first <= frame <= track.last:
+                row = track.rows[track.rows["frame"].searchsorted(frame)]
+                holder_of[row["id"], row["frame"]] = track, row["place"]
+    return [_nudged(*holder_of[claim.cell_id, claim.frame], claim.place) for claim in claims]
 
-    A cell with a bright spot to one side has no plain centre, so there a click well off the one found has a say.
-    """
-    then = ((track, track.between(claim.frame, claim.frame)[0]) for track in tracks)
-    track, rows = next((track, rows) for track, rows in then if claim.cell_id in rows["id"])
-    offset = claim.place - rows["place"][0]
-    look = np.average(track.verdicts["look"], axis=0, weights=trust(track.verdicts))
-    if lopsidedness(look) < _LOPSIDED:
+
+def _nudged(track: Piece, found: Array, clicked: Array) -> Piece:
+    """A cell with a bright spot to one side has no plain centre, so there a click well off the one found has a say."""
+    if lopsidedness(usual_look(track.verdicts)) < _LOPSIDED:
         return track
-    moved = track.rows.copy()
+    moved, offset = track.rows.copy(), clicked - found
     moved["place"] += offset * max(0, 1 - _CLICK_ERROR_PX / (np.hypot(*offset) + 1e-9))
     return Piece(moved, track.verdicts)
 
@@ -61,7 +61,7 @@ def holder(tracks: list[Piece], claim: Claim) -> Piece:
 def convincing(tracks: list[Piece], frame_count: int) -> list[Piece]:
     """The tracks that are worth reporting though nobody clicked them."""
     least_frames = min(_LEAST_FRAMES, frame_count - frame_count // 3)
-    lasting = [track for track in tracks if track.rows["seen"].sum() >= least_frames]
+    lasting = [track for track in tracks if len(track.sightings) >= least_frames]
     if not lasting:
         return []
     # One that is far fainter than the rest must look all the more like a cell.

@@ -21,11 +21,12 @@ _RINGS = (
     (1.13, 0.14, 4),
     (1.38, 0.15, 2),
 )
+TERMS = sum(1 + 2 * highest for _, _, highest in _RINGS)
 
 
 @cache
 def basis() -> Array:
-    """Orthonormal rows of `SIZE` pixels. A cell's look is its coefficients on them."""
+    """`TERMS` orthonormal rows of `SIZE` pixels. A cell's look is its coefficients on them."""
     y, x = np.mgrid[:HEIGHT, :WIDTH]
     place = (x - MIDDLE_COLUMN + 1j * (y - MIDDLE_ROW)) / RADIUS_PX
     shapes = []

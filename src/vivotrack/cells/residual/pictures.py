@@ -9,6 +9,8 @@ import numpy as np
 
 from vivotrack.cells.residual.whitening import RADIUS_PX
 from vivotrack.core.arrays import Array
+from vivotrack.core.jit import kernel
+from vivotrack.core.planes import scaling, shrunk
 from vivotrack.core.video import Frame, Video
 from vivotrack.stabilise.registration import band_pass
 
@@ -26,24 +28,9 @@ class Picture(NamedTuple):
     contrast: float
 
 
-def scaling(factors: Array) -> Array:
-    """The 3x3 map from an image's pixels to those of a copy enlarged by `(x, y)` factors."""
-    x, y = factors
-    return np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
-
-
-def shrunk(pixels: Array, factors: Array) -> Array:
-    """Averaged over blocks of whole pixels, which is fast and does not alias."""
-    width, height = np.array(pixels.shape[::-1]) // factors
-    if (factors == 1).all():
-        return pixels
-    whole_blocks = pixels[: height * factors[1], : width * factors[0]]
-    return cv2.resize(whole_blocks, (int(width), int(height)), interpolation=cv2.INTER_AREA)
-
-
 def is_blank(pixels: Array) -> bool:
     """Whether a frame holds nothing but an even grey and pixel noise."""
-    picture = shrunk(pixels, np.full(2, 1 + min(pixels.shape) // _THUMBNAIL_SIDE_PX)).astype(np.float32)
+    picture = shrunk(pixels, 1 + min(pixels.shape) // _THUMBNAIL_SIDE_PX).astype(np.float32)
     noise = np.abs(np.diff(picture[::4], axis=1)).mean() * np.sqrt(np.pi) / 2 if picture.shape[1] > 1 else 0
     return bool(np.abs(band_pass(picture)).max() <= _NOISE_PEAK * _NOISE_PASSED * noise + 1e-5 * np.abs(picture).max())
 
@@ -73,29 +60,41 @@ class Pictures:
     def __init__(self, video: Video, first: Frame, rest: Iterator[Frame], radius_px: Array) -> None:
         self.video, self._frames, self._hot = video, chain([first], rest), hot_pixels(first.pixels)
         size = np.array([video.width, video.height])
-        self._shrink = np.clip(radius_px / RADIUS_PX + 0.3, 1, np.maximum(size // 16, 1)).astype(int)
-        picture_size = size // self._shrink
+        shrink = np.clip(radius_px / RADIUS_PX + 0.3, 1, np.maximum(size // 16, 1)).astype(int)
+        picture_size = size // shrink
         further = 1 if picture_size.min() < 64 else max(2, int(np.ceil(picture_size.max() / _THUMBNAIL_SIDE_PX)))
-        self._further = np.full(2, further)
-        self.to_picture = scaling(1 / self._shrink)
-        self.to_thumbnail = scaling(1 / (self._shrink * further))
+        self._shrink, self._further = shrink.tolist(), further
+        self.to_picture = scaling(1 / shrink)
+        self.to_thumbnail = scaling(1 / (shrink * further))
         self.to_plane = scaling(RADIUS_PX / radius_px)
         self.plane_size = np.maximum(size * RADIUS_PX / radius_px, 2).round().astype(int)
 
     def __iter__(self) -> Iterator[Picture]:
         for frame in self._frames:
-            pixels = shrunk(cooled(frame.pixels, self._hot), self._shrink)
+            pixels = shrunk(cooled(frame.pixels, self._hot), *self._shrink)
             thumbnail = band_pass(shrunk(pixels, self._further).astype(np.float32))
-            contrast = float(np.sqrt(np.abs(thumbnail[::2, ::2])).mean()) ** 2  # of the area, not of burnt-in text
-            yield Picture(frame.number, pixels, thumbnail, contrast)
+            yield Picture(frame.number, pixels, thumbnail, _contrast(thumbnail))
+
+    def plane_shape(self, zoom: float) -> list[int]:
+        return list(np.maximum(self.plane_size[::-1] * zoom, 2).astype(int).tolist())
 
     def on_plane(self, picture: Picture, pose: Array, zoom: float = 1.0) -> Array:
         """The picture in the tissue's plane, given the 3x3 map from tissue to frame."""
-        to_picture = self.to_picture @ pose @ np.linalg.inv(scaling(np.full(2, zoom)) @ self.to_plane)
-        width, height = np.maximum(self.plane_size * zoom, 2).astype(int).tolist()
+        to_picture = self.to_picture @ pose @ np.linalg.inv(scaling(zoom) @ self.to_plane)
+        height, width = self.plane_shape(zoom)
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         pixels = picture.pixels.astype(np.float32)
         return cv2.warpAffine(pixels, to_picture[:2], (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+
+
+@kernel
+def _contrast(thumbnail: Array) -> float:
+    """The squared mean of square roots: the contrast of the area, which burnt-in text barely moves."""
+    roots = np.float32(0)
+    for row in range(thumbnail.shape[0]):
+        for column in range(thumbnail.shape[1]):
+            roots += np.sqrt(abs(thumbnail[row, column]))
+    return float(roots / thumbnail.size) ** 2
 
 
 def cooled(pixels: Array, hot: tuple[Array, ...]) -> Array:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from vivotrack.cells.residual.cellness import PATCH_REACH_PX
-from vivotrack.cells.residual.looks import SIZE, basis
+from vivotrack.cells.residual.looks import SIZE, TERMS
 from vivotrack.core.arrays import Array
 
 Cell = Any  # one record of CELL
@@ -64,7 +64,7 @@ class Roster:
 
     def __init__(self) -> None:
         self.cells = np.zeros(0, CELL)
-        self.looks = np.zeros((0, len(basis())), np.float32)
+        self.looks = np.zeros((0, TERMS), np.float32)
         self.templates, self.drawn = np.zeros((2, 0, SIZE), np.float32)
         self.portraits = np.zeros((0, *[2 * PATCH_REACH_PX + 1] * 2), np.float32)
         self._born = 0

@@ -7,7 +7,7 @@ import pandas as pd
 
 from vivotrack.cells.residual import Residual, tables
 from vivotrack.cells.residual.course import choose_course
-from vivotrack.cells.residual.linking import convincing, holder, linked
+from vivotrack.cells.residual.linking import convincing, holders, linked
 from vivotrack.cells.residual.pictures import Pictures, is_blank
 from vivotrack.cells.residual.size import cell_radius_px
 from vivotrack.cells.residual.strip import mapped
@@ -71,7 +71,7 @@ def _table(
         found = convincing(tracks, field.frame_count)
         return tables.in_region(tables.joined([placing.rows(i, piece) for i, piece in enumerate(found)]), field)
     followed = [
-        placing.clicked_rows(click.track_id, holder(tracks, claim), click.frame, field)
-        for click, claim in zip(clicks.itertuples(), swept.claims, strict=False)
+        placing.clicked_rows(click.track_id, track, click.frame, field)
+        for click, track in zip(clicks.itertuples(), holders(tracks, swept.claims), strict=False)
     ]
     return tables.joined(followed + tables.unseen(clicks.iloc[len(swept.claims) :], field))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vivotrack.cells.residual.log import Piece, chained, runs, trust, unlikeness
+from vivotrack.cells.residual.pieces import Piece, chained, runs, unlikeness, usual_look
 from vivotrack.cells.residual.whitening import RADIUS_PX
 from vivotrack.core.arrays import Array
 
@@ -49,14 +49,14 @@ def rehomed(tracks: list[Piece]) -> list[Piece]:
 
 
 def _stays(index: int, track: Piece) -> list[_Stay]:
-    path, first = track.path, track.rows["frame"][0]
+    path, first = track.path, track.first
     is_still = np.hypot(*(path[_STAY_FRAMES:] - path[: max(len(path) - _STAY_FRAMES, 0)]).T) < _STILL_PX
     covered = np.convolve(is_still, np.ones(_STAY_FRAMES + 1)) > 0.5 if is_still.any() else is_still
     stays = []
     for start, stop in runs(covered):
         _, verdicts = track.between(first + start, first + stop)
         if len(verdicts):
-            look = np.average(verdicts["look"], axis=0, weights=trust(verdicts))
+            look = usual_look(verdicts)
             stays.append(_Stay(first + start, first + stop - 1, index, np.median(path[start:stop], axis=0), look))
     return stays
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vivotrack.cells.residual.log import Piece, chained, trust
+from vivotrack.cells.residual.pieces import Piece, chained, usual_look
 from vivotrack.core.arrays import Array
 
 _LONGEST_GAP_FRAMES = 45
@@ -26,12 +26,11 @@ class _End(NamedTuple):
 
 def _end(piece: Piece, inward: int) -> _End:
     """The beginning if `inward` is 1, and the end if it is -1."""
-    rows, verdicts = piece.rows[piece.rows["seen"]][::inward], piece.verdicts[::inward][:_END_VERDICTS]
+    rows, verdicts = piece.sightings[::inward], piece.verdicts[::inward][:_END_VERDICTS]
     outer, inner = rows[0], rows[min(_END_FRAMES, len(rows) - 1)]
     frames = inner["frame"] - outer["frame"]
     velocity = (inner["place"] - outer["place"]) / (frames or 1)
-    look = np.average(verdicts["look"], axis=0, weights=trust(verdicts))
-    return _End(outer["frame"], outer["place"], velocity, abs(frames) + 0.01, look)
+    return _End(outer["frame"], outer["place"], velocity, abs(frames) + 0.01, usual_look(verdicts))
 
 
 def _link_costs(tail: _End, heads: _End, has_flow: bool) -> Array:
@@ -52,12 +51,13 @@ def stitched(pieces: list[Piece], has_flow: bool) -> list[Piece]:
     """Join each piece to the one that most likely continues it, cheapest first."""
     if not pieces:
         return []
-    pieces = sorted(pieces, key=lambda piece: piece.rows["frame"][0])
+    pieces = sorted(pieces, key=lambda piece: piece.first)
     heads = _End(*map(np.array, zip(*(_end(piece, 1) for piece in pieces), strict=True)))
-    births = np.array([piece.rows["frame"][0] for piece in pieces])
+    births = np.array([piece.first for piece in pieces])
     links = []
     for i, piece in enumerate(pieces):
-        start, stop = np.searchsorted(births, piece.rows["frame"][-1] + np.array([0, _LONGEST_GAP_FRAMES]), "right")
-        costs = _link_costs(_end(piece, -1), _End(*(values[start:stop] for values in heads)), has_flow)
-        links += [(costs[k], i, start + k) for k in np.flatnonzero(costs < _MOST_LINK_COST)]
+        start, stop = np.searchsorted(births, (piece.last, piece.last + _LONGEST_GAP_FRAMES), "right")
+        if start < stop:
+            costs = _link_costs(_end(piece, -1), _End(*(values[start:stop] for values in heads)), has_flow)
+            links += [(costs[k], i, start + k) for k in np.flatnonzero(costs < _MOST_LINK_COST)]
     return chained(pieces, [(earlier, later) for _, earlier, later in sorted(links)])

@@ -8,17 +8,18 @@ import numpy as np
 
 from vivotrack.cells.residual.cellness import find_cells
 from vivotrack.cells.residual.marks import find_marks
-from vivotrack.cells.residual.pictures import Picture, Pictures, scaling
+from vivotrack.cells.residual.pictures import Picture, Pictures
 from vivotrack.cells.residual.strip import Strip, View, mapped
 from vivotrack.cells.residual.vessel import FLICKER_ZOOM, Flicker, read_flicker
 from vivotrack.cells.residual.whitening import RADIUS_PX, whiten
 from vivotrack.core.arrays import Array
+from vivotrack.core.planes import scaling
 from vivotrack.core.region import Region
 from vivotrack.stabilise.registration import Registration
 
 _MOST_FRAMES, _MOST_BYTES = 150, 200e6
 _REFERENCE_FRAMES = 9
-_FLICKER_PAIRS, _GROWTH_PAIRS = 16, 3
+_FLICKER_PAIRS = 16
 _TEXTURED_SHARE = 0.27  # the median of the local contrast over its highest
 _DIMMEST = 0.25  # of the usual contrast; a fainter frame is blank
 _CELL_MASK_RADII = 1.7
@@ -97,17 +98,14 @@ class Survey:
         def plane(i: int) -> Array:
             return self.pictures.on_plane(*self.opening[i], zoom=FLICKER_ZOOM)
 
-        starts = spread(list(range(len(self.opening) - 1)), _FLICKER_PAIRS)
-        pairs = [(plane(i), plane(i + 1)) for i in starts]
-        later = [plane(i + 2) for i in starts[:_GROWTH_PAIRS] if i + 2 < len(self.opening)]
-        if not pairs:
+        if len(self.opening) < 2:
             return Flicker(None, None)
-        to_tissue = np.linalg.inv(scaling(np.full(2, FLICKER_ZOOM)) @ self.pictures.to_plane)
-        within = np.zeros(pairs[0][0].shape, bool)
+        to_tissue = np.linalg.inv(scaling(FLICKER_ZOOM) @ self.pictures.to_plane)
+        within = np.zeros(self.pictures.plane_shape(FLICKER_ZOOM), bool)
         within[1:-1, 1:-1] = True
         if region is not None:
             within &= region.contains(mapped(to_tissue, np.moveaxis(np.indices(within.shape)[::-1], 0, -1)))
-        return read_flicker(pairs, later, within)
+        return read_flicker(plane, spread(list(range(len(self.opening) - 1)), _FLICKER_PAIRS), within)
 
     def _pose(self, picture: Picture) -> Array:
         pose = np.vstack([self.registration.follow(picture.thumbnail), [0, 0, 1]])

@@ -1,13 +1,15 @@
 """Where two tracks met, see whether each went on as the other, or whether they were one cell all along."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from vivotrack.cells.residual.log import Piece, chained, runs, trust, unlikeness
+from vivotrack.cells.residual.pieces import Piece, chained, mean_of, runs, unlikeness
 from vivotrack.cells.residual.whitening import RADIUS_PX
 from vivotrack.core.arrays import Array
+from vivotrack.core.jit import kernel
 
 _TOUCH_PX = 1.6 * RADIUS_PX  # a meeting lasts while the centres are nearer than this
 _MEMORY_FRAMES = 25.0
@@ -53,21 +55,30 @@ def _meetings(tracks: list[Piece]) -> list[_Meeting]:
 
 
 def _side_by_side(tracks: list[Piece]) -> Iterator[tuple[int, int, Array, Array]]:
-    """Each pair of tracks that may touch, with the frames that they share and their offset in each."""
-    firsts, lasts = np.array([track.rows["frame"][[0, -1]] for track in tracks]).reshape(-1, 2).T
-    low = np.array([track.path.min(axis=0) for track in tracks])
-    high = np.array([track.path.max(axis=0) for track in tracks])
-    order = np.argsort(firsts, kind="stable")
-    ends: Array = np.asarray(np.searchsorted(firsts[order], lasts, "right"))
-    for rank, one in enumerate(order.tolist()):
-        track, later = tracks[one], order[rank + 1 : ends[one]]
-        for other in later[((low[later] < high[one] + _TOUCH_PX) & (high[later] > low[one] - _TOUCH_PX)).all(axis=1)]:
-            start, stop = max(firsts[one], firsts[other]), min(lasts[one], lasts[other]) + 1
-            offsets = (
-                track.path[start - firsts[one] : stop - firsts[one]]
-                - tracks[other].path[start - firsts[other] : stop - firsts[other]]
-            )
-            yield one, int(other), np.arange(start, stop), offsets
+    """Each pair of tracks that touch, with the frames that they share and their offset in each."""
+    spans = np.array([(track.first, track.last + 1) for track in tracks], np.int64).reshape(-1, 2)
+    boxes = np.array([(track.path.min(axis=0), track.path.max(axis=0)) for track in tracks]).reshape(-1, 2, 2)
+    for one, other in _may_touch(spans, boxes, np.argsort(spans[:, 0], kind="stable")):
+        early, late = tracks[one], tracks[other]
+        count = min(early.last, late.last) + 1 - late.first
+        offsets = early.path[late.first - early.first :][:count] - late.path[:count]
+        if np.vecdot(offsets, offsets).min() < _TOUCH_PX**2:
+            yield one, other, np.arange(late.first, late.first + count), offsets
+
+
+@kernel
+def _may_touch(spans: Array, boxes: Array, by_start: Array) -> list[tuple[int, int]]:
+    """The pairs, earlier first, whose spans of frames overlap and whose bounding boxes come near each other."""
+    pairs = []
+    for rank, one in enumerate(by_start):
+        for other in by_start[rank + 1 :]:
+            if spans[other, 0] >= spans[one, 1]:
+                break
+            apart_x = max(boxes[other, 0, 0] - boxes[one, 1, 0], boxes[one, 0, 0] - boxes[other, 1, 0])
+            apart_y = max(boxes[other, 0, 1] - boxes[one, 1, 1], boxes[one, 0, 1] - boxes[other, 1, 1])
+            if max(apart_x, apart_y) < _TOUCH_PX:
+                pairs.append((one, other))
+    return pairs
 
 
 def unswapped(tracks: list[Piece], has_flow: bool) -> list[Piece]:
@@ -91,14 +102,14 @@ def _habit(track: Piece, meeting: _Meeting, side: int) -> _Habit | None:
     edge = meeting.last if side > 0 else meeting.first
     near, far = meeting.closest + side * 0.25, edge + side * _HABIT_FRAMES
     rows, verdicts = track.between(min(near, far), max(near, far))
-    rows = rows[rows["seen"]][::side]
+    rows = rows[::side]
     if len(rows) < 3 or not len(verdicts):
         return None
     clear = rows[min(np.count_nonzero(side * (rows["frame"] - edge) < 0), len(rows) - 1)]
     last = rows[min(_SPEED_FRAMES, len(rows) - 1)]
     frames = abs(last["frame"] - rows[0]["frame"])
     recency = 1e-6 + np.exp(-np.abs(verdicts["frame"] - edge) / _MEMORY_FRAMES)
-    look = np.average(verdicts["look"], axis=0, weights=recency * trust(verdicts))
+    look = mean_of(verdicts["look"], recency * verdicts["trust"])
     return _Habit(look, np.hypot(*(last["place"] - rows[0]["place"])) / frames, frames, clear["place"][1])
 
 
@@ -107,14 +118,14 @@ def _change(then: _Habit | None, now: _Habit | None, frames_apart: int, has_flow
     if then is None or now is None:
         return 0.0 if then is now else _UNMATCHED_COST
     energies = then.look @ then.look + 1e-30, now.look @ now.look + 1e-30
-    speeds = np.log((then.speed + _STILL_PX_PER_FRAME) / (now.speed + _STILL_PX_PER_FRAME))
+    speeds = math.log((then.speed + _STILL_PX_PER_FRAME) / (now.speed + _STILL_PX_PER_FRAME))
     speed_trust = min(then.speed_frames, now.speed_frames) / _SPEED_FRAMES
     lanes = (then.lane - now.lane) / min(0.7 + 0.06 * frames_apart, 2.5)
-    return float(
-        _LOOK_COST * np.log1p(4 * unlikeness(then.look, now.look)) / 4
-        + _CONTRAST_COST * np.log1p(np.log(energies[0] / energies[1]) ** 2)
-        + _SPEED_COST * min(speed_trust, 1) * np.log1p(2 * speeds**2)
-        + _LANE_COST * has_flow * np.log1p(lanes**2 / 3)
+    return (
+        _LOOK_COST * math.log1p(4 * unlikeness(then.look, now.look)) / 4
+        + _CONTRAST_COST * math.log1p(math.log(energies[0] / energies[1]) ** 2)
+        + _SPEED_COST * min(speed_trust, 1) * math.log1p(2 * speeds**2)
+        + _LANE_COST * has_flow * math.log1p(lanes**2 / 3)
     )
 
 
@@ -125,8 +136,8 @@ def without_echoes(tracks: list[Piece], clicked: set[int]) -> list[Piece]:
         touching = np.hypot(*offsets.T) < _TOUCH_PX
         if (touching[2:] & touching[:-2]).any():
             weak, strong = sorted((one, other), key=lambda k: tracks[k].energy)
-            if _is_echo(tracks[strong].path[frames - tracks[strong].rows["frame"][0]], offsets, touching):
-                echoed[weak][frames[touching] - tracks[weak].rows["frame"][0]] = True
+            if _is_echo(tracks[strong].path[frames - tracks[strong].first], offsets, touching):
+                echoed[weak][frames[touching] - tracks[weak].first] = True
     return [
         track
         for track, echo in zip(tracks, echoed, strict=True)

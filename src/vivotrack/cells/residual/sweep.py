@@ -11,7 +11,7 @@ from vivotrack.cells.residual.background import Background
 from vivotrack.cells.residual.course import Course
 from vivotrack.cells.residual.crowd import Crowd
 from vivotrack.cells.residual.linking import Claim
-from vivotrack.cells.residual.log import Piece
+from vivotrack.cells.residual.pieces import Piece
 from vivotrack.cells.residual.strip import Strip, View, mapped
 from vivotrack.cells.residual.survey import Survey, spread
 from vivotrack.core.arrays import Array

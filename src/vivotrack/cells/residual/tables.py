@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from vivotrack.cells.residual.linking import cellness
-from vivotrack.cells.residual.log import Piece
-from vivotrack.cells.residual.placement import smoothed
+from vivotrack.cells.residual.pieces import Piece, mean_of
+from vivotrack.cells.residual.placement import smoothed_places
 from vivotrack.cells.residual.strip import Strip, mapped
 from vivotrack.cells.residual.vessel import Lumen, normals
 from vivotrack.core.arrays import Array
@@ -39,27 +38,27 @@ class Placing(NamedTuple):
 
     def rows(self, track_id: int, track: Piece, frames: Array | None = None) -> Array:
         """A row for each frame. Between sightings the cell is hidden, on the straight line from one to the next."""
-        seen = smoothed(track).rows[track.rows["seen"]]
+        seen = track.sightings
         frames = np.arange(seen["frame"][0], seen["frame"][-1] + 1) if frames is None else frames
         x, y, fit, overlap = (
-            np.interp(frames, seen["frame"], values) for values in (*seen["place"].T, seen["fit"], seen["overlap"])
+            np.interp(frames, seen["frame"], values)
+            for values in (*smoothed_places(track).T, seen["fit"], seen["overlap"])
         )
         tissue, poses = mapped(self.plane_to_tissue, self.strip.to_plane(np.column_stack([x, y]))), self.poses[frames]
         rows = np.empty(len(frames), _ROW)
         rows["track_id"], rows["frame"] = track_id, frames
         rows["x"], rows["y"] = (np.einsum("nij,nj->ni", poses[:, :, :2], tissue) + poses[:, :, 2]).T
-        rows["visible"] = np.isin(frames, seen["frame"]) & (fit > _LEAST_FIT)
-        confidence = np.sqrt(fit * cellness(track)) * (1 - _CROWDING_DOUBT * overlap)
+        rows["visible"] = False
+        rows["visible"][seen["frame"] - frames[0]] = seen["fit"] > _LEAST_FIT
+        confidence = np.sqrt(fit * track.cellness) * (1 - _CROWDING_DOUBT * overlap)
         rows["confidence"] = confidence * np.where(rows["visible"], 1, _HIDDEN_CONFIDENCE)
-        radius = np.average(
-            track.verdicts["radius"], weights=track.verdicts["sittings"] * track.verdicts["cellness"] ** 2 + 1e-9
-        )
+        radius = mean_of(track.verdicts["radius"], track.verdicts["sittings"] * track.verdicts["cellness"] ** 2 + 1e-9)
         rows["radius_px"] = radius * np.sqrt(np.linalg.det(self.plane_to_tissue))
         return rows
 
     def clicked_rows(self, track_id: int, track: Piece, clicked_frame: int, field: FieldOfView) -> Array:
         """Rows from the click at the latest to the video's end, unless the cell was last seen on its way out."""
-        first, last = track.rows["frame"][track.rows["seen"]][[0, -1]]
+        first, last = track.sightings["frame"][[0, -1]]
         rows = self.rows(track_id, track, np.arange(min(clicked_frame, first), field.frame_count))
         followed = rows[rows["frame"] <= last]
         places = np.column_stack([followed["x"], followed["y"]])[-5:]
@@ -98,6 +97,6 @@ def vessel_of(lumen: Lumen, plane_to_tissue: Array, field: FieldOfView, table: p
     if analysed.sum() < 2:
         return None
     first, last = np.flatnonzero(analysed)[[0, -1]]
-    walls, ends = walls[:, first : last + 1], table.groupby("track_id")[["x", "y"]]
-    drift = (ends.last() - ends.first()).to_numpy().sum(axis=0)
+    walls, is_step = walls[:, first : last + 1], np.diff(table["track_id"].to_numpy()) == 0
+    drift = [np.diff(table[axis].to_numpy()) @ is_step for axis in "xy"]
     return Vessel(walls if (walls[0, -1] - walls[0, 0]) @ drift >= 0 else walls[::-1, ::-1])

@@ -1,6 +1,7 @@
 """Find the vessel: the band across the field in which passing red cells make the picture flicker."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import cv2
@@ -14,7 +15,8 @@ FLICKER_ZOOM = 2 / 3  # flicker is mapped at this fraction of the plane's scale
 _RADIUS = RADIUS_PX * FLICKER_ZOOM
 _STATION_PX = int(_RADIUS)  # between the places where the walls are looked for
 _LEAST_CONTRAST = 1.12  # of the flicker's amplitude, lumen over tissue
-_MOST_GROWTH = 1.25
+_MOST_GROWTH, _GROWTH_PAIRS = 1.25, 3
+_SAMPLE_PIXELS = 20_000
 _STREAKY = 0.25  # coherence of the flicker's slopes, above which they tell the flow's axis
 _BEND_STIFFNESS, _TAPER_STIFFNESS = 60.0, 150.0
 _LEAST_SPAN, _LEAST_CRISP_SPAN = 0.5, 0.2  # of the centreline in view
@@ -35,22 +37,29 @@ class Flicker(NamedTuple):
     streak_angle: float | None
 
 
-def read_flicker(pairs: Sequence[tuple[Array, Array]], later: Sequence[Array], within: Array) -> Flicker:
-    """Find the vessel in registered pairs of successive frames, looking only where `within` is true.
+def read_flicker(plane: Callable[[int], Array], starts: Sequence[int], within: Array) -> Flicker:
+    """Find the vessel, looking only where `within` is true.
 
-    `later` has the frame that follows each of the first few pairs.
+    `plane` gives a registered frame by its place in the video. Each of `starts` is compared with the one after it.
     """
-    changes = [change for change in (_change(*pair) for pair in pairs) if change.any()]
-    if not changes or min(within.shape) < 6 * _RADIUS or not within.any():
+    if min(within.shape) < 6 * _RADIUS or not within.any():
         return Flicker(None, None)
-    typical = np.quantile([cv2.norm(change, cv2.NORM_L1) for change in changes], 0.75)
-    changes = [change for change in changes if cv2.norm(change, cv2.NORM_L1) > 0.3 * typical]  # not repeated frames
-    still = np.mean([before for before, _ in pairs], axis=0)
+    still, changes = np.zeros(within.shape, np.float32), []
+    for start in starts:
+        changes.append(_change(before := plane(start), plane(start + 1)))
+        cv2.scaleAdd(before, 1 / len(starts), still, still)
+    sizes = np.array([cv2.norm(change, cv2.NORM_L1) for change in changes])
+    if not sizes.any():
+        return Flicker(None, None)
+    early = [
+        (start, change) for start, change in zip(starts[:_GROWTH_PAIRS], changes, strict=False) if start < starts[-1]
+    ]
+    changes = list(compress(changes, sizes > 0.3 * np.quantile(sizes[sizes > 0], 0.75)))  # not repeated frames
     amplitude = _amplitude(changes, still)
     calm, lively, body = _liveliest_body(amplitude, within)
     streak_angle = _streak_angle(changes, amplitude, body if lively > _LEAST_CONTRAST * calm else within)
     # Red cells are all new in each frame. Where the change keeps growing, it is cells that crawl.
-    is_blood = _growth(pairs, later, body) < _MOST_GROWTH
+    is_blood = _growth(plane, early, body) < _MOST_GROWTH
     no_vessel = Flicker(None, streak_angle if is_blood else None)
     if lively <= _LEAST_CONTRAST * calm or not (is_blood or streak_angle is not None):
         return no_vessel
@@ -72,16 +81,23 @@ def _change(before: Array, after: Array) -> Array:
     """The difference of two frames, less pixel noise and changes of light."""
     gain = (cv2.sumElems(before)[0] + 1e-20) / (cv2.sumElems(after)[0] + 1e-20)
     change = cv2.GaussianBlur(cv2.addWeighted(after, gain, before, -1, 0), (5, 5), 0.9)
-    return np.asarray(change - cv2.blur(change, (21, 21)))
+    change -= cv2.blur(change, (21, 21))
+    return change
 
 
-def _growth(pairs: Sequence[tuple[Array, Array]], later: Sequence[Array], where: Array) -> float:
-    """The typical change over two frames, relative to that over one."""
+def _growth(plane: Callable[[int], Array], changes: list[tuple[int, Array]], where: Array) -> float:
+    """The typical change over two frames, relative to that over one, given the start of each of those."""
     sizes = [
-        [np.median(np.abs(_change(first, other)[where])) for other in (second, third)]
-        for (first, second), third in zip(pairs, later, strict=False)
+        [np.median(np.abs(_sample(change, where))) for change in (over_one, _change(plane(start), plane(start + 2)))]
+        for start, over_one in changes
     ]
     return float(np.median([two / one for one, two in sizes if one > 0] or [1]))
+
+
+def _sample(picture: Array, where: Array) -> Array:
+    """Enough of the picture's values there to take their quantiles."""
+    values = picture[where]
+    return values[:: 1 + len(values) // _SAMPLE_PIXELS]
 
 
 def _amplitude(changes: list[Array], still: Array) -> Array:
@@ -99,7 +115,7 @@ def _liveliest_body(amplitude: Array, within: Array) -> tuple[float, float, Arra
     """The tissue's flicker, the lumen's, and the largest lively area that is wider than a capillary."""
     smooth = cv2.GaussianBlur(amplitude, (0, 0), _RADIUS / 2)
     level = np.log(smooth + 1e-3 * smooth.max() + 1e-20)
-    low, high = np.quantile(level[within], (0.01, 0.99))
+    low, high = np.quantile(_sample(level, within), (0.01, 0.99))
     grades = (255 * np.clip((level - low) / (high - low + 1e-9), 0, 1)).astype(np.uint8)
     lively = within & (grades > cv2.threshold(grades[within], 0, 255, cv2.THRESH_OTSU)[0])
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * int(_RADIUS) + 1,) * 2)
@@ -109,16 +125,16 @@ def _liveliest_body(amplitude: Array, within: Array) -> tuple[float, float, Arra
     if count < 2 or not (within & ~lively).any():
         return 1.0, 1.0, within
     body = labels == 1 + stats[1:, cv2.CC_STAT_AREA].argmax()
-    return float(np.median(smooth[within & ~lively])), float(np.median(smooth[body])), body
+    return float(np.median(_sample(smooth, within & ~lively))), float(np.median(_sample(smooth, body))), body
 
 
 def _streak_angle(changes: list[Array], amplitude: Array, where: Array) -> float | None:
     """The axis along which the flicker is drawn out, if it is."""
-    limit = 3 * float(np.median(amplitude[where]))  # keeps moving cells from having a say
+    limit = 3 * float(np.median(_sample(amplitude, where)))  # keeps moving cells from having a say
     moments = np.zeros(3)
     for change in changes[:8]:
         clipped = np.clip(change, -limit, limit)
-        dx, dy = cv2.Scharr(clipped, -1, 1, 0)[where], cv2.Scharr(clipped, -1, 0, 1)[where]
+        dx, dy = ((cv2.Scharr(clipped, -1, *order) * where).ravel() for order in ((1, 0), (0, 1)))
         moments += dx @ dx, dy @ dy, dx @ dy
     xx, yy, xy = moments
     if np.hypot(yy - xx, 2 * xy) <= _STREAKY * (xx + yy):

@@ -7,8 +7,9 @@ from vivotrack.core.arrays import Array
 from vivotrack.core.errors import InputError
 from vivotrack.core.limits import MAX_SEEDS
 from vivotrack.core.region import Region
+from vivotrack.tissue.anchored.contrast import unpacked
 from vivotrack.tissue.anchored.nodes import COARSE, FINE
-from vivotrack.tissue.anchored.views import View, Viewer, unpacked
+from vivotrack.tissue.anchored.views import Lens, View
 
 _CHOSEN_POINTS = 100  # about so many, unless they would crowd each other
 _CLOSEST_PX = 5
@@ -26,29 +27,30 @@ def free_corners(view: View, clearance_px: float, taken: Array) -> Array:
     return 2 * _corners(coarse, free, radius)
 
 
-def good_points(view: View, viewer: Viewer, region: Region | None) -> Array:
+def good_points(view: View, lens: Lens, region: Region | None) -> Array:
     """Well-spread, well-textured points in pixels of the frame, clear of glints, metal, lettering and surround."""
-    grey, contrast = cv2.cvtColor(view.colours, cv2.COLOR_RGB2GRAY), unpacked(view.levels[FINE])
+    colours, contrast = cv2.GaussianBlur(view.colours, (3, 3), 0), unpacked(view.levels[FINE])
+    grey = cv2.cvtColor(colours, cv2.COLOR_RGB2GRAY)
     soft = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) < _LETTERING_STEP_GREY
-    saturation = cv2.cvtColor(view.colours, cv2.COLOR_RGB2HSV)[..., 1]
+    saturation = cv2.cvtColor(colours, cv2.COLOR_RGB2HSV)[..., 1]
     likely_tissue = soft & (saturation >= _METAL_SATURATION * np.median(saturation[view.scope > 0]))
     wanted = np.ones_like(soft)
     if region is not None:
-        wanted = region.contains(viewer.to_frame(np.indices(grey.shape)[::-1].transpose(1, 2, 0)))
+        wanted = region.contains(lens.to_frame(np.indices(grey.shape)[::-1].transpose(1, 2, 0)))
     # Fluorescent spots are as sharp as lettering, so ask for less where too little would be left.
     for allowed in (_shrunk(contrast * likely_tissue, _MARGIN_SIDE_PX), _shrunk(contrast, 3)):
         allowed = allowed * wanted
         if np.count_nonzero(allowed) > 0.2 * np.count_nonzero(wanted * view.scope):
             break
     clearance_px = max(_CLOSEST_PX, 0.8 * np.sqrt(np.count_nonzero(allowed) / _CHOSEN_POINTS))
-    points = viewer.to_frame(_corners(contrast, allowed, clearance_px))
-    points = points[(points <= np.subtract(viewer.frame_size, 1)).all(axis=1)]  # a tiny frame's view is padded
+    points = lens.to_frame(_corners(contrast, allowed, clearance_px))
+    points = points[(points <= np.subtract(lens.frame_size, 1)).all(axis=1)]  # a tiny frame's view is padded
     return points[np.lexsort(points.T)]
 
 
-def grid_points(view: View, viewer: Viewer, region: Region | None, spacing_px: float) -> Array:
+def grid_points(view: View, lens: Lens, region: Region | None, spacing_px: float) -> Array:
     """A grid centred on the frame or on the region, less what falls on the black surround."""
-    low, high = np.zeros(2), np.subtract(viewer.frame_size, 1)
+    low, high = np.zeros(2), np.subtract(lens.frame_size, 1)
     if region is not None:
         low, high = np.maximum(low, np.min(region.corners, axis=0)), np.minimum(high, np.max(region.corners, axis=0))
     counts = np.maximum(1, np.round((high - low) / spacing_px)).astype(int)
@@ -59,7 +61,7 @@ def grid_points(view: View, viewer: Viewer, region: Region | None, spacing_px: f
         )
     steps = np.indices(counts[::-1].tolist())[::-1].reshape(2, -1).T - (counts - 1) / 2
     points = (low + high) / 2 + spacing_px * steps
-    columns, rows = np.rint(viewer.to_view(points)).astype(int).clip(0, np.subtract(view.scope.shape[::-1], 1)).T
+    columns, rows = np.rint(lens.to_view(points)).astype(int).clip(0, np.subtract(view.scope.shape[::-1], 1)).T
     on_tissue = view.scope[rows, columns] > 0
     return points[on_tissue if region is None else on_tissue & region.contains(points)]
 

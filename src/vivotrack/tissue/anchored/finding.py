@@ -5,8 +5,9 @@ import numpy as np
 
 from vivotrack.core.arrays import Array
 from vivotrack.tissue.anchored import patches
+from vivotrack.tissue.anchored.contrast import FLAT, UNUSABLE, unpacked
 from vivotrack.tissue.anchored.nodes import COARSE, LEAST_GUIDES, RECENT, SIDE, SPACING_PX, Record, Tables
-from vivotrack.tissue.anchored.views import View, unpacked
+from vivotrack.tissue.anchored.views import View
 
 _SEARCH_PX = 30.0  # beyond three standard deviations
 _MOST_SEARCHES = 3  # in a frame: one near where a support should be, and the rest anywhere for those with no guides
@@ -85,7 +86,7 @@ def _best_place(view: View, looks: Record, centre: Array, shape: Array, radius_p
     if min(right - left, bottom - top) < _TEMPLATE_SIDE:
         return None
     window = coarse[top:bottom, left:right]
-    window[window == 0] = 128
+    window[window == UNUSABLE] = FLAT
     to_look = np.linalg.pinv(shape @ looks["basis"][RECENT].reshape(2, 2) * SPACING_PX[COARSE] / 2)
     patch = looks["patches"][RECENT, COARSE].reshape(SIDE, SIDE)
     template = cv2.warpAffine(

@@ -6,7 +6,7 @@ from vivotrack.core.arrays import Array
 from vivotrack.tissue.anchored import motion, neighbours, patches, sight, ties
 from vivotrack.tissue.anchored.choosing import free_corners
 from vivotrack.tissue.anchored.finding import Finder
-from vivotrack.tissue.anchored.nodes import LOST_VARIANCE_PX2, SUPPORT_SLOTS, Tables
+from vivotrack.tissue.anchored.nodes import FINE, LOST_VARIANCE_PX2, SUPPORT_SLOTS, Tables
 from vivotrack.tissue.anchored.views import View
 
 _SUPPORT_CELLS = 310  # squares of the supports' clearance in a view; about two in three get a support
@@ -69,7 +69,7 @@ class Network:
 
     def _examine(self, view: View, tables: Tables) -> None:
         patches.take_latest(view.levels, tables.nodes, tables.looks, self._patch_work)
-        sight.examine(view.colours, view.clear, view.scope, tables.nodes, tables.looks)
+        sight.examine(view.colours, view.levels[FINE], view.scope, tables.nodes, tables.looks)
 
     def _started(self, view: View, positions: Array) -> Tables:
         tables = Tables.at(positions)

@@ -1,7 +1,7 @@
 """Track a whole video: forward from the first seed and, for seeds in later frames, backward from the last."""
 
 from collections.abc import Generator, Iterable
-from contextlib import closing
+from contextlib import ExitStack, closing
 from itertools import count
 
 import numpy as np
@@ -12,13 +12,14 @@ from vivotrack.core.errors import InputError
 from vivotrack.core.field import FieldOfView
 from vivotrack.core.progress import Progress
 from vivotrack.core.region import Region
-from vivotrack.core.threads import ahead
+from vivotrack.core.threads import CORES, ahead
 from vivotrack.core.tracks import Tracks
 from vivotrack.core.video import Video
 from vivotrack.tissue.anchored.choosing import good_points, grid_points
 from vivotrack.tissue.anchored.network import Network
-from vivotrack.tissue.anchored.views import View, Viewer
+from vivotrack.tissue.anchored.views import Lens, View
 
+_FRAMES_AHEAD = 16
 _CHUNK_FRAMES = 200  # held at the working size while going backward
 
 
@@ -43,11 +44,8 @@ class _Rows:
     """The results, as arrays of one row per seed and one column per frame."""
 
     def __init__(self, seeds: pd.DataFrame, frame_count: int) -> None:
-        self.ids, self.seed_frames, self.seeds = (
-            seeds.track_id.to_numpy(),
-            seeds.frame.to_numpy(),
-            seeds[["x", "y"]].to_numpy(),
-        )
+        self.ids, self.seed_frames = seeds.track_id.to_numpy(), seeds.frame.to_numpy()
+        self.seeds = seeds[["x", "y"]].to_numpy()
         self.positions = np.empty((2, len(seeds), frame_count))
         self.visible = np.empty((len(seeds), frame_count), bool)
         self.confidence = np.empty((len(seeds), frame_count))
@@ -68,44 +66,48 @@ class _Rows:
 
 def _follow(video: Video, numbers: range, rows: _Rows) -> Generator[None, None, None]:
     """Step through the frames in the given order, starting each seed as its frame comes. Yields after each frame."""
-    viewer, network = Viewer(video.width, video.height), Network()
+    lens, network = Lens(video.width, video.height), Network()
     started, seed_frames = np.empty(0, int), set(rows.seed_frames.tolist())
-    with closing(ahead(_views(video, numbers, viewer), depth=8)) as views:
+    with closing(ahead(_shrunk_frames(video, numbers, lens), _FRAMES_AHEAD)) as frames, ExitStack() as threads:
+        views: Iterable[View] = map(lens.view, frames)
+        if CORES > 2:  # on two, a third thread costs more than it gains
+            views = threads.enter_context(closing(ahead(views)))
         for number, view in zip(numbers, views, strict=True):
             network.advance(view)
             if number in seed_frames:
                 new = np.flatnonzero(rows.seed_frames == number)
-                network.add(view, viewer.to_view(rows.seeds[new]))
+                network.add(view, lens.to_view(rows.seeds[new]))
                 started = np.concatenate([started, new])
             places, rows.visible[started, number], rows.confidence[started, number] = network.report(view)
-            rows.positions[:, started, number] = viewer.to_frame(places).T
+            rows.positions[:, started, number] = lens.to_frame(places).T
             yield
 
 
-def _views(video: Video, numbers: range, viewer: Viewer) -> Generator[View, None, None]:
-    """The views of the frames. Video decodes forward only, so the way back goes chunk by chunk."""
+def _shrunk_frames(video: Video, numbers: range, lens: Lens) -> Generator[Array, None, None]:
+    """The frames at the working size. Video decodes forward only, so the way back goes chunk by chunk."""
 
     def forward(start: int, stop: int) -> Iterable[Array]:
-        return (viewer.shrunk(frame.pixels) for frame in video.frames(start, stop))
+        return (lens.shrunk(frame.pixels) for frame in video.frames(start, stop))
 
     if numbers.step > 0:
-        yield from map(viewer.view, forward(numbers.start, numbers.stop))
+        yield from forward(numbers.start, numbers.stop)
     else:
         for last in numbers[::_CHUNK_FRAMES]:
-            yield from map(viewer.view, reversed(list(forward(max(0, last + 1 - _CHUNK_FRAMES), last + 1))))
+            yield from reversed(list(forward(max(0, last + 1 - _CHUNK_FRAMES), last + 1)))
 
 
 def _chosen_seeds(video: Video, region: Region | None, grid_spacing_px: float | None) -> pd.DataFrame:
     """Points on the tissue of the first frame that shows any."""
-    viewer = Viewer(video.width, video.height)
-    with closing(_views(video, range(len(video)), viewer)) as views:
+    lens = Lens(video.width, video.height)
+    with closing(_shrunk_frames(video, range(len(video)), lens)) as frames:
+        views = map(lens.view, frames)
         number, view = next(((number, view) for number, view in enumerate(views) if not view.blank), (0, None))
     if view is None:
         raise InputError(f"every frame of {video.name} is blank: check the file, or choose another channel")
     if grid_spacing_px is None:
-        points = good_points(view, viewer, region)
+        points = good_points(view, lens, region)
     else:
-        points = grid_points(view, viewer, region, grid_spacing_px)
+        points = grid_points(view, lens, region, grid_spacing_px)
     if not len(points):
         raise InputError("no tissue was found to put points on: choose a larger region or a finer grid, or give seeds")
     return pd.DataFrame({"track_id": np.arange(len(points)), "frame": number, "x": points[:, 0], "y": points[:, 1]})

@@ -271,7 +271,7 @@ def _widened(information: Information, variance: float) -> Information:
 
 @step
 def _combined(first: Pose, f: Information, second: Pose, s: Information) -> tuple[Pose, Information]:
-    """Two measurements as one., each weighted by its information."""
+    """Two measurements as one, each weighted by its information."""
     dx, dy = second[0] - first[0], second[1] - first[1]
     xx, xy, yy = f[0] + s[0] + 1e-6, f[1] + s[1], f[2] + s[2] + 1e-6
     px, py = s[0] * dx + s[1] * dy, s[1] * dx + s[2] * dy

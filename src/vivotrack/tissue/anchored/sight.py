@@ -100,7 +100,27 @@ def _centre_likeness(looks: Record) -> float:
 
 
 @step
-def _read_colours(colours: Array, clear: Array, node: Record) -> None:
+def _blurred(colours: Array, row: int, column: int) -> tuple[float, float, float]:
+    """Red, green and blue, over the three by three pixels round one."""
+    red = green = blue = 0
+    for down in range(3):
+        for across in range(3):
+            weight, y, x = (1 + down % 2) * (1 + across % 2), np.uint64(row + down - 1), np.uint64(column + across - 1)
+            red, green = red + weight * colours[y, x, 0], green + weight * colours[y, x, 1]
+            blue += weight * colours[y, x, 2]
+    return red / 16, green / 16, blue / 16
+
+
+@step
+def _is_clear(fine: Array, row: int, column: int) -> bool:
+    """Whether the three by three pixels round one are all usable. Four of a packed level's squares cover them."""
+    if not (0 <= row < fine.shape[0] - 1 and 0 <= column < fine.shape[1] - 1):
+        return False
+    return min(fine[row, column], fine[row, column + 1], fine[row + 1, column], fine[row + 1, column + 1]) > 0
+
+
+@step
+def _read_colours(colours: Array, fine: Array, node: Record) -> None:
     """Set how the colour at each spot differs from memory: NaN on a glint."""
     x, y, a, b, c, d = node.pose[0], node.pose[1], node.pose[2], node.pose[3], node.pose[4], node.pose[5]
     radius = _RING_PX / np.sqrt(a * d - b * c)
@@ -108,8 +128,8 @@ def _read_colours(colours: Array, clear: Array, node: Record) -> None:
         u, v = radius * _RING[spot].real, radius * _RING[spot].imag
         column, row = int(x + a * u + b * v + 0.5), int(y + c * u + d * v + 0.5)
         colour = (np.nan, np.nan, np.nan)
-        if 0 <= column < clear.shape[1] and 0 <= row < clear.shape[0] and clear[row, column]:
-            red, green, blue = colours[row, column, 0], colours[row, column, 1], colours[row, column, 2]
+        if _is_clear(fine, row, column):
+            red, green, blue = _blurred(colours, row, column)
             grey = int(0.3 * red + 0.59 * green + 0.11 * blue)
             scale = 3 / (red + green + blue + 5 * _DARK_OFFSET_GREY)
             colour = (_LOG[grey], scale * (red - grey), scale * (blue - grey))
@@ -130,7 +150,7 @@ def _blend(looks: Record, which: Index, rate: float) -> None:
 
 
 @kernel
-def examine(colours: Array, clear: Array, scope: Array, nodes: Array, looks: Array) -> None:
+def examine(colours: Array, fine: Array, scope: Array, nodes: Array, looks: Array) -> None:
     """Measure how each node's place differs from what it remembers. A node seen for the first time takes its looks."""
     height, width = scope.shape
     for i, node in enumerate(nodes):
@@ -144,7 +164,7 @@ def examine(colours: Array, clear: Array, scope: Array, nodes: Array, looks: Arr
                 node.visible, node.frames_seen, node.variance = True, 1, min(node.variance, LOST_VARIANCE_PX2 / 2)
                 for which in range(LATEST):
                     _blend(looks[i], which, 0.0)
-            _read_colours(colours, clear, node)
+            _read_colours(colours, fine, node)
             node.centre_likeness = _centre_likeness(looks[i])
             node.witness = node.visible and not np.isnan(node.centre_likeness + node.colour_change[0, 0])
 

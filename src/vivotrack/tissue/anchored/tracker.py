@@ -9,7 +9,7 @@ from vivotrack.core.errors import InputError
 from vivotrack.core.field import FieldOfView
 from vivotrack.core.limits import MAX_FRAME_SIDE_PX, MAX_SEEDS
 from vivotrack.tissue.anchored.network import Network
-from vivotrack.tissue.anchored.views import View, Viewer
+from vivotrack.tissue.anchored.views import Lens, View
 
 
 class TissueState(NamedTuple):
@@ -46,7 +46,7 @@ class TissueTracker:
 
     def __init__(self) -> None:
         self._network = Network()
-        self._viewer: Viewer | None = None
+        self._lens: Lens | None = None
         self._view: View | None = None
         self._ids = np.empty(0, np.int64)
         self._next_id = 0
@@ -63,18 +63,18 @@ class TissueTracker:
         """
         pixels = _checked_frame(frame)
         height, width = pixels.shape[:2]
-        viewer = self._viewer or Viewer(width, height)
-        if viewer.frame_size != (width, height):
+        lens = self._lens or Lens(width, height)
+        if lens.frame_size != (width, height):
             raise InputError(
-                "this frame is {}x{}, but the earlier ones were {}x{}: ".format(width, height, *viewer.frame_size)
+                "this frame is {}x{}, but the earlier ones were {}x{}: ".format(width, height, *lens.frame_size)
                 + "resize it, or start a new TissueTracker"
             )
-        _check_inside(self._waiting, width, height)
-        self._viewer, self._view = viewer, viewer.view(viewer.shrunk(pixels))
+        FieldOfView(width, height, 1).check_inside(self._waiting, "point")
+        self._lens, self._view = lens, lens.view(lens.shrunk(pixels))
         self._network.advance(self._view)
-        self._network.add(self._view, viewer.to_view(self._waiting))
+        self._network.add(self._view, lens.to_view(self._waiting))
         places, visible, confidence = self._network.report(self._view)
-        positions = self._waiting if len(self._waiting) else viewer.to_frame(places)
+        positions = self._waiting if len(self._waiting) else lens.to_frame(places)
         self._waiting = np.empty((0, 2))
         return TissueState(self._ids.copy(), positions, visible, confidence)
 
@@ -89,11 +89,11 @@ class TissueTracker:
         places = _checked_points(points)
         if len(self._ids) + len(places) > MAX_SEEDS:
             raise InputError(f"the tracker follows at most {MAX_SEEDS:,} points: add fewer, or remove some first")
-        if self._viewer is None or self._view is None:
+        if self._lens is None or self._view is None:
             self._waiting = np.concatenate([self._waiting, places])
         else:
-            _check_inside(places, *self._viewer.frame_size)
-            self._network.add(self._view, self._viewer.to_view(places))
+            FieldOfView(*self._lens.frame_size, 1).check_inside(places, "point")
+            self._network.add(self._view, self._lens.to_view(places))
         ids = self._next_id + np.arange(len(places))
         self._ids = np.concatenate([self._ids, ids])
         self._next_id += len(places)
@@ -138,11 +138,3 @@ def _checked_points(points: Any) -> Array:
     if not np.isfinite(places).all():
         raise InputError(f"a point is NaN or infinite: {advice}")
     return places.reshape(-1, 2)
-
-
-def _check_inside(places: Array, width: int, height: int) -> None:
-    if len(outside := places[~FieldOfView(width, height, 1).contains(places)]):
-        x, y = outside[0]
-        raise InputError(
-            f"the point {x:g},{y:g} lies outside the frame: give x from 0 to {width - 1} and y from 0 to {height - 1}"
-        )

@@ -13,6 +13,7 @@ import numpy as np
 from av.container import InputContainer
 
 from vivotrack.core.arrays import Array
+from vivotrack.core.threads import CORES
 from vivotrack.video.readers.movie.length import container_kind, is_cut_off
 from vivotrack.video.source import check_frame_size
 
@@ -23,6 +24,7 @@ _FRAMED_CODECS = {"h264", "hevc", "vp9", "av1", "ffv1", "mpeg4", "png"}
 _EMPTY_MPEG4_BYTES = 19  # a packet this small may stand for "no new picture"
 _PROGRESSIVE_FIELD_ORDERS = (0, 1)  # FFmpeg's "unknown" and "progressive"
 _REORDERED_FRAMES = 4  # how far from its place in the file a frame is shown, at most, in usual streams
+_MOST_THREADS = 16  # as in FFmpeg, which would otherwise start one more than there are cores
 _LOCAL_ONLY = {"protocol_whitelist": "file"}
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}  # FFmpeg would draw a text file as a film of a terminal
 # PyAV 18, the last for Python 3.11, refuses a file whose tags are not UTF-8 unless told not to.
@@ -70,7 +72,7 @@ def opened(path: Path, reorder_depth: int | None = None) -> Iterator[av.VideoStr
             raise ValueError("it holds no pictures that FFmpeg can decode")
         context = cast(av.VideoStream, stream).codec_context
         check_frame_size(context.width, context.height)
-        context.thread_type = "AUTO"
+        context.thread_type, context.thread_count = "AUTO", min(CORES, _MOST_THREADS)
         if reorder_depth is not None:
             context.reorder_depth = reorder_depth
         yield cast(av.VideoStream, stream)
