@@ -8,7 +8,7 @@ import numpy as np
 from vivotrack.core.arrays import Array
 from vivotrack.core.jit import kernel, step
 
-Taps = tuple[np.float32, ...]
+Taps = tuple[np.float32, ...]  # as a tuple, so that loops over them are unrolled
 
 _GLINT_GREY = 226  # in every channel
 _LOG = np.log(np.arange(256, dtype=np.float32) + 8)  # the offset keeps the noise of dark parts from being magnified
@@ -24,11 +24,9 @@ def contrasts(colours: Array, grey: Array, scope: Array) -> tuple[Array, Array, 
     """For patches, packed, at the picture's size and at half of it; and for the flow at a quarter, as plain uint8."""
     full = _usable_logarithm(grey, _dimmest_channel(colours), scope)
     half = _halved(full)
-    quarter = _halved(half)
-    smooth = _filtered(full, _SMOOTHING)
-    fine = _compressed(smooth, _filtered(smooth, _PATCH_BOX), _PATCH_HALF_CONTRAST, UNUSABLE)
-    coarse = _compressed(half, _filtered(half, _PATCH_BOX), _PATCH_HALF_CONTRAST, UNUSABLE)
-    broad = _compressed(quarter, _filtered(quarter, _FLOW_BOX), _FLOW_HALF_CONTRAST, FLAT)
+    fine = _contrast(_smoothed(full), _PATCH_BOX, _PATCH_HALF_CONTRAST, UNUSABLE)
+    coarse = _contrast(half, _PATCH_BOX, _PATCH_HALF_CONTRAST, UNUSABLE)
+    broad = _contrast(_halved(half), _FLOW_BOX, _FLOW_HALF_CONTRAST, FLAT)
     return _packed(fine), _packed(coarse), broad
 
 
@@ -66,14 +64,13 @@ def _usable_logarithm(grey: Array, dimmest: Array, scope: Array) -> Array:
 
 
 @step
-def _filtered(planes: Array, taps: Taps) -> Array:
-    """Filtered down and across. The taps are a tuple, so that the loops over them are unrolled."""
-    filtered, line = np.empty_like(planes), np.empty(planes.shape[2] + len(taps), np.float32)
-    for plane, y in np.ndindex(filtered.shape[:2]):
-        _filter_down(planes, plane, y, taps, line)
-        for x in range(filtered.shape[2]):
-            filtered[plane, y, x] = _filtered_at(line, x, taps)
-    return filtered
+def _smoothed(planes: Array) -> Array:
+    smoothed, line = np.empty_like(planes), np.empty(planes.shape[2] + len(_SMOOTHING), np.float32)
+    for plane, y in np.ndindex(smoothed.shape[:2]):
+        _filter_down(planes, plane, y, _SMOOTHING, line)
+        for x in range(smoothed.shape[2]):
+            smoothed[plane, y, x] = _filtered_at(line, x, _SMOOTHING)
+    return smoothed
 
 
 @step
@@ -111,17 +108,21 @@ def _filtered_at(line: Array, x: int, taps: Taps) -> np.float32:
 
 
 @step
-def _compressed(planes: Array, sums: Array, half_contrast: float, unusable: np.integer) -> Array:
-    """Log-ratios squeezed into 1 to 255, so that no single strong edge rules a patch."""
+def _contrast(planes: Array, box: Taps, half_contrast: float, unusable: np.integer) -> Array:
+    """Log-ratios to the mean in a box, squeezed into 1 to 255 so that no single strong edge rules a patch."""
     _, height, width = planes.shape
-    contrast = np.empty((height, width), np.uint8)
+    contrast, lines = np.empty((height, width), np.uint8), np.empty((2, width + len(box)), np.float32)
+    logarithms, weights = lines[0], lines[1]
     for y in range(height):
+        for plane in range(2):
+            _filter_down(planes, plane, y, box, lines[plane])
         for x in range(width):
-            # The ratio and the half contrast, both times the product of the weights, which spares two divisions.
-            ratio = planes[0, y, x] * sums[1, y, x] - sums[0, y, x] * planes[1, y, x]
-            half = np.float32(half_contrast) * planes[1, y, x] * sums[1, y, x]
+            weight, box_weight = planes[1, y, x], _filtered_at(weights, x, box)
+            # The ratio and the half contrast, both times the two weights, which spares two divisions.
+            ratio = planes[0, y, x] * box_weight - _filtered_at(logarithms, x, box) * weight
+            half = np.float32(half_contrast) * weight * box_weight
             level = np.float32(FLAT + 0.5) + np.float32(127) * ratio / (abs(ratio) + half)
-            contrast[y, x] = np.int32(level if planes[1, y, x] > np.float32(_LEAST_WEIGHT) else np.float32(unusable))
+            contrast[y, x] = np.int32(level if weight > np.float32(_LEAST_WEIGHT) else np.float32(unusable))
     return contrast
 
 

@@ -66,7 +66,7 @@ class Finder:
         trial = nodes[group]
         shapes = trial["seen_shape"].reshape(-1, 2, 2)
         trial["start"][:, :2] = place + np.vstack([(0, 0), offsets[nearest]]) @ shape.T
-        trial["start"][:, 2:] = (shape @ np.linalg.pinv(shapes[0]) @ shapes).reshape(-1, 4)
+        trial["start"][:, 2:] = (shape @ _inverse(shapes[0]) @ shapes).reshape(-1, 4)
         trial["doubtful"] = True
         trial["likeness"] = trial["expected_variance"] = 0
         patches.match(view.levels, trial, looks[group], self._work)
@@ -78,6 +78,10 @@ class Finder:
             nodes[group[found]] = trial[found]
 
 
+def _inverse(shape: Array) -> Array:
+    return cv2.invert(shape, flags=cv2.DECOMP_SVD)[1]
+
+
 def _best_place(view: View, looks: Record, centre: Array, shape: Array, radius_px: float) -> Array | None:
     """Where a recent look, in the given 2x2 shape, correlates best with the coarse level, if well enough."""
     coarse, half = unpacked(view.levels[COARSE]), _TEMPLATE_SIDE // 2
@@ -87,7 +91,7 @@ def _best_place(view: View, looks: Record, centre: Array, shape: Array, radius_p
         return None
     window = coarse[top:bottom, left:right]
     window[window == UNUSABLE] = FLAT
-    to_look = np.linalg.pinv(shape @ looks["basis"][RECENT].reshape(2, 2) * SPACING_PX[COARSE] / 2)
+    to_look = _inverse(shape @ looks["basis"][RECENT].reshape(2, 2) * SPACING_PX[COARSE] / 2)
     patch = looks["patches"][RECENT, COARSE].reshape(SIDE, SIDE)
     template = cv2.warpAffine(
         np.where(np.isnan(patch), 0, patch),

@@ -46,6 +46,8 @@ def _area(shape: Array) -> float:
 def follow_flow(flow: Array, nodes: Array) -> None:
     """Begin a frame: nodes that were in sight are to be matched from where the flow takes them."""
     for node in nodes:
+        if not node.alive:
+            continue
         node.doubtful, node.trusted, node.last_likeness = node.visible, False, node.likeness
         node.likeness = node.information[0] = node.information[1] = node.information[2] = 0
         for k in range(6):

@@ -87,7 +87,8 @@ class Network:
         supports, hidden_for = nodes[:SUPPORT_SLOTS], nodes["frames_hidden"][:SUPPORT_SLOTS]
         clearance_px = max(_LEAST_CLEARANCE_PX, np.sqrt(view.scope.size / _SUPPORT_CELLS))
         # Hidden points can only be found through their supports, so those stay however long they have been lost.
-        needed = np.isin(np.arange(SUPPORT_SLOTS), tied_to[SUPPORT_SLOTS:][~nodes["visible"][SUPPORT_SLOTS:]])
+        of_hidden, needed = tied_to[SUPPORT_SLOTS:][~nodes["visible"][SUPPORT_SLOTS:]], np.zeros(SUPPORT_SLOTS, bool)
+        needed[of_hidden[of_hidden >= 0]] = True
         self._finder.wanted = np.flatnonzero(needed)
 
         stale = hidden_for > np.minimum(_STALE_FRAMES, 2 * supports["frames_seen"])
@@ -101,7 +102,8 @@ class Network:
         supports["alive"] &= kept
         supports["visible"] &= kept
         supports["trusted"] &= kept
-        tied_to[~kept[tied_to]] = -1
+        supports["doubtful"] &= kept
+        ties.untie(self._tables.ties, kept)
         for table, new in zip(self._tables, self._started(view, corners), strict=True):
             table[slots] = new
         self._tie(np.flatnonzero(nodes["visible"]))

@@ -83,16 +83,17 @@ def _squared_distance(node: Record, other: Record) -> float:
 
 
 @step
-def _remoteness(node: Record, support: Record, slot: Index) -> float:
+def _nearness(slot: Index) -> float:
     """Some supports count as nearer than they are, so that every node has ties beyond any instrument's width."""
-    return _squared_distance(node, support) * (1 / 16 if slot % 16 == 0 else 1 / 4 if slot % 4 == 0 else 1.0)
+    return 1 / 16 if slot % 16 == 0 else 1 / 4 if slot % 4 == 0 else 1.0
 
 
 @step
 def _greatest(values: Array) -> int:
-    best = 0
+    best, greatest = 0, values[0]
     for k in range(len(values)):
-        best = k if values[k] > values[best] else best
+        if values[k] > greatest:
+            best, greatest = k, values[k]
     return best
 
 
@@ -100,6 +101,10 @@ def _greatest(values: Array) -> int:
 def tie(nodes: Array, ties: Array, chosen: Array, candidates: Array) -> None:
     """Tie the chosen nodes to the nearest of the candidate supports, in place of ties that are empty, far or stale."""
     remoteness, tied_to = np.empty(TIE_COUNT), np.full(SUPPORT_SLOTS, -1)
+    table = np.empty((4, len(candidates)), np.float32)
+    x, y, factor, offered = table[0], table[1], table[2], table[3]
+    for n, slot in enumerate(candidates):
+        x[n], y[n], factor[n] = nodes[slot].pose[0], nodes[slot].pose[1], _nearness(slot)
     for i in chosen:
         node, own = nodes[i], ties[i]
         for k in range(TIE_COUNT):
@@ -107,15 +112,24 @@ def tie(nodes: Array, ties: Array, chosen: Array, candidates: Array) -> None:
             if slot >= 0:
                 tied_to[slot] = i
                 staleness = _LOYALTY + nodes[slot].frames_hidden / _FORGETTING_FRAMES
-                remoteness[k] = staleness * _remoteness(node, nodes[slot], slot)
+                remoteness[k] = staleness * _nearness(slot) * _squared_distance(node, nodes[slot])
+        for n in range(len(candidates)):
+            offered[n] = factor[n] * ((x[n] - node.pose[0]) ** 2 + (y[n] - node.pose[1]) ** 2)
         worst = _greatest(remoteness)
-        for slot in candidates:
-            offered = _remoteness(node, nodes[slot], slot)
-            if offered < remoteness[worst] and tied_to[slot] != i and slot != i:
-                own.support[worst], remoteness[worst] = slot, offered
+        for n, slot in enumerate(candidates):
+            if offered[n] < remoteness[worst] and tied_to[slot] != i and slot != i:
+                own.support[worst], remoteness[worst] = slot, offered[n]
                 own.u[worst], own.v[worst] = _own_coordinates(node, nodes[slot])
                 own.misfit[worst] = _FIRST_MISFIT_PX2 if node.age == 0 else _LATE_MISFIT_PX2
                 worst = _greatest(remoteness)
+
+
+@kernel
+def untie(ties: Array, kept: Array) -> None:
+    """Drop every tie to a support that is not kept."""
+    for own in ties:
+        for k in range(TIE_COUNT):
+            own.support[k] = own.support[k] if kept[own.support[k]] else -1
 
 
 @kernel
