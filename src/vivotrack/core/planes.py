@@ -1,7 +1,5 @@
 """Steps that work on whole pictures, and that several trackers share."""
 
-from collections.abc import Sequence
-
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike
@@ -55,7 +53,7 @@ def scaling(factors: ArrayLike) -> Array:
     return np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
 
 
-def sorted_by_pixel(planes: Sequence[Array]) -> Array:
+def sorted_by_pixel(planes: ArrayLike) -> Array:
     """A few float32 pictures as `numpy.sort(planes, axis=0)` would give them, in a tenth of its time."""
     stack = np.array(planes, np.float32)
     _sort(stack.reshape(len(stack), -1))

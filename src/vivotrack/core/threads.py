@@ -1,11 +1,12 @@
 """Keep the other cores busy without changing any result."""
 
-from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from typing import TypeVar, cast
+from queue import SimpleQueue
+from threading import Event, Thread
+from typing import Any, TypeVar
 
 import cv2
 from threadpoolctl import ThreadpoolController
@@ -40,14 +41,31 @@ def ahead(items: Iterable[Item], depth: int = 4) -> Generator[Item, None, None]:
     Errors reach the consumer. When the consumer stops early, so does the thread.
     """
     source = iter(items)
-    pool = ThreadPoolExecutor(1, thread_name_prefix="vivotrack")
+    wanted: SimpleQueue[bool] = SimpleQueue()
+    ready: SimpleQueue[tuple[Any, BaseException | None]] = SimpleQueue()  # futures would cost several times as much
+    stopped = Event()
+
+    def work() -> None:
+        while wanted.get() and not stopped.is_set():
+            try:
+                ready.put((next(source, _END), None))
+            except BaseException as error:
+                ready.put((_END, error))
+
+    worker = Thread(target=work, name="vivotrack", daemon=True)
+    for _ in range(depth):
+        wanted.put(True)
+    worker.start()
     try:
-        pending = deque(pool.submit(next, source, _END) for _ in range(depth))
-        while (item := pending.popleft().result()) is not _END:
-            pending.append(pool.submit(next, source, _END))
-            yield cast(Item, item)
+        while (outcome := ready.get())[0] is not _END:
+            wanted.put(True)
+            yield outcome[0]
+        if outcome[1] is not None:
+            raise outcome[1]
     finally:
-        pool.shutdown(cancel_futures=True)
+        stopped.set()
+        wanted.put(False)
+        worker.join()
         if isinstance(source, Generator):
             source.close()
 

@@ -91,9 +91,8 @@ class WatchedVideo:
     def _shrunk(self, pixels: Array, side: int) -> Array:
         scale = min(1, side / max(self.width, self.height))
         size = math.ceil(self.width * scale), math.ceil(self.height * scale)
-        # Averaging is quick only for whole factors, so interpolate to twice the size first.
-        if scale < 0.5:
-            pixels = cv2.resize(pixels, (2 * size[0], 2 * size[1]))
+        while max(pixels.shape) > 2 * side:  # in one step it would alias, and averaging is quick only by halves
+            pixels = cv2.resize(pixels, [(length + 1) // 2 for length in pixels.shape[1::-1]])
         return self._shown(cv2.resize(pixels, size))
 
     def _jpeg(self, picture: Array) -> bytes:

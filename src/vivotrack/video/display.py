@@ -14,9 +14,9 @@ def display_range(pixels: Array) -> tuple[float, float]:
         return 0.0, 255.0
     values = pixels.ravel()
     outliers = min(max(int(values.size * _OUTLIER_SHARE), _LEAST_OUTLIERS), (values.size - 1) // 2)
-    ranks = [outliers, values.size - 1 - outliers]
-    low, high = np.partition(values, ranks)[ranks].tolist()
-    return float(low), float(high if high > low else low + 1)
+    # NumPy finds one rank with vector instructions, but two at once without them.
+    low, high = (float(np.partition(values, rank)[rank]) for rank in (outliers, values.size - 1 - outliers))
+    return low, high if high > low else low + 1
 
 
 def to_uint8(pixels: Array, value_range: tuple[float, float]) -> Array:

@@ -14,6 +14,7 @@ from vivotrack.core.jit import kernel, step
 
 MARGIN_PX = PATCH_REACH_PX + 2  # no cell lies nearer the strip's edge, so that its patch is always whole
 _DRIFT_MARGIN = 0.06  # of the field's longer side, all round, for tissue that drifts into view
+_BLOCK_COLUMNS = 128  # resampled together, so that a turned strip reads the picture from the cache
 _ACROSS, _DOWN = 4, 5  # rows of the resampling's scratch, after those for the four pixels round a sample
 
 
@@ -121,12 +122,15 @@ class Strip:
 def _resample(pixels: Array, middle: Array, across: Array, to_pixels: Array, values: Array, in_view: Array) -> None:
     """Bilinear samples. Past the picture's edge each row repeats its last value, which whitening then ignores."""
     height, width = values.shape
-    columns, work = _columns(middle, across, to_pixels, height), np.empty((6, width), np.float32)
-    corners = np.empty(width, np.uint32)
+    work, corners = np.empty((6, _BLOCK_COLUMNS), np.float32), np.empty(_BLOCK_COLUMNS, np.uint32)
+    for first in range(0, width, _BLOCK_COLUMNS):
+        last = min(first + _BLOCK_COLUMNS, width)
+        columns = _columns(middle[first:last], across[first:last], to_pixels, height)
+        for row in range(height):
+            if _locate(pixels.shape, columns, row, corners, work, in_view[row, first:last]):
+                _interpolate(pixels, corners, work, values[row, first:last])
     for row in range(height):
-        start, stop = _locate(pixels.shape, columns, row, corners, work, in_view[row])
-        _interpolate(pixels, corners, work, start, stop, values[row])
-        _fill_out_of_view(values[row], in_view[row], start, stop)
+        _fill_out_of_view(values[row], in_view[row])
 
 
 @step
@@ -143,52 +147,43 @@ def _columns(middle: Array, across: Array, to_pixels: Array, height: int) -> Arr
 
 
 @step
-def _locate(
-    shape: tuple[int, int], columns: Array, row: int, corners: Array, work: Array, in_view: Array
-) -> tuple[int, int]:
-    """The pixel above and left of each of a row's samples, and how far on the sample lies. Returns the span in view."""
-    right, bottom, pitch = np.float32(shape[1] - 1), np.float32(shape[0] - 1), np.float32(shape[1])
-    for i in range(len(corners)):
+def _locate(shape: tuple[int, int], columns: Array, row: int, corners: Array, work: Array, in_view: Array) -> bool:
+    """The pixel above and left of each of a row's samples, and how far on the sample lies. Are any in view?"""
+    right, bottom, shown = np.float32(shape[1] - 1), np.float32(shape[0] - 1), False
+    for i in range(len(in_view)):
         x = columns[0, 0, i] + np.float32(row) * columns[0, 1, i]
         y = columns[1, 0, i] + np.float32(row) * columns[1, 1, i]
         inside = (x >= 0) & (x < right) & (y >= 0) & (y < bottom)
-        x, y = x if inside else np.float32(0), y if inside else np.float32(0)
+        x, y, shown = x if inside else np.float32(0), y if inside else np.float32(0), shown | inside
         in_view[i], work[_ACROSS, i], work[_DOWN, i] = inside, x - np.floor(x), y - np.floor(y)
-        corners[i] = np.int32(y) * np.int32(pitch) + np.int32(x)
-    start, stop = np.int32(len(corners)), np.int32(0)
-    for i in range(len(corners)):
-        start = min(start, np.int32(i if in_view[i] else len(corners)))
-        stop = max(stop, np.int32(i + 1 if in_view[i] else 0))
-    return int(min(start, stop)), int(stop)
+        corners[i] = np.int32(y) * np.int32(shape[1]) + np.int32(x)
+    return bool(shown)
 
 
 @step
-def _interpolate(pixels: Array, corners: Array, work: Array, start: int, stop: int, values: Array) -> None:
+def _interpolate(pixels: Array, corners: Array, work: Array, values: Array) -> None:
     flat, one, pitch = pixels.reshape(-1), np.uint64(1), np.uint64(pixels.shape[1])
-    for i in range(np.uint64(start), np.uint64(stop)):  # in a loop of its own, so that the next vectorises
-        at = np.uint64(corners[i])
-        work[0, i], work[1, i], work[2, i], work[3, i] = (
-            flat[at],
-            flat[at + one],
-            flat[at + pitch],
-            flat[at + pitch + one],
-        )
-    for i in range(np.uint64(start), np.uint64(stop)):
+    for i in range(len(values)):  # in a loop of its own, so that the next vectorises
+        upper_left, lower_left = np.uint64(corners[i]), np.uint64(corners[i]) + pitch
+        work[0, i], work[1, i] = flat[upper_left], flat[upper_left + one]
+        work[2, i], work[3, i] = flat[lower_left], flat[lower_left + one]
+    for i in range(len(values)):
         upper = work[0, i] + work[_ACROSS, i] * (work[1, i] - work[0, i])
         lower = work[2, i] + work[_ACROSS, i] * (work[3, i] - work[2, i])
         values[i] = upper + work[_DOWN, i] * (lower - upper)
 
 
 @step
-def _fill_out_of_view(values: Array, in_view: Array, start: int, stop: int) -> None:
-    before, after = (values[start], values[stop - 1]) if stop else (np.float32(0), np.float32(0))
-    for i in range(start):
+def _fill_out_of_view(values: Array, in_view: Array) -> None:
+    start, stop, count = np.int32(len(values)), np.int32(0), 0
+    for i in range(len(values)):
+        start = min(start, np.int32(i if in_view[i] else len(values)))
+        stop, count = max(stop, np.int32(i + 1 if in_view[i] else 0)), count + in_view[i]
+    before, after = (values[start], values[stop - 1]) if count else (np.float32(0), np.float32(0))
+    for i in range(np.uint64(start)):
         values[i] = before
     for i in range(np.uint64(stop), np.uint64(len(values))):
         values[i] = after
-    gaps = stop - start
-    for i in range(len(values)):
-        gaps -= in_view[i]
-    for i in range(start, stop if gaps else start):  # a bent strip may leave the picture and come back
-        if not in_view[i]:
-            values[i] = values[i - 1]
+    if count < stop - start:  # a bent strip may leave the picture and come back
+        for i in range(start, stop):
+            values[i] = values[i] if in_view[i] else values[i - 1]

@@ -19,7 +19,7 @@ from vivotrack.stabilise.registration import Registration
 
 _MOST_FRAMES, _MOST_BYTES = 150, 200e6
 _REFERENCE_FRAMES = 9
-_FLICKER_PAIRS = 16
+_FLICKER_PAIRS, _FLICKER_PIXELS = (6, 16), 12e6  # fewer pairs of a large field, to bound memory
 _TEXTURED_SHARE = 0.27  # the median of the local contrast over its highest
 _DIMMEST = 0.25  # of the usual contrast; a fainter frame is blank
 _CELL_MASK_RADII = 1.7
@@ -105,7 +105,8 @@ class Survey:
         within[1:-1, 1:-1] = True
         if region is not None:
             within &= region.contains(mapped(to_tissue, np.moveaxis(np.indices(within.shape)[::-1], 0, -1)))
-        return read_flicker(plane, spread(list(range(len(self.opening) - 1)), _FLICKER_PAIRS), within)
+        pairs = int(np.clip(_FLICKER_PIXELS / within.size, *_FLICKER_PAIRS))
+        return read_flicker(plane, spread(list(range(len(self.opening) - 1)), pairs), within)
 
     def _pose(self, picture: Picture) -> Array:
         pose = np.vstack([self.registration.follow(picture.thumbnail), [0, 0, 1]])

@@ -20,6 +20,7 @@ from vivotrack.core.threads import ahead
 from vivotrack.core.video import Video
 
 _BACKGROUND_FRAMES, _BACKGROUND_PIXELS = (5, 21), 20e6  # fewer frames of a large strip, to bound memory
+_LARGE_PIXELS = 2e6  # of a strip, past which fewer are made ahead
 _SHORTEST_STEP_FRAMES = 0.1
 
 
@@ -47,7 +48,7 @@ def sweep(survey: Survey, course: Course, clicks: pd.DataFrame, progress: Progre
     click_frames, click_places = clicks.frame.to_numpy(), clicks[["x", "y"]].to_numpy()
     claims: list[Claim] = []
     last_time = clock[0] - 1
-    with closing(ahead(_steps(survey, strip))) as steps:
+    with closing(ahead(_steps(survey, strip), 4 if np.prod(strip.shape) < _LARGE_PIXELS else 2)) as steps:
         for number, pose, is_repeat, view in steps:
             due = click_places[len(claims) : np.searchsorted(click_frames, number, "right")]
             if is_repeat and not len(due):

@@ -16,6 +16,7 @@ _RADIUS = RADIUS_PX * FLICKER_ZOOM
 _STATION_PX = int(_RADIUS)  # between the places where the walls are looked for
 _LEAST_CONTRAST = 1.12  # of the flicker's amplitude, lumen over tissue
 _MOST_GROWTH, _GROWTH_PAIRS = 1.25, 3
+_SLOPES = ((1, 0), (0, 1))  # as OpenCV names the derivatives along x and y
 _SAMPLE_PIXELS = 20_000
 _STREAKY = 0.25  # coherence of the flicker's slopes, above which they tell the flow's axis
 _BEND_STIFFNESS, _TAPER_STIFFNESS = 60.0, 150.0
@@ -105,7 +106,7 @@ def _amplitude(changes: list[Array], still: Array) -> Array:
     powers = sorted_by_pixel([cv2.blur(change * change, (3, 3)) for change in changes])
     power = powers[: (len(powers) + 1) // 2 + len(powers) // 8].mean(axis=0)
     smooth = cv2.GaussianBlur(still, (5, 5), 0.9)
-    steepness = cv2.blur(np.sum(np.square(np.gradient(smooth)), axis=0), (3, 3))
+    steepness = cv2.blur(cv2.magnitude(*(cv2.Sobel(smooth, -1, *order, ksize=1) for order in _SLOPES)) ** 2, (3, 3)) / 4
     steep = steepness > np.quantile(steepness[::2, ::2], 0.9)
     quiver = np.quantile(power[steep] / steepness[steep], 0.2) if steep.any() else 0
     return np.asarray(np.sqrt(np.maximum(power - quiver * steepness, 0.3 * np.abs(power))), np.float32)
@@ -134,7 +135,7 @@ def _streak_angle(changes: list[Array], amplitude: Array, where: Array) -> float
     moments = np.zeros(3)
     for change in changes[:8]:
         clipped = np.clip(change, -limit, limit)
-        dx, dy = ((cv2.Scharr(clipped, -1, *order) * where).ravel() for order in ((1, 0), (0, 1)))
+        dx, dy = ((cv2.Scharr(clipped, -1, *order) * where).ravel() for order in _SLOPES)
         moments += dx @ dx, dy @ dy, dx @ dy
     xx, yy, xy = moments
     if np.hypot(yy - xx, 2 * xy) <= _STREAKY * (xx + yy):

@@ -15,6 +15,7 @@ from vivotrack.tissue.anchored.nodes import (
     SIDE,
     SPACING_PX,
     STRONG,
+    SUPPORT_SLOTS,
     Index,
     Record,
     U,
@@ -45,6 +46,7 @@ _ANCHOR_CREDIT = 0.3
 _SECOND_TRY_CREDIT = 0.03  # for agreeing with the neighbours
 _CONVINCING = 0.75
 _AGREEMENT_PX = 1.75
+_RETRY_FRAMES = 3  # between tries for a support that stays hidden
 
 _LEAST_STRETCH, _MOST_STRETCH = 0.6, 1.7
 _MARGIN_PX = 4
@@ -307,12 +309,17 @@ def _match_look(
 
 
 @step
-def _match(levels: Levels, node: Record, looks: Record, work: Record) -> tuple[Pose, float, float, Information]:
-    """A node's pose by both its looks, with the best likeness, the anchor's likeness and the information."""
+def _match(
+    levels: Levels, node: Record, looks: Record, enough: float, work: Record
+) -> tuple[Pose, float, float, Information]:
+    """A node's pose by both its looks, with the best likeness, the anchor's likeness and the information.
+
+    The anchor's fine level settles it alone if that likeness is `enough`.
+    """
     start = _read(node.start)
-    if node.anchor_likeness > STRONG:
+    if node.anchor_likeness > enough:
         pose, likeness, information = _align(levels, looks, ANCHOR, FINE, start, work)
-        if likeness > STRONG:
+        if likeness > enough:
             return pose, likeness, likeness, information
     # The less is known of where a hidden node is, the more likely a fair match is to be chance.
     vagueness = node.expected_variance / (node.expected_variance + _VAGUE_PX2)
@@ -337,9 +344,12 @@ def match(levels: Levels, nodes: Array, looks: Array, works: Array) -> None:
         if not node.doubtful:
             continue
         node.doubtful = False
-        if _is_outside(node.start, levels):
+        is_support = i < SUPPORT_SLOTS  # of which there are many, so each may be treated with less care
+        is_waiting = is_support and node.frames_hidden >= _RETRY_FRAMES and node.age % _RETRY_FRAMES > 0
+        if is_waiting or _is_outside(node.start, levels):
             continue
-        pose, likeness, anchor_likeness, information = _match(levels, node, looks[i], works[0])
+        enough = _CONVINCING if is_support else STRONG
+        pose, likeness, anchor_likeness, information = _match(levels, node, looks[i], enough, works[0])
         gain = likeness - node.likeness + _ANCHOR_CREDIT * (anchor_likeness - node.anchor_likeness)
         if node.likeness == 0 or gain + _SECOND_TRY_CREDIT > 0:
             for k in range(6):
