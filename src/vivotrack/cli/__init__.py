@@ -1,5 +1,7 @@
 """The command line. Nothing heavy is imported until a command runs, so that `--help` is instant."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -16,6 +18,7 @@ USER_ERROR, INTERRUPTED = 2, 130
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Run a command. Whatever the user can put right ends in one line on stderr and exit status 2."""
     arguments = sys.argv[1:] if arguments is None else arguments
+    atexit.register(gc.freeze)  # or Python would spend half a second on collecting numba's objects as it ends
     try:
         with plain_messages(), insistent_ctrl_c():
             sys.exit(app(arguments or ["--help"], prog_name="vivotrack", standalone_mode=False) or 0)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
+from itertools import islice
 from queue import SimpleQueue
 from threading import Event, Thread
 from typing import Any, TypeVar
@@ -76,3 +77,10 @@ def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[R
         return [work(item) for item in items]
     with ThreadPoolExecutor(CORES, thread_name_prefix="vivotrack") as pool:
         return list(pool.map(work, items))
+
+
+def mapped_ahead(work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result, None, None]:
+    """As `ahead(map(work, items))`, but with several items in hand at once."""
+    source = iter(items)
+    batches = iter(lambda: list(islice(source, CORES)), [])
+    return ahead(result for batch in batches for result in in_parallel(work, batch))

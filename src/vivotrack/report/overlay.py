@@ -23,6 +23,7 @@ TRAIL_FRAMES = 20
 MOST_LABELS = 60  # in one frame; more would hide the picture
 PLAYBACK_FPS = (5.0, 60.0)  # a time lapse is sped up, and a high-speed clip slowed down
 _SHIFT = 4  # OpenCV takes coordinates in sixteenths of a pixel
+Colour = tuple[int, ...]
 _GUIDE = (235, 235, 235)
 
 
@@ -59,41 +60,42 @@ class _Painter:
         outlines = pd.DataFrame(columns=["track_id", "frame", "x", "y"]) if tracks.outlines is None else tracks.outlines
         self._vertices = _fixed_point(outlines[["x", "y"]].to_numpy(float))
         self._outlines = outlines.groupby(["track_id", "frame"]).indices
-        self._colours = {one: tuple(bytes.fromhex(marks.colour_of(classes.get(one))[1:])) for one in set(self._ids)}
+        self._shades, colours = pd.factorize(
+            table.track_id.map({one: marks.colour_of(classes.get(one)) for one in set(self._ids)})
+        )
+        self._palette = [tuple(bytes.fromhex(colour[1:])) for colour in colours]
         self._thickness = max(1, round(video.width / 800))
 
     def paint(self, picture: Array, frame: int) -> None:
-        def line(on_tissue: Array, colour: tuple[int, ...]) -> None:
-            points = _fixed_point(self._field.to_image(on_tissue, frame))
-            cv2.polylines(picture, [points], False, colour, self._thickness, cv2.LINE_AA, _SHIFT)
-
-        for guide in self._guides:
-            line(guide, _GUIDE)
-        rows = self._rows.get(frame, ())
-        for row in rows:
-            colour = self._colours[self._ids[row]]
-            if self._visible[row]:
-                line(self._on_tissue[max(self._first_row[row], row - TRAIL_FRAMES) : row + 1], colour)
-            self._target(picture, row, frame, colour)
+        self._lines(picture, self._guides, frame, _GUIDE)
+        rows = self._rows.get(frame, np.empty(0, int))
+        seen = rows[self._visible[rows]]
+        trails = np.maximum(seen[:, None] - np.arange(TRAIL_FRAMES + 1), self._first_row[seen, None])
+        for shade, colour in enumerate(self._palette):
+            self._lines(picture, [self._on_tissue[trails[self._shades[seen] == shade]]], frame, colour)
+        centres, radii = _fixed_point(self._centres[rows]).tolist(), _fixed_point(self._radii[rows]).tolist()
+        for row, centre, radius in zip(rows.tolist(), centres, radii, strict=True):
+            self._target(picture, row, frame, centre, radius)
             if len(rows) <= MOST_LABELS:
-                corner = _fixed_point(self._centres[row] + np.array([0.8, -0.8]) * self._radii[row] + (2, -2)) >> _SHIFT
-                size = 0.4 * self._thickness
-                cv2.putText(
-                    picture,
-                    str(self._ids[row]),
-                    corner.tolist(),
-                    cv2.FONT_HERSHEY_SIMPLEX,
-                    size,
-                    colour,
-                    self._thickness,
-                    cv2.LINE_AA,
-                )
+                self._label(picture, row)
 
-    def _target(self, picture: Array, row: int, frame: int, colour: tuple[int, ...]) -> None:
-        centre, style = _fixed_point(self._centres[row]), (self._thickness, cv2.LINE_AA, _SHIFT)
+    def _lines(self, picture: Array, groups: list[Array], frame: int, colour: Colour) -> None:
+        """Each group is one `(N, 2)` line on the tissue, or a stack of them."""
+        for group in groups:
+            lines = _fixed_point(self._field.to_image(group, frame)).reshape(-1, *group.shape[-2:])
+            cv2.polylines(picture, list(lines), False, colour, self._thickness, cv2.LINE_AA, _SHIFT)
+
+    def _target(self, picture: Array, row: int, frame: int, centre: list[int], radius: int) -> None:
+        colour, style = self._palette[self._shades[row]], (self._thickness, cv2.LINE_AA, _SHIFT)
         if not self._visible[row]:
-            cv2.drawMarker(picture, (centre >> _SHIFT).tolist(), colour, cv2.MARKER_TILTED_CROSS, 6 * self._thickness)
+            whole = [along >> _SHIFT for along in centre]
+            cv2.drawMarker(picture, whole, colour, cv2.MARKER_TILTED_CROSS, 6 * self._thickness)
         elif (outline := self._outlines.get((self._ids[row], frame))) is not None:
             cv2.polylines(picture, [self._vertices[outline]], True, colour, *style)
         else:
-            cv2.circle(picture, centre.tolist(), int(_fixed_point(self._radii[row])), colour, *style)
+            cv2.circle(picture, centre, radius, colour, *style)
+
+    def _label(self, picture: Array, row: int) -> None:
+        corner = _fixed_point(self._centres[row] + np.array([0.8, -0.8]) * self._radii[row] + (2, -2)) >> _SHIFT
+        font, colour = (cv2.FONT_HERSHEY_SIMPLEX, 0.4 * self._thickness), self._palette[self._shades[row]]
+        cv2.putText(picture, str(self._ids[row]), corner.tolist(), *font, colour, self._thickness, cv2.LINE_AA)

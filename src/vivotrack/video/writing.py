@@ -33,7 +33,7 @@ def write_video(path: str | Path, frames: Iterable[Array], fps: float) -> None:
         stream.codec_context.pix_fmt, stream.codec_context.colorspace = "yuv420p", _BT601
         stream.codec_context.thread_type = "FRAME"
         for pixels in chain([first], frames):
-            even = np.pad(pixels, padding[: pixels.ndim], "edge")
+            even = np.pad(pixels, padding[: pixels.ndim], "edge") if np.any(padding) else pixels
             frame = av.VideoFrame.from_ndarray(even, "gray" if even.ndim == 2 else "rgb24")
             container.mux(stream.encode(frame))
         container.mux(stream.encode())

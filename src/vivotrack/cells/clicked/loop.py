@@ -1,6 +1,8 @@
 """One pass over the video that steps every clicked cell."""
 
 from contextlib import closing
+from functools import partial
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +15,7 @@ from vivotrack.cells.clicked.presence import Presence
 from vivotrack.cells.clicked.shifts import NO_SHIFT, Shift, with_shifts
 from vivotrack.core.field import FieldOfView
 from vivotrack.core.progress import Progress
-from vivotrack.core.threads import ahead
+from vivotrack.core.threads import ahead, in_parallel
 from vivotrack.core.tracks import Tracks
 from vivotrack.core.video import Frame, Video
 from vivotrack.video import display_range
@@ -22,6 +24,7 @@ _RADII_UM = (2.0, 7.0)
 _RADII_PX = (4.0, 24.0)  # with no pixel size
 _RADII_GIVEN = (0.7, 1.3)  # times the radius that the user gave
 _SMALLEST_RADIUS_PX = 2.0
+_LARGE_RADIUS_PX = 16  # a smaller cell's step is mostly Python, which threads cannot share
 _LEAVING_RADII = 2.0  # a cell last seen this near the edge has left the field
 
 
@@ -29,14 +32,15 @@ def follow_clicks(method: ClickedMethod, video: Video, seeds: pd.DataFrame, prog
     """Outline each cell in its seed's frame, and follow it until it leaves the field or the video ends."""
     field, radii_px = FieldOfView.of(video), _radii_px(method, video)
     waiting = dict(tuple(seeds.groupby("frame")))
-    first = min(waiting)
+    first, are_large = min(waiting), radii_px[0] > _LARGE_RADIUS_PX
     cells: list[_Cell] = []
     active: list[_Cell] = []
     decoded = video.frames(first, grey=True)
     shifted = with_shifts(decoded) if method.registers_frames else ((frame, NO_SHIFT) for frame in decoded)
     with closing(ahead(shifted)) as frames:
         for frame, shift in frames:
-            active = [cell for cell in active if cell.follow(frame, shift)]
+            follow = partial(_Cell.follow, frame=frame, shift=shift)
+            active = list(compress(active, in_parallel(follow, active) if are_large else map(follow, active)))
             if frame.number in waiting:
                 low, high = display_range(frame.pixels.astype(np.float32))
                 picture = Picture(frame.pixels, 255 / (high - low), method.smoothing_px, shift)

@@ -10,7 +10,7 @@ from vivotrack.core.arrays import Array
 from vivotrack.core.field import FieldOfView
 from vivotrack.core.progress import Progress
 from vivotrack.core.region import Region
-from vivotrack.core.threads import ahead
+from vivotrack.core.threads import mapped_ahead
 from vivotrack.core.tracks import Tracks
 from vivotrack.core.video import Video
 from vivotrack.tissue.log_ratio import LogRatio
@@ -41,9 +41,9 @@ def follow_points(
     waiting = dict(tuple(seeds.groupby("frame")))
     groups: list[_Riders] = []
     rows = []
-    described = ((frame.number, Features(frame.pixels, white, method)) for frame in video.frames(first, grey=True))
-    with closing(ahead(described)) as frames:
-        for number, features in frames:
+    described = mapped_ahead(lambda frame: Features(frame.pixels, white, method), video.frames(first, grey=True))
+    with closing(described):
+        for number, features in enumerate(described, first):
             rows += [group.step(number, features) for group in groups]
             if number in waiting:
                 groups.append(_Riders(method, waiting[number], features, field))
@@ -94,10 +94,8 @@ class _Riders:
         if self._matcher is None:
             offers, matched = self._places[:, None], np.zeros((len(self._ids), 1), bool)
         else:
-            offers, matched = (
-                self._matcher.places[self._carriers] + self._offsets,
-                self._matcher.matched[self._carriers],
-            )
+            offers = self._matcher.places[self._carriers] + self._offsets
+            matched = self._matcher.matched[self._carriers]
         looks = features.detail(offers.reshape(-1, 2)).reshape(*matched.shape, -1)
         likeness = np.vecdot(looks, self._first_look[:, None])
         best = np.arange(len(offers)), likeness.argmax(axis=1)

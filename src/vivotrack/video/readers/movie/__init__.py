@@ -11,7 +11,7 @@ import numpy as np
 from vivotrack.core.arrays import Array
 from vivotrack.core.errors import InputError
 from vivotrack.video.options import VideoOptions
-from vivotrack.video.readers.movie.index import FrameIndex, decoded, indexed, opened, seek
+from vivotrack.video.readers.movie.index import FrameIndex, decoded, indexed, opened
 from vivotrack.video.readers.movie.pixels import Converter, is_look_up_table
 from vivotrack.video.source import RGB, Metadata, Source, choose
 
@@ -88,9 +88,8 @@ class Movie(Source):
         earlier = self._keys[(self._keys > 0) & (self._keys <= wanted)][::-1]
         for key in [*earlier[:2], *earlier[4:5]]:
             with opened(self._path, self._reorder_depth) as stream:
-                frames = filter(None, decoded(stream))
+                frames = filter(None, decoded(stream, self._index.stamps[key]))
                 try:
-                    seek(stream, self._index.stamps[key])
                     frame = next(frame for frame in frames if frame.key_frame)
                 except (av.FFmpegError, StopIteration):
                     continue

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, dropwhile
 from pathlib import Path
 from typing import Any, cast
 
@@ -170,19 +170,19 @@ def _from_decoding(stream: av.VideoStream, cut_off: bool) -> FrameIndex:
     return FrameIndex(first, stamps, np.array(keys if can_seek else [], int), cut_off, damaged=tuple(damaged))
 
 
-def decoded(stream: av.VideoStream) -> Iterator[av.VideoFrame | None]:
-    """The frames from here on, with None for each packet that is damaged."""
-    for packet in _packets(stream):
+def decoded(stream: av.VideoStream, near_stamp: int | None = None) -> Iterator[av.VideoFrame | None]:
+    """The frames, with None for each packet that is damaged. Given a stamp, they start at a key frame near it."""
+    packets = _packets(stream)
+    if near_stamp is not None:
+        cast(InputContainer, stream.container).seek(near_stamp, stream=stream)
+        packets = dropwhile(lambda packet: not packet.is_keyframe, packets)
+    for packet in packets:
         try:
             frames = packet.decode()
         except av.FFmpegError:
             yield None
         else:
             yield from [None, *frames] if packet.is_corrupt else frames
-
-
-def seek(stream: av.VideoStream, stamp: int) -> None:
-    cast(InputContainer, stream.container).seek(stamp, stream=stream)
 
 
 def _packets(stream: av.VideoStream) -> Iterator[av.Packet]:
