@@ -46,3 +46,11 @@ def test_a_track_in_lockstep_with_a_stronger_one_is_dropped():
 def test_an_adherent_cell_stays_home_when_its_track_is_carried_off():
     carried = rolling(range(100), 50, 0, DARK) + rolling(range(100, 140), -150, 2, DARK)
     assert (0, 299, 50, 50) in relinked(carried, rolling(range(180, 300), 50, 0, DARK))
+
+
+def test_a_track_that_a_passing_cell_leaves_on_an_adherent_one_does_not_double_it():
+    adherent = rolling(range(400), 100, 0, BRIGHT) + rolling(range(400, 460), -300, 1, DARK)
+    stuck = rolling(range(50, 150), -50, 1, DARK) + rolling(range(150, 700), 100, 0, BRIGHT)
+    home, *passing = relinked(adherent, stuck)
+    assert home == (0, 699, 100, 100)
+    assert [last - first < 110 for first, last, *_ in passing] == [True, True]

@@ -7,7 +7,7 @@ import numpy as np
 from vivotrack.cells.residual.looks import lopsidedness
 from vivotrack.cells.residual.pieces import Piece, usual_look
 from vivotrack.cells.residual.placement import centred
-from vivotrack.cells.residual.stays import rehomed
+from vivotrack.cells.residual.stays import rehomed, undoubled
 from vivotrack.cells.residual.stitching import stitched
 from vivotrack.cells.residual.swaps import unswapped, without_echoes
 from vivotrack.cells.residual.whitening import RADIUS_PX
@@ -35,7 +35,8 @@ def linked(pieces: list[Piece], has_flow: bool, clicked: set[int]) -> list[Piece
     """Whole tracks, from the pieces that are cells or were clicked."""
     kept = [centred(piece) for piece in pieces if piece.rows["id"][0] in clicked or is_cell(piece)]
     kept = without_echoes(unswapped(stitched(kept, has_flow), has_flow), clicked)
-    return stitched(rehomed(kept), has_flow)
+    kept = stitched(rehomed(undoubled(kept, clicked)), has_flow)
+    return rehomed(undoubled(kept, clicked))  # a stay that was broken often may have been joined up as two
 
 
 def holders(tracks: list[Piece], claims: list[Claim]) -> list[Piece]:

@@ -42,6 +42,10 @@ class Piece:
         )
         return sightings, verdicts
 
+    def holds_any(self, ids: set[int]) -> bool:
+        """Whether any of the cells that the crowd knew by these ids is part of it."""
+        return bool(ids) and not ids.isdisjoint(np.unique(self.rows["id"]).tolist())
+
     @cached_property
     def first(self) -> int:
         return int(self.rows["frame"][0])

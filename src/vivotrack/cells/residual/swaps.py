@@ -141,7 +141,7 @@ def without_echoes(tracks: list[Piece], clicked: set[int]) -> list[Piece]:
     return [
         track
         for track, echo in zip(tracks, echoed, strict=True)
-        if echo.mean() < _MOST_ECHOED or clicked.intersection(np.unique(track.rows["id"]).tolist())
+        if echo.mean() < _MOST_ECHOED or track.holds_any(clicked)
     ]
 
 
