@@ -8,7 +8,7 @@ from pathlib import Path
 from vivotrack import __version__
 from vivotrack.analysis.run import Run
 from vivotrack.core.calibration import Calibration
-from vivotrack.core.errors import InputError
+from vivotrack.core.errors import InputError, blaming, refuse_if_newer
 
 FORMAT_VERSION = 1
 RECORD = "run.json"
@@ -37,14 +37,13 @@ def read_run(folder: str | Path) -> Run:
     path = Path(folder).expanduser().resolve() / RECORD
     if not path.is_file():
         raise InputError(f"{folder} holds no {RECORD}: give a results folder that vivotrack wrote")
-    try:
+    with blaming(path, "the record of a run"):
         record = json.loads(path.read_bytes())
-        is_newer = record["format_version"] > FORMAT_VERSION
-        run = None if is_newer else Run(**{name: record[name] for name in Run.model_fields if name in record})
-    except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{path} is damaged ({error}): restore it from a copy, or run the analysis again") from error
-    if run is None:
-        raise InputError(f"{folder} was written by a newer vivotrack: run pip install --upgrade vivotrack")
+        refuse_if_newer(folder, record["format_version"], FORMAT_VERSION)
+        try:
+            run = Run(**{name: record[name] for name in Run.model_fields if name in record})
+        except InputError as error:  # which would ask the user to change a setting
+            raise ValueError(error) from error
     nearby = path.parent / str(record.get("video_from_folder"))
     if run.video is not None and not run.video.exists() and nearby.exists():
         return run.model_copy(update={"video": nearby.resolve()})

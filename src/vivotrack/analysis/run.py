@@ -86,7 +86,7 @@ class Run(Settings):
             video_options=VideoOptions(**dict(video_options or {})),
             method=tracker.name,
             method_settings=tracker.model_dump(mode="json"),
-            seeds=None if seeds is None else [row.dropna().to_dict() for _, row in seeds.iterrows()],
+            seeds=None if seeds is None else _given_cells(seeds),
             region=region,
             overlay=overlay,
             stabilise=stabilise,
@@ -113,6 +113,10 @@ class Run(Settings):
         if self.video is None:
             raise InputError("these tracks have no video file on record: give --video")
         return open_video(self.video, **self.video_options.model_dump())
+
+
+def _given_cells(table: pd.DataFrame) -> list[dict[str, float]]:
+    return [{name: value for name, value in row.items() if pd.notna(value)} for row in table.to_dict("records")]
 
 
 def _refuse_unknown(settings: Mapping[str, Any], known: list[str]) -> None:

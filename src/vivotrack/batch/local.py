@@ -14,7 +14,7 @@ from typing import Any
 
 from vivotrack.batch.workers import Failure, Task, attempt
 from vivotrack.core.errors import InputWarning
-from vivotrack.core.threads import CORES
+from vivotrack.core.threads import core_count
 
 # Read once, when each library is loaded. The workers already fill every core.
 _ONE_THREAD = dict.fromkeys(
@@ -30,7 +30,7 @@ class LocalWorkers:
     count: int | None = None
 
     def run(self, work: Callable[..., Any], tasks: Sequence[Task]) -> Generator[tuple[int, Any], None, None]:
-        count = self.count or CORES
+        count = self.count or core_count()
         waiting = deque(enumerate(tasks))
         busy: dict[Any, _Worker] = {}
         try:

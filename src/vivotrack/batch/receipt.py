@@ -13,10 +13,10 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from vivotrack import __version__
+from vivotrack.core.atomic import written_whole
 from vivotrack.core.errors import InputError
 from vivotrack.measures.recording import Recording
 from vivotrack.measures.result import Measures, Quantity
-from vivotrack.video.atomic import written_whole
 
 RECEIPT = "batch.json"
 

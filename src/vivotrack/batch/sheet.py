@@ -20,11 +20,9 @@ from vivotrack.core.errors import InputError
 from vivotrack.core.region import Region
 from vivotrack.formats import numbers, read_region, read_seeds, read_table
 from vivotrack.video import VideoOptions
-from vivotrack.video.readers import READERS
+from vivotrack.video.readers import VIDEO_ENDINGS
 
 MAX_ROWS, MAX_GROUPS = 10_000, 50
-_MOVIES = ".avi .dv .flv .gif .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .mxf .ogv .ts .vob .webm .wmv .y4m"
-VIDEO_ENDINGS = {*READERS, *_MOVIES.split()}
 # A bare comma is a decimal one, unless there is a decimal point too.
 _TWO_SIZES = r"^(?:[\d.,]+\s*[xX\u00d7;]\s*[\d.,]+|(?=.*\.)[\d.]+\s*,\s*[\d.]+)$"
 

@@ -21,7 +21,7 @@ from vivotrack.batch.refresh import Refreshed, refresh, unchanged
 from vivotrack.batch.rows import Row, Sheet, folder_names
 from vivotrack.batch.tables import Design, Finished, Tables
 from vivotrack.batch.workers import Failure, Workers
-from vivotrack.core.errors import InputError
+from vivotrack.core.errors import InputError, refuse_if_newer
 from vivotrack.core.progress import Progress, ignore_progress
 from vivotrack.formats import write_table
 
@@ -116,11 +116,10 @@ def _claim(folder: Path, record: dict[str, object]) -> None:
             _write_record(record, draft)
         return
     try:
-        is_newer = json.loads((folder / RECORD).read_bytes())["format_version"] > FORMAT_VERSION
+        format_version = int(json.loads((folder / RECORD).read_bytes())["format_version"])
     except (OSError, ValueError, KeyError, TypeError):
         raise InputError(f"{folder} holds files that are not a vivotrack study: name a new or empty folder") from None
-    if is_newer:
-        raise InputError(f"{folder} was written by a newer vivotrack: run pip install --upgrade vivotrack")
+    refuse_if_newer(folder, format_version, FORMAT_VERSION)
 
 
 def _write_record(record: dict[str, object], draft: Path) -> None:

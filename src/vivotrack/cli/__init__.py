@@ -9,7 +9,7 @@ from typing import NoReturn
 import typer
 
 from vivotrack.cli.app import app
-from vivotrack.cli.terminal import complain, insistent_ctrl_c, plain_messages
+from vivotrack.cli.terminal import complain, insistent_ctrl_c, plain_messages, tidy_termination
 from vivotrack.core.errors import InputError
 
 USER_ERROR, INTERRUPTED = 2, 130
@@ -20,7 +20,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     arguments = sys.argv[1:] if arguments is None else arguments
     atexit.register(gc.freeze)  # or Python would spend half a second on collecting numba's objects as it ends
     try:
-        with plain_messages(), insistent_ctrl_c():
+        with plain_messages(), insistent_ctrl_c(), tidy_termination():
             sys.exit(app(arguments or ["--help"], prog_name="vivotrack", standalone_mode=False) or 0)
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)

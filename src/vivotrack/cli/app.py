@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from vivotrack import __version__
-from vivotrack.cli.options import spread
+from vivotrack.cli.options import with_groups_unpacked
 
 COMMANDS = [
     "demo",
@@ -46,4 +46,4 @@ def vivotrack(
 
 
 for name in COMMANDS:
-    app.command(name)(spread(getattr(import_module(f"vivotrack.cli.{name}"), name)))
+    app.command(name)(with_groups_unpacked(getattr(import_module(f"vivotrack.cli.{name}"), name)))

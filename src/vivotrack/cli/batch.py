@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Exit, Option
 
 from vivotrack.cli.choices import AssayOptions, Changes, Overlay, Species, settings_from
-from vivotrack.cli.options import Output, VideoOptions
+from vivotrack.cli.options import Output, ReadingOptions
 from vivotrack.cli.terminal import complain, print_table, progress_bar
 from vivotrack.core.errors import InputError
 
@@ -25,7 +25,7 @@ def batch(
         Path, Argument(metavar="SHEET", help="A CSV or xlsx with file, group and animal; or a folder of videos.")
     ],
     output: Output,
-    options: VideoOptions,
+    options: ReadingOptions,
     assay: AssayOptions,
     job: Annotated[Literal["cells", "tissue"], Option(case_sensitive=False, help="What to track.")] = "cells",
     method: Annotated[str | None, Option(metavar="NAME", help="The tracker; `vivotrack settings` lists them.")] = None,

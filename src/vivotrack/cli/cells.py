@@ -1,7 +1,7 @@
 """vivotrack cells."""
 
 from vivotrack.cli.choices import AssayOptions, Changes, Overlay, TargetOptions, settings_from
-from vivotrack.cli.options import Output, Overwrite, VideoOptions, VideoPath
+from vivotrack.cli.options import Output, Overwrite, ReadingOptions, VideoPath
 from vivotrack.cli.outcome import analyse_and_show
 
 
@@ -9,7 +9,7 @@ def cells(
     video: VideoPath,
     output: Output,
     targets: TargetOptions,
-    options: VideoOptions,
+    options: ReadingOptions,
     assay: AssayOptions,
     changes: Changes = None,
     overlay: Overlay = False,

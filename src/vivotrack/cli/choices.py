@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from vivotrack.cli.options import numbers
+from vivotrack.cli.options import typed_numbers
 from vivotrack.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ class TargetOptions:
 
         from vivotrack.formats import read_seeds
 
-        clicks = [numbers(text, "--at", "X,Y or X,Y,FRAME", 2, 3) for text in self.at or ()]
+        clicks = [typed_numbers(text, "--at", "X,Y or X,Y,FRAME", 2, 3) for text in self.at or ()]
         tables = [read_seeds(self.seeds)] if self.seeds else []
         if self.seeds and tables[0].empty:
             raise InputError(f"{self.seeds.name} holds no seeds: add rows of x and y, or leave out --seeds")
@@ -65,9 +65,7 @@ class AssayOptions:
     adhesion: Annotated[
         float | None, Option(metavar="S", help="How long an adherent cell is still; 30 by default.")
     ] = None
-    vessel_diameter: Annotated[float | None, Option(metavar="UM", help="In place of the one found in the video.")] = (
-        None
-    )
+    vessel_diameter: Annotated[float | None, Option(metavar="UM", help="In place of the video's own.")] = None
     centreline_velocity: Annotated[
         float | None, Option(metavar="UM/S", help="Of the red cells, for the shear rate and critical velocity.")
     ] = None
@@ -105,5 +103,5 @@ def region_from(text: str | None, option: str) -> Region | None:
     if text is None:
         return None
     if "," in text and not Path(text).exists():
-        return Region.rectangle(*numbers(text, option, "X,Y,W,H", 4))
+        return Region.rectangle(*typed_numbers(text, option, "X,Y,W,H", 4))
     return read_region(text)

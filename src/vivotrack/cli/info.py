@@ -5,13 +5,13 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from vivotrack.cli.options import VideoOptions, VideoPath
+from vivotrack.cli.options import ReadingOptions, VideoPath
 from vivotrack.cli.terminal import print_table
 
 
 def info(
     video: VideoPath,
-    options: VideoOptions,
+    options: ReadingOptions,
     as_json: Annotated[bool, Option("--json", help="Print JSON, in which unknown is null.")] = False,
 ) -> None:
     """Show a video's size, rate and scale, and where each came from."""

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from vivotrack.cli.choices import AssayOptions, Changes, Overlay, Species, settings_from
-from vivotrack.cli.options import Output, Overwrite, VideoOptions
+from vivotrack.cli.options import Output, Overwrite, ReadingOptions
 from vivotrack.cli.outcome import show
 from vivotrack.cli.terminal import progress_bar
 
@@ -14,7 +14,7 @@ from vivotrack.cli.terminal import progress_bar
 def measure(
     tracks: Annotated[Path, Argument(metavar="TRACKS", help="A results folder, or corrected or imported tracks.")],
     output: Output,
-    options: VideoOptions,
+    options: ReadingOptions,
     assay: AssayOptions,
     video: Annotated[
         Path | None, Option("--video", metavar="VIDEO", help="The video that the tracks are from.")

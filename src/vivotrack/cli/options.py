@@ -1,6 +1,6 @@
 """Options that several commands share.
 
-A command takes a whole group through one parameter, as in `def info(video: VideoPath, options: VideoOptions)`.
+A command takes a whole group through one parameter, as in `def info(video: VideoPath, options: ReadingOptions)`.
 """
 
 import inspect
@@ -37,7 +37,7 @@ class ScaleOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
-class VideoOptions(ScaleOptions):
+class ReadingOptions(ScaleOptions):
     """How to read a video."""
 
     channel: Annotated[str | None, Option(metavar="C", help="The channel to use: its name, or number from 0.")] = None
@@ -57,7 +57,7 @@ class VideoOptions(ScaleOptions):
         }
 
 
-def numbers(text: str, option: str, form: str, *counts: int) -> tuple[float, ...]:
+def typed_numbers(text: str, option: str, form: str, *counts: int) -> tuple[float, ...]:
     """The comma-separated numbers of an option, of which there must be one of `counts`."""
     try:
         values = tuple(float(part) for part in text.split(","))
@@ -74,7 +74,7 @@ def refuse_if_taken(file: Path, overwrite: bool) -> None:
 
 
 def _pixel_size(text: str) -> float | tuple[float, ...]:
-    sides = numbers(text, "--pixel-size", "UM or UM,UM", 1, 2)
+    sides = typed_numbers(text, "--pixel-size", "UM or UM,UM", 1, 2)
     if "." not in text and 0 <= MOST_PIXEL_ASPECT * min(sides) < max(sides):
         raise InputError(
             f"--pixel-size {text} looks like a decimal comma: give {text.replace(',', '.')}, "
@@ -93,7 +93,7 @@ def _span(text: str | None, option: str, kind: type) -> tuple[Any, Any] | None:
     return start, stop
 
 
-def spread(command: Callable[..., None]) -> Callable[..., None]:
+def with_groups_unpacked(command: Callable[..., None]) -> Callable[..., None]:
     """Show typer the fields of each option group that a command takes, and hand the command the groups."""
     own = inspect.signature(command, eval_str=True).parameters
     groups: dict[str, Any] = {name: one.annotation for name, one in own.items() if is_dataclass(one.annotation)}

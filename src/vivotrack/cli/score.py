@@ -68,8 +68,8 @@ def score(
         ours, theirs, gate_um=gate_um, gate_px=gate_px, pair_by=pair_by.lower(), all_labelled=not some_labelled
     )
     if plot is not None:
+        from vivotrack.core.atomic import written_whole
         from vivotrack.report.agreement import bland_altman
-        from vivotrack.video.atomic import written_whole
 
         with written_whole(plot) as draft:
             bland_altman(velocity_agreement(matching)).savefig(draft, dpi=PLOT_DPI)

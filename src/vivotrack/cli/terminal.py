@@ -2,6 +2,7 @@
 
 import _thread
 import logging
+import signal
 import sys
 import threading
 import warnings
@@ -74,6 +75,16 @@ def insistent_ctrl_c() -> Iterator[None]:
         yield
     finally:
         sys.unraisablehook = report_others
+
+
+@contextmanager
+def tidy_termination() -> Iterator[None]:
+    """Unwind when a scheduler or `kill` ends the command, so that no draft of the results is left behind."""
+    earlier = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, earlier)
 
 
 @contextmanager

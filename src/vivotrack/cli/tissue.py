@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from vivotrack.cli.choices import Changes, Overlay, Species, TargetOptions, region_from, settings_from
-from vivotrack.cli.options import Output, Overwrite, VideoOptions, VideoPath
+from vivotrack.cli.options import Output, Overwrite, ReadingOptions, VideoPath
 from vivotrack.cli.outcome import analyse_and_show
 from vivotrack.core.errors import InputError
 
@@ -19,7 +19,7 @@ def tissue(
     video: VideoPath,
     output: Output,
     targets: TargetOptions,
-    options: VideoOptions,
+    options: ReadingOptions,
     grid: Grid = None,
     species: Species = None,
     changes: Changes = None,

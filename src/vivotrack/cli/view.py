@@ -8,12 +8,12 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from vivotrack.cli.options import VideoOptions
+from vivotrack.cli.options import ReadingOptions
 from vivotrack.core.errors import InputError
 
 
 def view(
-    options: VideoOptions,
+    options: ReadingOptions,
     path: Annotated[Path | None, Argument(metavar="[VIDEO or DIR]", help="A video, or a results folder.")] = None,
     video: Annotated[
         Path | None, Option("--video", metavar="VIDEO", help="The video of moved results, or of imported tracks.")

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from vivotrack.core.affine import each_mapped, inverses, mapped
 from vivotrack.core.arrays import Array
 from vivotrack.core.errors import InputError
 from vivotrack.core.region import Region
@@ -69,14 +70,8 @@ class FieldOfView:
 
     def to_tissue(self, points: Array, frames: Array) -> Array:
         """Tissue coordinates of `(N, 2)` image points, each in its own frame."""
-        if self.image_to_tissue is None:
-            return points
-        maps = self.image_to_tissue[frames]
-        return np.asarray(np.einsum("nij,nj->ni", maps[:, :, :2], points) + maps[:, :, 2])
+        return points if self.image_to_tissue is None else each_mapped(self.image_to_tissue[frames], points)
 
     def to_image(self, points: Array, frame: int) -> Array:
         """Where `(..., 2)` tissue points lie in one frame."""
-        if self.image_to_tissue is None:
-            return points
-        linear, shift = self.image_to_tissue[frame, :, :2], self.image_to_tissue[frame, :, 2]
-        return np.asarray((points - shift) @ np.linalg.inv(linear).T)
+        return points if self.image_to_tissue is None else mapped(inverses(self.image_to_tissue[frame]), points)

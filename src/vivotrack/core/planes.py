@@ -28,10 +28,8 @@ def shrunk(pixels: Array, across: int, down: int | None = None) -> Array:
 @kernel
 def _average_blocks(lines: Array, across: int, down: int, channels: int, rounding: float, small: Array) -> None:
     """Sums are made at every pixel of a row, in loops that vectorise, and those that start a block are kept."""
-    columns, blocks = (
-        np.empty(lines.shape[1], np.float32),
-        np.empty(lines.shape[1] - (across - 1) * channels, np.float32),
-    )
+    columns = np.empty(lines.shape[1], np.float32)
+    blocks = np.empty(len(columns) - (across - 1) * channels, np.float32)
     share = np.float32(1 / (across * down))
     for row in range(len(small)):
         columns[:], blocks[:] = 0, 0
@@ -45,12 +43,6 @@ def _average_blocks(lines: Array, across: int, down: int, channels: int, roundin
             for x in range(small.shape[1] // channels):
                 mean = share * blocks[np.uint64(x * across * channels + channel)] + np.float32(rounding)
                 small[row, np.uint64(x * channels + channel)] = mean
-
-
-def scaling(factors: ArrayLike) -> Array:
-    """The 3x3 map from a picture's pixels to those of a copy enlarged by one factor, or by `(x, y)` factors."""
-    x, y = np.broadcast_to(factors, 2)
-    return np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
 
 
 def sorted_by_pixel(planes: ArrayLike) -> Array:

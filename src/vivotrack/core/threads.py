@@ -15,8 +15,12 @@ from threadpoolctl import ThreadpoolController
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-CORES = cv2.getNumberOfCPUs()  # unlike os.cpu_count, this heeds a container's limits
 _END = object()
+
+
+def core_count() -> int:
+    """Unlike `os.cpu_count`, this heeds a container's limits."""
+    return cv2.getNumberOfCPUs()
 
 
 @contextmanager
@@ -75,12 +79,12 @@ def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[R
     """The result for each item, in order, with the work spread over the cores."""
     if len(items) < 2:
         return [work(item) for item in items]
-    with ThreadPoolExecutor(CORES, thread_name_prefix="vivotrack") as pool:
+    with ThreadPoolExecutor(core_count(), thread_name_prefix="vivotrack") as pool:
         return list(pool.map(work, items))
 
 
 def mapped_ahead(work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result, None, None]:
     """As `ahead(map(work, items))`, but with several items in hand at once."""
     source = iter(items)
-    batches = iter(lambda: list(islice(source, CORES)), [])
+    batches = iter(lambda: list(islice(source, core_count())), [])
     return ahead(result for batch in batches for result in in_parallel(work, batch))

@@ -1,6 +1,6 @@
 """Tables, seeds, regions and tracks as files: our own, and those of other programs."""
 
-from vivotrack.formats.cells import numbers
+from vivotrack.formats.columns import numbers
 from vivotrack.formats.csv_writing import write_table
 from vivotrack.formats.rois import read_region
 from vivotrack.formats.seeds import read_seeds

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from vivotrack.core.arrays import Array
-from vivotrack.video.atomic import written_whole
+from vivotrack.core.atomic import written_whole
 
 FORMULA_START = re.compile(r"'*\s*[=+\-@]")
 """What a spreadsheet would run, or what would be mistaken for such text once it had been made safe."""

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import charset_normalizer
 
-from vivotrack.core.errors import InputError
+from vivotrack.core.errors import InputError, blaming
 from vivotrack.core.limits import MAX_TABLE_BYTES
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252", "latin_1"]
@@ -14,19 +14,12 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252", "latin_1"]
 
 @contextmanager
 def reading(path: Path, kind: str) -> Iterator[None]:
-    """Refuse a missing or huge file, and turn a parser's failure, which may be of any type, into the user's error."""
-    try:
+    """Refuse a missing or huge file, and lay a parser's failure to the file."""
+    with blaming(path, kind):
         if not path.exists():
             raise InputError(f"{path} does not exist: check the path")
         check_size(path, path.stat().st_size)
         yield
-    except (InputError, Warning):
-        raise
-    except Exception as error:
-        reason = " ".join(str(getattr(error, "strerror", None) or error).split())[:200]
-        raise InputError(
-            f"{path.name} cannot be read as {kind} ({reason}): check that it is the right file, and is whole"
-        ) from error
 
 
 def check_size(path: Path, size_bytes: int) -> None:

@@ -10,7 +10,7 @@ from roifile import ROI_TYPE, ImagejRoi
 from vivotrack.core.arrays import Array
 from vivotrack.core.errors import InputError
 from vivotrack.core.region import Region
-from vivotrack.formats.cells import numbers
+from vivotrack.formats.columns import numbers
 from vivotrack.formats.files import check_size, reading
 from vivotrack.formats.tables import read_table
 

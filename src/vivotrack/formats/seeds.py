@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from vivotrack.core.errors import InputError
-from vivotrack.formats.cells import numbers, refuse_cell
+from vivotrack.formats.columns import numbers, refuse_cell
 from vivotrack.formats.rois import ROI_ENDINGS, read_roi_seeds
 from vivotrack.formats.tables import read_table
 

@@ -12,9 +12,10 @@ from pathlib import Path
 import pandas as pd
 
 from vivotrack.core.errors import InputError, InputWarning
+from vivotrack.formats.columns import SURE_DECIMAL_COMMA
 from vivotrack.formats.csv_writing import FORMULA_START
 from vivotrack.formats.files import read_text, reading
-from vivotrack.formats.workbooks import WORKBOOK_ENDINGS, Sheet, workbook_as_csv
+from vivotrack.formats.workbooks import WORKBOOK_ENDINGS, Grid, workbook_as_csv
 
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _HEADER_WITHIN_LINES = 100
@@ -22,7 +23,7 @@ _SAMPLE_LINES = 10_000
 _LONGEST_HEADER_BYTES = 100_000
 _MOST_COLUMNS = 16_384  # as in Excel
 _APOSTROPHE = re.compile(f"^'(?={FORMULA_START.pattern})")
-_DECIMAL_COMMA = re.compile(rb'(?:^|;)[ "]*-?[\d.]+,\d+[ "]*(?:;|$)')
+_ANY_DECIMAL_COMMA = r"-?[\d.]+,\d+"
 
 
 def read_table(path: str | Path, columns: Collection[str] = (), *, text: bool = False) -> pd.DataFrame:
@@ -52,7 +53,7 @@ def read_table(path: str | Path, columns: Collection[str] = (), *, text: bool = 
         if not any(header):
             raise InputError(f"{path.name} is empty or has no header: give a table with a name above each column")
         body = lines[line + 1 :]
-        if separator == ";" and any(map(_DECIMAL_COMMA.search, body[:_SAMPLE_LINES])):
+        if separator != "," and _has_decimal_commas(body[:_SAMPLE_LINES], separator):
             decimal = ","
         table = _parse_body(body, separator, decimal, len(header), text)
     table.index += line + 2
@@ -87,6 +88,13 @@ def _find_header(lines: Sequence[str], known: Collection[str], separators: Seque
             if merit > best and not (hits and hits == best[0] > 1):
                 best, found = merit, (separator, index, cells)
     return found
+
+
+def _has_decimal_commas(lines: list[bytes], separator: str) -> bool:
+    """Semicolons go with decimal commas, so there even 1,234 counts. With other separators it may be a thousand."""
+    form = re.compile(_ANY_DECIMAL_COMMA if separator == ";" else SURE_DECIMAL_COMMA)
+    cells = (cell for line in lines if b"," in line for cell in line.decode().split(separator))
+    return any(form.fullmatch(cell.strip(' "')) for cell in cells)
 
 
 def _parse_body(lines: list[bytes], separator: str, decimal: str, header_width: int, text: bool) -> pd.DataFrame:
@@ -133,5 +141,5 @@ def _as_typed(column: pd.Series) -> pd.Series:
     return pd.Series(cleaned.where(cleaned != "").array.take(codes, allow_fill=True), column.index)
 
 
-def _names_near_top(known: Collection[str], sheet: Sheet) -> int:
+def _names_near_top(known: Collection[str], sheet: Grid) -> int:
     return len({plain(str(cell)) for row in sheet[:_HEADER_WITHIN_LINES] for cell in row}.intersection(known))

@@ -8,15 +8,15 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
-from vivotrack.formats.cells import GROUPED, SURE_DECIMAL_COMMA
+from vivotrack.formats.columns import GROUPED, SURE_DECIMAL_COMMA
 from vivotrack.formats.files import check_size
 
 WORKBOOK_ENDINGS = (".xlsx", ".xlsm")
 
-Sheet = list[tuple[object, ...]]
+Grid = list[tuple[object, ...]]
 
 
-def workbook_as_csv(path: Path, merit: Callable[[Sheet], int]) -> tuple[str, str]:
+def workbook_as_csv(path: Path, merit: Callable[[Grid], int]) -> tuple[str, str]:
     """The first sheet of the highest merit, and its decimal mark. A cell such as #DIV/0! keeps that text."""
     sheet = max(_sheets(path), key=lambda rows: (merit(rows), any(map(any, rows))))
     decimal = "," if _groups_with_points(sheet) else "."
@@ -25,7 +25,7 @@ def workbook_as_csv(path: Path, merit: Callable[[Sheet], int]) -> tuple[str, str
     return text.getvalue(), decimal
 
 
-def _sheets(path: Path) -> list[Sheet]:
+def _sheets(path: Path) -> list[Grid]:
     import openpyxl
 
     with zipfile.ZipFile(path) as archive:
@@ -36,7 +36,7 @@ def _sheets(path: Path) -> list[Sheet]:
         return [list(sheet.values) for sheet in book.worksheets]
 
 
-def _groups_with_points(sheet: Sheet) -> bool:
+def _groups_with_points(sheet: Grid) -> bool:
     """Whether numbers are stored as text in the manner of 0,25 and 5.000."""
     texts = {cell.strip() for row in sheet for cell in row if isinstance(cell, str)}
     return all(any(map(re.compile(form).fullmatch, texts)) for form in (SURE_DECIMAL_COMMA, GROUPED["."]))

@@ -1,8 +1,8 @@
 """Split the points' motion into what they all share, as from a moving camera, and the tissue's own deformation."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -51,43 +51,60 @@ class CommonMotion:
             if not is_new.any():
                 break
             home[is_new] = (start - offset[start_frame])[is_new] / factor[start_frame[is_new]]
-        deformation = np.empty(len(points.frame), np.complex64)
         with np.errstate(invalid="ignore"):
-            for rows, frame, position, homes in _blocks(points, home):
-                deformation[rows] = (position - offset[frame]) / factor[frame] - homes
+            deformation = np.concatenate([rows.deformation(factor, offset) for rows in _blocks(points, home)])
         return cls(offset - middle, factor, float(np.sqrt(np.mean(abs(home[is_original]) ** 2))), deformation)
 
 
-def _blocks(points: Sightings, homes: Array) -> Iterator[tuple[Array, Array, Array, Array]]:
-    """Rows, with their frames, positions and homes, a bounded number at a time."""
+class _Rows(NamedTuple):
+    """Some sightings, each with where its point lay in the first frame."""
+
+    frame: Array
+    position: Array
+    home: Array
+
+    def deformation(self, factor: Array, offset: Array) -> Array:
+        return np.asarray((self.position - offset[self.frame]) / factor[self.frame] - self.home, np.complex64)
+
+    def misses(self, factor: Array, offset: Array) -> Array:
+        return np.asarray(abs(self.position - factor[self.frame] * self.home - offset[self.frame]))
+
+
+def _blocks(points: Sightings, homes: Array) -> Iterator[_Rows]:
+    """All the sightings in order, a bounded number at a time."""
     for start in range(0, len(points.frame), BLOCK_ROWS):
         rows = np.arange(start, min(start + BLOCK_ROWS, len(points.frame)))
-        yield rows, points.frame[rows], points.position[rows], homes[np.searchsorted(points.first, rows, "right") - 1]
+        yield _Rows(points.frame[rows], points.position[rows], homes[np.searchsorted(points.first, rows, "right") - 1])
+
+
+def _placed(points: Sightings, homes: Array) -> Iterator[_Rows]:
+    """The same, less those of points whose home is not known yet."""
+    for rows in _blocks(points, homes):
+        is_known = np.isfinite(rows.home)
+        yield _Rows(*(column[is_known] for column in rows))
 
 
 def _robust_fit(points: Sightings, homes: Array) -> tuple[Array, Array]:
     """Per frame, the factor and offset that take homes to positions, with little heed to points that have slipped."""
-
-    def means(terms: Callable[[Array, Array, Array], list[Array]]) -> Array:
-        """Per frame, the sum of the first term, which is the weight, and the weighted mean of each of the others."""
-        sums = np.zeros((5, points.frame.max() + 1), complex)
-        for _, frame, position, home in _blocks(points, homes):
-            known = np.isfinite(home)
-            weight, *others = terms(frame[known], position[known], home[known])
-            for total, values in zip(sums, [1 + 0j, *others], strict=False):
-                np.add.at(total, frame[known], (weight * values).astype(complex))
-        return np.array([sums[0], *(ratio(total, sums[0], 0) for total in sums[1:])])
-
-    def fit(weigh: Callable[[Array, Array, Array], Array]) -> tuple[Array, Array]:
-        _, home, position, product, square = means(lambda f, p, h: [weigh(f, p, h), h, p, p * h.conj(), abs(h) ** 2])
-        factor = ratio(product - position * home.conj(), square.real - abs(home) ** 2, 0)
-        return factor, position - factor * home
-
-    def error(frame: Array, position: Array, home: Array) -> Array:
-        return np.asarray(abs(position - rough_factor[frame] * home - rough_offset[frame]))
-
-    rough_factor, rough_offset = fit(lambda frame, *_: np.ones(len(frame)))
-    count, usual = means(lambda *row: [np.ones(len(row[0])), error(*row)]).real[:2]
-    factor, offset = fit(lambda *row: 1 / (1 + (error(*row) / (OUTLIER * usual[row[0]] + 1e-9)) ** 2))
+    frame_count = points.frame.max() + 1
+    count, total_miss = np.zeros((2, frame_count))
+    rough = _fit(((rows, np.ones(len(rows.frame))) for rows in _placed(points, homes)), frame_count)
+    for rows in _placed(points, homes):
+        count += np.bincount(rows.frame, minlength=frame_count)
+        total_miss += np.bincount(rows.frame, rows.misses(*rough), frame_count)
+    outlying = OUTLIER * ratio(total_miss, count, 0) + 1e-9
+    weighted = ((rows, 1 / (1 + (rows.misses(*rough) / outlying[rows.frame]) ** 2)) for rows in _placed(points, homes))
+    factor, offset = _fit(weighted, frame_count)
     is_known = (count >= FEWEST_POINTS) & (factor != 0)
     return np.where(is_known, factor, np.nan), np.where(is_known, offset, np.nan)
+
+
+def _fit(weighted: Iterable[tuple[_Rows, Array]], frame_count: int) -> tuple[Array, Array]:
+    """The same by weighted least squares."""
+    sums = np.zeros((5, frame_count), complex)
+    for (frame, position, home), weight in weighted:
+        for total, term in zip(sums, (1, home, position, position * home.conj(), abs(home) ** 2), strict=True):
+            np.add.at(total, frame, (weight * term).astype(complex))
+    home, position, product, square = (ratio(total, sums[0], 0) for total in sums[1:])
+    factor = ratio(product - position * home.conj(), square.real - abs(home) ** 2, 0)
+    return factor, position - factor * home

@@ -68,9 +68,8 @@ def pauses(cells: Sightings, jitter: float, rules: Rules) -> tuple[Array, Array]
     clear = ratio(np.full(len(speed), CLEAR_OF_JITTER * np.sqrt(2) * jitter), speed, np.inf)
     stretch = np.maximum(0.999 * rules.shortest_pause, clear)
     # How far each cell is ahead of one that creeps at the pause threshold: this falls during a pause.
-    lead = (cells.position * cells.per_row(heading)).real - cells.per_row(
-        rules.pause_velocity_ratio * speed
-    ) * cells.time
+    creep = cells.per_row(rules.pause_velocity_ratio * speed) * cells.time
+    lead = (cells.position * cells.per_row(heading)).real - creep
     stop = np.searchsorted(cells.clock, cells.clock + cells.per_row(stretch))
     is_slow = (stop <= cells.per_row(cells.last)) & (lead.take(stop, mode="clip") < lead)
     # A row is paused if the step from it to the next lies in any slow stretch.

@@ -11,7 +11,7 @@ from vivotrack.core.arrays import Array
 from vivotrack.napari import drawing
 from vivotrack.napari.frames import LazyFrames
 from vivotrack.napari.session import Session
-from vivotrack.video import display_range
+from vivotrack.video import display_range_of
 
 LayerData = tuple[Any, dict[str, Any], str]
 
@@ -30,7 +30,7 @@ def layers_of(session: Session) -> list[LayerData]:
         "name": video.name if video else "no video",
         "rgb": pixels.ndim == 4,
         "multiscale": False,
-        "contrast_limits": display_range(pixels[0]),
+        "contrast_limits": display_range_of(video) if video else (0, 255),
         "axis_labels": ("frame", "y", "x"),
     }
     vectors, line_looks = lines(session, 0)

@@ -14,8 +14,8 @@ contributions:
       accepts_directories: true
       filename_patterns:
         ["*.mp4", "*.m4v", "*.mov", "*.avi", "*.mkv", "*.webm", "*.mpg", "*.mpeg", "*.ts", "*.mts", "*.m2ts", "*.wmv",
-         "*.flv", "*.ogv", "*.mxf", "*.dv", "*.gif", "*.tif", "*.tiff", "*.btf", "*.tf8", "*.lsm", "*.stk", "*.nd2",
-         "*.czi", "*.lif", "*tracks.csv"]
+         "*.flv", "*.ogv", "*.mxf", "*.dv", "*.gif", "*.vob", "*.y4m", "*.tif", "*.tiff", "*.btf", "*.tf8", "*.lsm",
+         "*.stk", "*.nd2", "*.czi", "*.lif", "*tracks.csv"]
   widgets:
     - command: vivotrack.panel
       display_name: Track and correct

@@ -141,13 +141,10 @@ class Tools:
             raise InputError("that line is too short to give a scale: click two ends that lie well apart")
         if length_um is not None:
             # One line gives one number, so pixels that are not square keep their shape.
-            width, height = session.state.draft.blank.calibration.pixel_size_um or (1.0, 1.0)
+            known_um = session.state.draft.blank.calibration.pixel_size_um
+            width, height = known_um or (1.0, 1.0)
             factor = length_um / float(np.hypot(across * width, down * height))
-            pixel_size = (
-                factor
-                if session.state.draft.blank.calibration.pixel_size_um is None
-                else (factor * width, factor * height)
-            )
+            pixel_size = (factor * width, factor * height) if known_um else factor
             bench.change(session.state.calibrated(pixel_size=pixel_size), "The scale is set.")
 
     def _join(self, x: float, y: float) -> None:

@@ -131,10 +131,8 @@ def _streaks(tracks: Tracks, measures: CellMeasures, thumbnails: dict[int, Array
     assert tracks.field is not None
     frames, axis, field = np.array(list(thumbnails)), measures.axis, tracks.field
     times = frames * measures.recording.interval if field.times_s is None else field.times_s[frames]
-    across, along = (
-        np.linspace(-LANES, LANES, STRIP_SHAPE[0])[:, None] * axis.width,
-        np.linspace(0, axis.length, STRIP_SHAPE[1]),
-    )
+    across = np.linspace(-LANES, LANES, STRIP_SHAPE[0])[:, None] * axis.width
+    along = np.linspace(0, axis.length, STRIP_SHAPE[1])
     grid = measures.recording.pixels(axis.place(along + 1j * across))
     scale = thumbnails[0].shape[1] / field.width
     strips = np.empty((len(frames), *STRIP_SHAPE), np.float32)

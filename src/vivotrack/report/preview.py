@@ -11,7 +11,7 @@ import numpy as np
 from vivotrack.core.arrays import Array
 from vivotrack.core.progress import Progress
 from vivotrack.core.video import Frame, Video
-from vivotrack.video import display_range, to_uint8
+from vivotrack.video import display_range_of, to_uint8
 
 MOST_PICTURES = 300
 PICTURE_SIDE_PX = 640
@@ -108,10 +108,10 @@ class WatchedVideo:
 def for_showing(video: Video) -> Callable[[Array], Array]:
     """How to bring the video's pixels to the screen. 8-bit ones stay as they are, unless they are too dim to see."""
     first = video.frame(0).pixels
-    if first.dtype == np.uint8 and np.mean(first > DIM_LEVEL) > BRIGHT_SHARE:
+    if first.dtype != np.uint8:
+        return partial(to_uint8, value_range=display_range_of(video))
+    if np.mean(first > DIM_LEVEL) > BRIGHT_SHARE:
         return np.asarray
     sample = np.stack([first, video.frame(len(video) // 2).pixels])  # the first frame may be blank
-    if sample.dtype != np.uint8:
-        return partial(to_uint8, value_range=display_range(sample))
     white = max(float(np.quantile(sample, 1 - BRIGHT_SHARE)), 255 / MOST_GAIN)
     return partial(cv2.convertScaleAbs, alpha=255 / white)

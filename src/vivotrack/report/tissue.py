@@ -1,5 +1,7 @@
 """The figures and the Methods sentences for tissue."""
 
+from typing import Any
+
 import cv2
 import numpy as np
 from matplotlib.collections import PolyCollection
@@ -69,16 +71,8 @@ def _spectrum(measures: TissueMeasures, spectrum: Spectrum) -> Plot:
     with drawing("spectrum", "Spectrum", caption) as (plot, axes):
         for name, band in bands.items():
             axes.axvspan(*band, color=BAND_COLOURS[name], alpha=0.1, linewidth=0)
-            axes.text(
-                band[0],
-                0.98,
-                f" {name}",
-                color=BAND_COLOURS[name],
-                size=9,
-                va="top",
-                transform=axes.get_xaxis_transform(),
-                clip_on=True,
-            )
+            style: dict[str, Any] = {"color": BAND_COLOURS[name], "size": 9, "va": "top", "clip_on": True}
+            axes.text(band[0], 0.98, f" {name}", transform=axes.get_xaxis_transform(), **style)
         for curve, (_, colour) in zip(curves, CURVES, strict=True):
             axes.plot(spectrum.frequencies[starts], curve, color=colour, linewidth=1.2)
         for peak in sorted(measures.peaks, key=lambda peak: -peak.amplitude)[:MOST_PEAK_LABELS]:
@@ -99,8 +93,8 @@ def _strain_map(subject: Subject, measures: TissueMeasures, strain: Strain) -> P
     seen = np.isfinite(change[:, column])
     caption = (
         f"The change in each triangle's area from frame {strain.frames[0]} to frame {strain.frames[column]}, when "
+        "it was greatest. This strain is apparent: from one camera, coming closer looks like stretching."
     )
-    caption += "it was greatest. This strain is apparent: from one camera, coming closer looks like stretching."
     with drawing("strain-map", "Strain map", caption) as (plot, axes):
         axes.set_position((0.01, 0.03, 0.8, 0.94))
         axes.set_axis_off()

@@ -12,7 +12,7 @@ from vivotrack.core.arrays import Array
 from vivotrack.core.errors import InputError
 from vivotrack.core.field import FieldOfView
 from vivotrack.core.tracks import KEY, Tracks
-from vivotrack.scoring.settings import Rules
+from vivotrack.scoring.settings import MatchSettings
 
 GATE_UM = 2.0  # as in Cui et al. (2008)
 UNSCALED_GATE_PX = 8.0
@@ -60,10 +60,10 @@ def match(tracks: Tracks | pd.DataFrame, truth: Tracks | pd.DataFrame, **rules: 
         Either may be in pixels or in micrometres; a scale or rate that one knows serves both. A plain table is in
         pixels. The truth may label only some frames.
     **rules
-        `gate_um`, `gate_px`, `pair_by` and `all_labelled`: see `vivotrack.scoring.settings.Rules`. The gate is 2 um by
+        `gate_um`, `gate_px`, `pair_by` and `all_labelled`: see `MatchSettings`. The gate is 2 um by
         default, or 8 px with no scale to be had.
     """
-    settings = Rules(**rules)
+    settings = MatchSettings(**rules)
     ours, theirs = (side if isinstance(side, Tracks) else Tracks(side) for side in (tracks, truth))
     found, real, to_px, to_um = _in_one_unit(ours, theirs)
     real["whole"] = real.whole.astype(bool) if "whole" in real else True
@@ -130,7 +130,7 @@ def _in_one_unit(tracks: Tracks, truth: Tracks) -> tuple[pd.DataFrame, pd.DataFr
     return (found, real, np.ones(2), None) if tracks.unit == "px" else (found, real, None, np.ones(2))
 
 
-def _gate(rules: Rules, to_px: Array | None, to_um: Array | None) -> tuple[float, Literal["um", "px"], Array]:
+def _gate(rules: MatchSettings, to_px: Array | None, to_um: Array | None) -> tuple[float, Literal["um", "px"], Array]:
     if to_um is not None and rules.gate_px is None:
         return rules.gate_um or GATE_UM, "um", to_um
     if to_px is None or (rules.gate_px is None and rules.gate_um):

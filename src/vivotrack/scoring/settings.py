@@ -7,7 +7,7 @@ from pydantic import Field, PositiveFloat
 from vivotrack.core.settings import Settings
 
 
-class Rules(Settings):
+class MatchSettings(Settings):
     """When a track counts as being on a labelled target."""
 
     gate_um: PositiveFloat | None = Field(None, description="A track is on a target within this distance.")

@@ -14,7 +14,7 @@ from vivotrack.core.region import Region
 from vivotrack.core.threads import ahead
 from vivotrack.core.tracks import Tracks
 from vivotrack.core.video import Video
-from vivotrack.video import display_range, to_uint8, write_video
+from vivotrack.video import display_range_of, to_uint8, write_video
 
 _PLAYBACK_FPS = 25.0  # for a video whose own rate is unknown
 _HIDDEN_WEIGHT = 0.01
@@ -55,11 +55,10 @@ def write_stabilised(
 
 
 def _warped(video: Video, maps: Array) -> Iterator[Array]:
-    numbers = np.unique(np.linspace(0, len(video) - 1, 3).astype(int))
-    lows, highs = zip(*(display_range(video.frame(int(number)).pixels) for number in numbers), strict=True)
+    value_range = display_range_of(video)
     size, flags = (video.width, video.height), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     for frame, to_frame in zip(video.frames(), maps, strict=True):
-        yield cv2.warpAffine(to_uint8(frame.pixels, (min(lows), max(highs))), to_frame, size, flags=flags)
+        yield cv2.warpAffine(to_uint8(frame.pixels, value_range), to_frame, size, flags=flags)
 
 
 def _maps_from_first_frame(tracks: Tracks, region: Region | None, frame_count: int) -> Array:

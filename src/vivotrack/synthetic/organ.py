@@ -86,14 +86,12 @@ class Organ(Scene):
         rng, motion, (width, height) = self.random("light"), _Motion(self), self.size
         detail_px = max(width / 640, 0.6)
         surface = organ_surface(self.random("surface"), motion.side_px, detail_px)
-        relief = texture(rng, surface.shape[:2], 2.5 * detail_px) + 0.5 * texture(
-            rng, surface.shape[:2], 22 * detail_px
-        )
+        ripples, swells = (texture(rng, surface.shape[:2], scale * detail_px) for scale in (2.5, 22))
+        relief = ripples + 0.5 * swells
         mirror, haze = (texture(rng, (height, width), scale * detail_px) for scale in (25, 45))
         pixels = np.stack(np.meshgrid(np.arange(width), np.arange(height)), axis=-1).astype(np.float32)
-        lamp = 1.12 - 1.4 * (((pixels - np.array([0.5 * width, 0.42 * height], np.float32)) / max(self.size)) ** 2).sum(
-            axis=-1
-        )
+        from_lamp = (pixels - np.array([0.5 * width, 0.42 * height], np.float32)) / max(self.size)
+        lamp = 1.12 - 1.4 * (from_lamp**2).sum(axis=-1)
         exposure = np.exp(0.06 * wander(rng, self.frame_count, self.fps))
         puffs = np.clip(0.6 + 0.5 * wander(rng, self.frame_count, self.fps), 0, 1) * np.minimum(self.times_s, 1)
         for frame in range(self.frame_count):

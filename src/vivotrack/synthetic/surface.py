@@ -30,9 +30,8 @@ def organ_surface(rng: np.random.Generator, side_px: int, detail_px: float) -> A
     colour = FLESH_RGB + fat[..., None] * (FAT_RGB - FLESH_RGB)
     flush = 0.1 * mottle(35) + 0.05 * mottle(7) + 0.045 * mottle(1.6)
     near, deep = (_vessels(rng, side_px, detail_px) for _ in range(2))
-    vessels = 0.8 * cv2.GaussianBlur(near, (0, 0), 0.8 * detail_px) + 0.4 * cv2.GaussianBlur(
-        deep, (0, 0), 3 * detail_px
-    )
+    near, deep = cv2.GaussianBlur(near, (0, 0), 0.8 * detail_px), cv2.GaussianBlur(deep, (0, 0), 3 * detail_px)
+    vessels = 0.8 * near + 0.4 * deep
     blood = (flush + vessels) * (1 - 0.55 * fat)
     folds = 1 + 0.07 * mottle(45) + 0.015 * mottle(2.5) + fat * lobules
     return np.asarray(colour * np.exp(-blood[..., None] * BLOOD_ABSORBANCE) * folds[..., None], np.float32)

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from vivotrack.core.arrays import Array
-from vivotrack.core.errors import InputError, InputWarning
+from vivotrack.core.errors import InputError, InputWarning, blaming
 from vivotrack.core.video import Frame
 from vivotrack.video.calibrating import calibrate, is_uneven
 from vivotrack.video.options import VideoOptions
@@ -157,17 +157,5 @@ class Clip:
             raise InputError(f"no frame of {self.name} lies in the range: it has {length}")
         return numbers
 
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
-        """Turn a backend's failure on a file, which may be an exception of any type, into the user's error."""
-        try:
-            yield
-        except (InputError, Warning):
-            raise
-        except Exception as error:
-            if self.path is None:
-                raise
-            reason = " ".join(str(getattr(error, "strerror", None) or error).split())
-            raise InputError(
-                f"{self.name} cannot be read as a video ({reason}): check that it is one, and is not cut off or damaged"
-            ) from error
+    def _reading(self) -> AbstractContextManager[None]:
+        return nullcontext() if self.path is None else blaming(self.path, "a video")

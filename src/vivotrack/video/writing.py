@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from vivotrack.core.arrays import Array
+from vivotrack.core.atomic import written_whole
 from vivotrack.core.errors import InputError
-from vivotrack.video.atomic import written_whole
 
 # Near lossless to the eye. x264's output depends on its number of threads, so that is fixed.
 _H264 = {"crf": "16", "preset": "veryfast", "g": "30", "threads": "2"}

@@ -119,7 +119,7 @@ def _are_clear_of_earlier(x: Array, y: Array, distance_px: float) -> Array:
     is_clear = np.ones(len(x), np.bool_)
     for i in range(len(x)):
         for earlier in range(i):
-            is_clear[i] &= (
-                not is_clear[earlier] or (x[i] - x[earlier]) ** 2 + (y[i] - y[earlier]) ** 2 >= distance_px**2
-            )
+            is_near = (x[i] - x[earlier]) ** 2 + (y[i] - y[earlier]) ** 2 < distance_px**2
+            if is_near and is_clear[earlier]:
+                is_clear[i] = False
     return is_clear

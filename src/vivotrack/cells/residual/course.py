@@ -7,10 +7,11 @@ import numpy as np
 from vivotrack.cells.residual.background import Background
 from vivotrack.cells.residual.crowd import Crowd
 from vivotrack.cells.residual.linking import is_cell
-from vivotrack.cells.residual.strip import Strip, mapped
+from vivotrack.cells.residual.strip import Strip
 from vivotrack.cells.residual.survey import Survey, spread
 from vivotrack.cells.residual.vessel import Lumen
 from vivotrack.cells.residual.whitening import RADIUS_PX
+from vivotrack.core.affine import mapped
 from vivotrack.core.arrays import Array
 from vivotrack.core.region import Region
 

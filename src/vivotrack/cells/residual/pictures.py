@@ -8,9 +8,10 @@ import cv2
 import numpy as np
 
 from vivotrack.cells.residual.whitening import RADIUS_PX
+from vivotrack.core.affine import scaling
 from vivotrack.core.arrays import Array
 from vivotrack.core.jit import kernel
-from vivotrack.core.planes import scaling, shrunk
+from vivotrack.core.planes import shrunk
 from vivotrack.core.video import Frame, Video
 from vivotrack.stabilise.registration import band_pass
 

@@ -10,11 +10,11 @@ from vivotrack.cells.residual.course import choose_course
 from vivotrack.cells.residual.linking import convincing, holders, linked
 from vivotrack.cells.residual.pictures import Pictures, is_blank
 from vivotrack.cells.residual.size import cell_radius_px
-from vivotrack.cells.residual.strip import mapped
 from vivotrack.cells.residual.survey import Survey
 from vivotrack.cells.residual.sweep import Sweep, sweep
 from vivotrack.cells.residual.wander import follow_wanderers
-from vivotrack.core.errors import InputError
+from vivotrack.core.affine import inverses, mapped
+from vivotrack.core.errors import blank_video
 from vivotrack.core.field import FieldOfView
 from vivotrack.core.progress import Progress
 from vivotrack.core.region import Region
@@ -34,8 +34,8 @@ def track(
     progress("Surveying", 0, len(video))
     frames = video.frames(grey=True)
     if (first := next((frame for frame in frames if not is_blank(frame.pixels)), None)) is None:
-        if seeds is None:  # no cells would pass for a result
-            raise InputError(f"every frame of {video.name} is blank: check the file, or choose another channel")
+        if seeds is None:
+            raise blank_video(video.name)
         return Tracks(tables.joined(tables.unseen(clicks, field)), video.calibration, field)
     radius_px, notes = cell_radius_px(settings, video, first)
     pictures = Pictures(video, first, frames, radius_px)
@@ -44,14 +44,14 @@ def track(
         course = choose_course(survey, region, mapped(pictures.to_plane, clicks[["x", "y"]].to_numpy()))
         if seeds is None or course.has_flow:
             swept = sweep(survey, course, clicks, progress)
-            field = replace(field, image_to_tissue=survey.image_to_tissue())
             placing = tables.Placing(course.strip, survey.plane_to_tissue, survey.poses())
+            field = replace(field, image_to_tissue=inverses(placing.poses))
             table = _table(swept, course.has_flow, clicks, placing, field)
         else:
             table = follow_wanderers(video, seeds, float(radius_px.mean()), progress)
             for picture, _ in survey if survey.registration.has_landmarks else ():
                 progress("Registering", picture.number + 1, len(video))
-            field = replace(field, image_to_tissue=survey.image_to_tissue())
+            field = replace(field, image_to_tissue=inverses(survey.poses()))
     if course.lumen is not None:
         field = replace(field, vessel=tables.vessel_of(course.lumen, survey.plane_to_tissue, field, table))
     if survey.registration.unmatched > _MOST_UNMATCHED * len(video):

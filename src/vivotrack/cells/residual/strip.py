@@ -25,11 +25,6 @@ class View(NamedTuple):
     in_view: Array
 
 
-def mapped(matrix: Array, points: Array) -> Array:
-    """`(..., 2)` points under an affine map."""
-    return np.asarray(points @ matrix[:2, :2].T + matrix[:2, 2])
-
-
 @dataclass(frozen=True, eq=False)
 class Strip:
     """A grid laid over the plane: column `x` starts at `middle[x]` and runs both ways along `across[x]`.

@@ -9,11 +9,11 @@ import numpy as np
 from vivotrack.cells.residual.cellness import find_cells
 from vivotrack.cells.residual.marks import find_marks
 from vivotrack.cells.residual.pictures import Picture, Pictures
-from vivotrack.cells.residual.strip import Strip, View, mapped
+from vivotrack.cells.residual.strip import Strip, View
 from vivotrack.cells.residual.vessel import FLICKER_ZOOM, Flicker, read_flicker
 from vivotrack.cells.residual.whitening import RADIUS_PX, whiten
+from vivotrack.core.affine import mapped, scaling
 from vivotrack.core.arrays import Array
-from vivotrack.core.planes import scaling
 from vivotrack.core.region import Region
 from vivotrack.stabilise.registration import Registration
 
@@ -79,12 +79,6 @@ class Survey:
         known = ~np.isnan(self._poses[:, 0, 0])
         terms = [np.interp(frames, frames[known], term) for term in self._poses[known].reshape(-1, 6).T]
         return np.column_stack(terms).reshape(-1, 2, 3)
-
-    def image_to_tissue(self) -> Array:
-        """The inverse of each of the `poses`."""
-        poses = self.poses()
-        linear = np.linalg.inv(poses[:, :, :2])
-        return np.concatenate([linear, -linear @ poses[:, :, 2:]], axis=2)
 
     def view(self, strip: Strip, picture: Picture, pose: Array) -> View:
         """The strip as one picture shows it."""

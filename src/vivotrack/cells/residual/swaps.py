@@ -135,7 +135,7 @@ def without_echoes(tracks: list[Piece], clicked: set[int]) -> list[Piece]:
     for one, other, frames, offsets in _side_by_side(tracks):
         touching = np.hypot(*offsets.T) < _TOUCH_PX
         if (touching[2:] & touching[:-2]).any():
-            weak, strong = sorted((one, other), key=lambda k: tracks[k].energy)
+            weak, strong = (one, other) if tracks[one].energy <= tracks[other].energy else (other, one)
             if _is_echo(tracks[strong].path[frames - tracks[strong].first], offsets, touching):
                 echoed[weak][frames[touching] - tracks[weak].first] = True
     return [

@@ -12,8 +12,9 @@ from vivotrack.cells.residual.course import Course
 from vivotrack.cells.residual.crowd import Crowd
 from vivotrack.cells.residual.linking import Claim
 from vivotrack.cells.residual.pieces import Piece
-from vivotrack.cells.residual.strip import Strip, View, mapped
+from vivotrack.cells.residual.strip import Strip, View
 from vivotrack.cells.residual.survey import Survey, spread
+from vivotrack.core.affine import mapped
 from vivotrack.core.arrays import Array
 from vivotrack.core.progress import Progress
 from vivotrack.core.threads import ahead

@@ -7,8 +7,9 @@ import pandas as pd
 
 from vivotrack.cells.residual.pieces import Piece, mean_of
 from vivotrack.cells.residual.placement import smoothed_places
-from vivotrack.cells.residual.strip import Strip, mapped
+from vivotrack.cells.residual.strip import Strip
 from vivotrack.cells.residual.vessel import Lumen, normals
+from vivotrack.core.affine import each_mapped, mapped
 from vivotrack.core.arrays import Array
 from vivotrack.core.field import FieldOfView, Vessel
 
@@ -44,10 +45,10 @@ class Placing(NamedTuple):
             np.interp(frames, seen["frame"], values)
             for values in (*smoothed_places(track).T, seen["fit"], seen["overlap"])
         )
-        tissue, poses = mapped(self.plane_to_tissue, self.strip.to_plane(np.column_stack([x, y]))), self.poses[frames]
+        tissue = mapped(self.plane_to_tissue, self.strip.to_plane(np.column_stack([x, y])))
         rows = np.empty(len(frames), _ROW)
         rows["track_id"], rows["frame"] = track_id, frames
-        rows["x"], rows["y"] = (np.einsum("nij,nj->ni", poses[:, :, :2], tissue) + poses[:, :, 2]).T
+        rows["x"], rows["y"] = each_mapped(self.poses[frames], tissue).T
         rows["visible"] = False
         rows["visible"][seen["frame"] - frames[0]] = seen["fit"] > _LEAST_FIT
         confidence = np.sqrt(fit * track.cellness) * (1 - _CROWDING_DOUBT * overlap)

@@ -6,12 +6,13 @@ for LLVM directly. They index float32 arrays as if these were flat, and check no
 
 from typing import Any
 
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, models, register_model
 
 TILE_ROWS = 8
-TILE_PIXELS = 16 if binding.get_host_cpu_features().get("avx512f") else 8  # one register; no result depends on it
+TILE_PIXELS = 16 if "+avx512f" in get_host_cpu_features() else 8  # one register; no result depends on it
 
 
 class _TileType(types.Type):

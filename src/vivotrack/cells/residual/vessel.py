@@ -82,8 +82,7 @@ def _change(before: Array, after: Array) -> Array:
     """The difference of two frames, less pixel noise and changes of light."""
     gain = (cv2.sumElems(before)[0] + 1e-20) / (cv2.sumElems(after)[0] + 1e-20)
     change = cv2.GaussianBlur(cv2.addWeighted(after, gain, before, -1, 0), (5, 5), 0.9)
-    change -= cv2.blur(change, (21, 21))
-    return change
+    return cv2.subtract(change, cv2.blur(change, (21, 21)), change)
 
 
 def _growth(plane: Callable[[int], Array], changes: list[tuple[int, Array]], where: Array) -> float:
@@ -203,9 +202,8 @@ def _smooth_walls(edges: Array, seen: Array) -> tuple[Array, Array, Array]:
         (top, bottom), (pull_top, pull_bottom) = weights, weights * edges
         both, lean = np.diag(top + bottom), np.diag(bottom - top)
         system = np.block([[both + bend_cost, lean], [lean, both + taper_cost]])
-        centre, half_width = np.linalg.solve(system, np.r_[pull_bottom + pull_top, pull_bottom - pull_top]).reshape(
-            2, -1
-        )
+        pulls = np.r_[pull_bottom + pull_top, pull_bottom - pull_top]
+        centre, half_width = np.linalg.solve(system, pulls).reshape(2, -1)
         miss = np.abs(edges - [centre - half_width, centre + half_width])
         weights = seen / (1 + (miss / tolerance_px) ** 2) ** 2
     return centre, half_width, miss

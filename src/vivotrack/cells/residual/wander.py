@@ -135,6 +135,5 @@ def _carry(before: Array, after: Array, places: Array, scales_px: Array, contras
 
 def _flow(before: Array, after: Array, places: Array, start: Array, window_px: int, levels: int) -> Array:
     window, flags = (window_px, window_px), cv2.OPTFLOW_USE_INITIAL_FLOW
-    return cv2.calcOpticalFlowPyrLK(before, after, places, start.copy(), winSize=window, maxLevel=levels, flags=flags)[
-        0
-    ]
+    moved, _, _ = cv2.calcOpticalFlowPyrLK(before, after, places, start.copy(), None, None, window, levels, flags=flags)
+    return moved

@@ -1,18 +1,16 @@
 """One module per track format. To add one, give it `read` and `write`, and name it in `FORMATS`."""
 
 import warnings
-from importlib import import_module
 from pathlib import Path
-from types import ModuleType
 
-from vivotrack.core.errors import InputError, InputWarning
+from vivotrack.core.atomic import written_whole
+from vivotrack.core.errors import InputError, InputWarning, module_for
 from vivotrack.core.tracks import Tracks
 from vivotrack.formats.files import reading
 from vivotrack.formats.tracks import folder
 from vivotrack.video import VideoOptions
-from vivotrack.video.atomic import written_whole
 
-# Module by file ending; any other is read as a table. A module that needs an extra has that extra's name.
+# Module by file ending; any other is read as a table.
 FORMATS = {".csv": "table", ".xml": "trackmate", ".mdf": "mtrackj", ".geff": "geff", ".zarr": "geff"}
 
 
@@ -31,8 +29,8 @@ def read_tracks(
     """
     path, given = Path(path).expanduser(), VideoOptions(pixel_size=pixel_size, fps=fps)
     with reading(path, "tracks"):
-        module = folder if folder.holds_results(path) else _module(FORMATS.get(path.suffix.lower(), "table"), path)
-        found = module.read(path)
+        name = "folder" if folder.holds_results(path) else FORMATS.get(path.suffix.lower(), "table")
+        found = module_for(path, __name__, name).read(path)
         tracks: Tracks = found.calibrated(given)
     for caveat in found.caveats:
         warnings.warn(caveat, InputWarning, stacklevel=2)
@@ -49,13 +47,6 @@ def write_tracks(tracks: Tracks, path: str | Path) -> None:
         raise InputError(f"the ending of {path.name} names no track format: end it in one of {', '.join(FORMATS)}")
     if path.is_dir() and not (path / "nodes").is_dir():  # only a GEFF may be replaced, never a store of images
         raise InputError(f"{path} is a folder of other files: choose another name")
-    module = _module(FORMATS[path.suffix.lower()], path)
+    module = module_for(path, __name__, FORMATS[path.suffix.lower()])
     with written_whole(path) as draft:
         module.write(tracks, draft)
-
-
-def _module(name: str, path: Path) -> ModuleType:
-    try:
-        return import_module(f"{__name__}.{name}")
-    except ModuleNotFoundError as error:
-        raise InputError(f'{path.name} needs {error.name}: run pip install "vivotrack[{name}]"') from error

@@ -13,15 +13,15 @@ import numpy as np
 import pandas as pd
 
 from vivotrack.core.arrays import Array
+from vivotrack.core.atomic import written_whole
 from vivotrack.core.calibration import Calibration
-from vivotrack.core.errors import InputError
+from vivotrack.core.errors import refuse_if_newer
 from vivotrack.core.field import FieldOfView, Vessel
 from vivotrack.core.region import Region
 from vivotrack.core.tracks import KEY, Tracks
 from vivotrack.formats.csv_writing import write_table
 from vivotrack.formats.tracks import table
 from vivotrack.formats.tracks.found import Found
-from vivotrack.video.atomic import written_whole
 
 FORMAT_VERSION = 1
 TABLE, CONTEXT, OUTLINES = "tracks.csv", "tracks.json", "outlines.csv"
@@ -56,11 +56,7 @@ def read(path: Path) -> Found:
     if not (folder / CONTEXT).exists():
         return table.read(folder / TABLE)
     context = json.loads((folder / CONTEXT).read_bytes())
-    if context["format_version"] > FORMAT_VERSION:
-        raise InputError(
-            f"{folder} was written by a newer vivotrack (format {context['format_version']}; this one reads "
-            f"up to {FORMAT_VERSION}): run pip install --upgrade vivotrack"
-        )
+    refuse_if_newer(folder, context["format_version"], FORMAT_VERSION)
     found = table.read(folder / TABLE)
     return replace(
         found,

@@ -10,9 +10,9 @@ from geff_spec import Axis, GeffMetadata
 
 from vivotrack.core.arrays import Array
 from vivotrack.core.tracks import Tracks
+from vivotrack.core.units import micrometres, seconds
 from vivotrack.formats.tracks.found import Found, stated_calibration
 from vivotrack.formats.tracks.graph import is_in_micrometres, spots_and_links, track_ids
-from vivotrack.video.units import micrometres, seconds
 
 _SOURCE = "the GEFF's metadata"
 _OFF_GRID = 0.01  # of a frame interval

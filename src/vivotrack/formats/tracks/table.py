@@ -10,11 +10,11 @@ import pandas as pd
 
 from vivotrack.core.errors import InputError
 from vivotrack.core.tracks import Tracks
-from vivotrack.formats.cells import numbers, refuse_cell, truths, whole_numbers
+from vivotrack.core.units import micrometres, seconds
+from vivotrack.formats.columns import numbers, refuse_cell, truths, whole_numbers
 from vivotrack.formats.csv_writing import write_table
 from vivotrack.formats.tables import read_table
 from vivotrack.formats.tracks.found import Found
-from vivotrack.video.units import micrometres, seconds
 
 
 class Layout(NamedTuple):

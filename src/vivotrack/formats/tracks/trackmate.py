@@ -10,9 +10,9 @@ from defusedxml import ElementTree
 
 from vivotrack.core.arrays import Array
 from vivotrack.core.tracks import Tracks
+from vivotrack.core.units import micrometres, seconds
 from vivotrack.formats.tracks.found import Found, stated_calibration
 from vivotrack.formats.tracks.graph import is_in_micrometres, spots_and_links, track_ids
-from vivotrack.video.units import micrometres, seconds
 
 _SPOT_FIELDS = ("ID", "FRAME", "POSITION_X", "POSITION_Y", "POSITION_T")
 _MARKER_RADIUS_PX = 5.0  # TrackMate draws every spot as a circle, so points with no size need one

@@ -146,11 +146,8 @@ def _settle(node: Record) -> None:
     pull = _SHAPE_PULL if node.trusted else 1.0
     for k in range(2, 6):
         node.pose[k] = node.matched[k] + pull * (node.expected[k] - node.matched[k])
-    if (
-        not 1 / _GREATEST_AREA_CHANGE
-        < node.pose[2] * node.pose[5] - node.pose[3] * node.pose[4]
-        < _GREATEST_AREA_CHANGE
-    ):
+    area = node.pose[2] * node.pose[5] - node.pose[3] * node.pose[4]
+    if not 1 / _GREATEST_AREA_CHANGE < area < _GREATEST_AREA_CHANGE:
         node.pose[2], node.pose[3], node.pose[4], node.pose[5] = 1, 0, 0, 1
 
 

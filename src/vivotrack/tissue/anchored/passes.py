@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from vivotrack.core.arrays import Array
-from vivotrack.core.errors import InputError
+from vivotrack.core.errors import InputError, blank_video
 from vivotrack.core.field import FieldOfView
 from vivotrack.core.progress import Progress
 from vivotrack.core.region import Region
-from vivotrack.core.threads import CORES, ahead
+from vivotrack.core.threads import ahead, core_count
 from vivotrack.core.tracks import Tracks
 from vivotrack.core.video import Video
 from vivotrack.tissue.anchored.choosing import good_points, grid_points
@@ -70,7 +70,7 @@ def _follow(video: Video, numbers: range, rows: _Rows) -> Generator[None, None, 
     started, seed_frames = np.empty(0, int), set(rows.seed_frames.tolist())
     with closing(ahead(_shrunk_frames(video, numbers, lens), _FRAMES_AHEAD)) as frames, ExitStack() as threads:
         views: Iterable[View] = map(lens.view, frames)
-        if CORES > 2:  # on two, a third thread costs more than it gains
+        if core_count() > 2:  # on two, a third thread costs more than it gains
             views = threads.enter_context(closing(ahead(views)))
         for number, view in zip(numbers, views, strict=True):
             network.advance(view)
@@ -103,7 +103,7 @@ def _chosen_seeds(video: Video, region: Region | None, grid_spacing_px: float | 
         views = map(lens.view, frames)
         number, view = next(((number, view) for number, view in enumerate(views) if not view.blank), (0, None))
     if view is None:
-        raise InputError(f"every frame of {video.name} is blank: check the file, or choose another channel")
+        raise blank_video(video.name)
     if grid_spacing_px is None:
         points = good_points(view, lens, region)
     else:

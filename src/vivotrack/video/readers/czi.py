@@ -10,10 +10,10 @@ from defusedxml import ElementTree
 from pylibCZIrw.czi import open_czi
 
 from vivotrack.core.arrays import Array
+from vivotrack.core.units import micrometres, seconds
 from vivotrack.video.options import VideoOptions
 from vivotrack.video.source import Metadata
 from vivotrack.video.stack import PlaneReader, Position, Stack, choose_series
-from vivotrack.video.units import micrometres, seconds
 
 # Byte offsets in the ZISRAW container, for the one thing that pylibCZIrw does not read.
 _SEGMENT_HEADER, _ATTACHMENT_HEADER, _DIRECTORY_POSITION = 32, 256, 104

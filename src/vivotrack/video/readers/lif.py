@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 from liffile import LifFile, LifImage
 
+from vivotrack.core.units import micrometres, seconds
 from vivotrack.video.options import VideoOptions
 from vivotrack.video.source import Metadata
 from vivotrack.video.stack import PlaneReader, Position, Stack, choose_series
-from vivotrack.video.units import micrometres, seconds
 
 
 class LifStack(Stack):

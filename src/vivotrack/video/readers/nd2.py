@@ -9,10 +9,10 @@ from nd2 import ND2File
 from nd2.structures import FrameMetadata, TimeLoop
 
 from vivotrack.core.arrays import Array
+from vivotrack.core.units import seconds
 from vivotrack.video.options import VideoOptions
 from vivotrack.video.source import Metadata
 from vivotrack.video.stack import PlaneReader, Position, Stack, choose_series
-from vivotrack.video.units import seconds
 
 
 class Nd2Stack(Stack):

@@ -13,7 +13,7 @@ import numpy as np
 from av.container import InputContainer
 
 from vivotrack.core.arrays import Array
-from vivotrack.core.threads import CORES
+from vivotrack.core.threads import core_count
 from vivotrack.video.readers.movie.length import container_kind, is_cut_off
 from vivotrack.video.source import check_frame_size
 
@@ -72,7 +72,7 @@ def opened(path: Path, reorder_depth: int | None = None) -> Iterator[av.VideoStr
             raise ValueError("it holds no pictures that FFmpeg can decode")
         context = cast(av.VideoStream, stream).codec_context
         check_frame_size(context.width, context.height)
-        context.thread_type, context.thread_count = "AUTO", min(CORES, _MOST_THREADS)
+        context.thread_type, context.thread_count = "AUTO", min(core_count(), _MOST_THREADS)
         if reorder_depth is not None:
             context.reorder_depth = reorder_depth
         yield cast(av.VideoStream, stream)

@@ -9,9 +9,9 @@ from defusedxml import ElementTree
 from tifffile import RESUNIT, TiffFile
 
 from vivotrack.core.arrays import Array
+from vivotrack.core.units import micrometres, seconds
 from vivotrack.video.source import Metadata
 from vivotrack.video.stack import Position
-from vivotrack.video.units import micrometres, seconds
 
 MICRO_MANAGER_TIMES = "Micro-Manager's elapsed times"
 
