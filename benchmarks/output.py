@@ -1,4 +1,4 @@
-"""Tables and figures, and their places in the results page."""
+"""Tables and figures, and their places in the manual."""
 
 import re
 import shutil
@@ -7,8 +7,9 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
-PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
-PAGE_FIGURES = PAGE.parent / "images" / "benchmarks"
+DOCS = Path(__file__).parents[1] / "docs"
+PAGES = (DOCS / "benchmarks.md", DOCS / "speed.md")
+PAGE_FIGURES = DOCS / "images" / "benchmarks"
 
 Results = dict[str, pd.DataFrame | Figure]
 
@@ -38,19 +39,15 @@ def markdown(table: pd.DataFrame) -> str:
 
 
 def _cell(value: object) -> str:
-    if isinstance(value, float):
-        return (
-            f"{value:,.0f}"
-            if value >= 100
-            else f"{value:.3g}"
-            if value < 0.1
-            else f"{value:.{1 if value >= 10 else 2}f}"
-        )
-    return str(value)
+    if not isinstance(value, float):
+        return str(value)
+    if value < 0.1:
+        return f"{value:.3g}"
+    return f"{value:,.{0 if value >= 100 else 1 if value >= 10 else 2}f}"
 
 
 def save(results: Results, folder: Path, update_page: bool) -> None:
-    """Write and print the results. In the page, a table replaces what lies between the two comments of its name."""
+    """Write and print the results. In a page, a table replaces what lies between the two comments of its name."""
     for name, result in results.items():
         if isinstance(result, Figure):
             result.savefig(folder / f"{name}.png", dpi=90)
@@ -60,6 +57,6 @@ def save(results: Results, folder: Path, update_page: bool) -> None:
             continue
         result.to_csv(folder / f"{name}.csv")
         print(f"{name}\n\n{markdown(result)}")
-        if update_page:
+        for page in PAGES if update_page else ():
             place = rf"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- /{name} -->)"
-            PAGE.write_text(re.sub(place, f"\n{markdown(result)}\n", PAGE.read_text("utf-8")), "utf-8")
+            page.write_text(re.sub(place, f"\n{markdown(result)}\n", page.read_text("utf-8")), "utf-8")

@@ -98,6 +98,13 @@ def test_the_same_input_gives_the_same_result(tracker):
     pd.testing.assert_frame_equal(tracker(), usual(tracker))
 
 
+@pytest.mark.parametrize("cores", [1, 5])
+def test_the_number_of_cores_changes_nothing(tracker, cores, monkeypatch):
+    expected = usual(tracker)
+    monkeypatch.setattr("cv2.getNumberOfCPUs", lambda: cores)
+    pd.testing.assert_frame_equal(tracker(), expected, check_exact=True)
+
+
 def test_the_input_is_left_as_it_was(tracker):
     frames, seeds = tracker.frames.copy(), tracker.seeds().copy()
     tracker(frames, seeds)

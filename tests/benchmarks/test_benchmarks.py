@@ -37,3 +37,13 @@ def test_the_users_own_clips_are_scored_from_sparse_labels_and_results_are_kept(
     tracked = pd.read_csv(tmp_path / "out/clips-cells.csv", index_col=0).frames_tracked_pct
     assert (tracked[["affine", "Lucas-Kanade"]] > 70).all()
     assert benchmarks(*arguments, "--redo", "affine").stderr == "affine on mouse\n"
+
+
+def test_a_case_of_the_costs_runs_through_python_and_the_command(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT)
+    from benchmarks import costs, inputs
+
+    monkeypatch.setitem(inputs.SCENES, "venule", Venule(frames=90, size=(128, 96), pixel_size_um=0.6, rolling=2))
+    (row,) = costs.tracking([costs.Case("affine", "venule", clicks=1)], tmp_path).to_dict("records")
+    assert (row["Input"], row["Tracks"]) == ("3 s at 640x480", "1")
+    assert 50 < row["MB"] < 1000

@@ -107,6 +107,12 @@ def test_ctrl_c_is_not_lost_in_a_callback(vivotrack, monkeypatch):
     assert vivotrack("measure theirs.csv -o out") == (130, "", "")
 
 
+def test_a_terminated_command_leaves_no_draft(vivotrack, monkeypatch):
+    monkeypatch.setattr("vivotrack.analysis.pipeline.measure", lambda *_: signal.raise_signal(signal.SIGTERM))
+    assert vivotrack("measure theirs.csv -o out") == (143, "", "")
+    assert not [path for path in Path().iterdir() if path.is_dir()]
+
+
 def test_text_that_the_terminal_cannot_encode(vivotrack, monkeypatch):
     monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "ascii"))
     assert vivotrack("measure theirs.csv --pixel-size 1 -o out")[0] == 0

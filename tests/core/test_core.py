@@ -7,8 +7,10 @@ from hypothesis import strategies as st
 from vivotrack import InputError, Region, Tracks
 from vivotrack.cells.methods import METHODS
 from vivotrack.core.calibration import Calibration
+from vivotrack.core.chains import chains
 from vivotrack.core.field import FieldOfView
 from vivotrack.core.limits import MAX_SEEDS
+from vivotrack.core.planes import shrunk, sorted_by_pixel
 from vivotrack.core.seeds import checked_seeds
 from vivotrack.core.threads import ahead
 from vivotrack.tissue.anchored import Anchored
@@ -110,3 +112,22 @@ def test_work_done_ahead_keeps_its_order_and_passes_its_error_on():
         for item in ahead(failing()):
             seen.append(item)
     assert seen == list(range(9))
+
+
+@given(st.sampled_from(["u1", "u2", "f4"]), st.sampled_from([(), (3,)]), st.integers(1, 7), st.integers(1, 7))
+def test_shrinking_averages_whole_blocks(dtype, channels, across, down):
+    pixels = np.random.default_rng(0).integers(256, size=(3 * down + down // 2, 5 * across + across // 2, *channels))
+    blocks = pixels[: 3 * down, : 5 * across].reshape(3, down, 5, across, *channels)
+    small = shrunk(pixels.astype(dtype), across, down)
+    assert small.dtype == dtype
+    np.testing.assert_allclose(small, blocks.mean(axis=(1, 3)), atol=1e-3 if dtype == "f4" else 0.501)
+
+
+@given(st.integers(1, 21))
+def test_pictures_are_sorted_pixel_by_pixel(count):
+    planes = np.random.default_rng(count).choice([0, 1, 2.5, -7, np.inf], (count, 9, 31))
+    np.testing.assert_array_equal(sorted_by_pixel(planes), np.sort(planes, axis=0))
+
+
+def test_chains_take_the_best_links_and_never_fork_or_merge():
+    assert chains(5, [(0, 2), (0, 1), (1, 2), (2, 4), (1, 3)]) == [[0, 2, 4], [1, 3]]

@@ -182,3 +182,9 @@ def test_a_failed_formula_in_a_workbook_is_not_an_empty_cell(tmp_path):
     pd.DataFrame({"x": [1, 2], "y": [3, "#DIV/0!"]}).to_excel(tmp_path / "a.xlsx", index=False, startrow=2)
     with pytest.raises(InputError, match=r"line 5 of a\.xlsx has #DIV/0! for y"):
         numbers(read_table(tmp_path / "a.xlsx", ["x", "y"]), "y")
+
+
+@pytest.mark.parametrize("separator", [";", "\t", "|"])
+def test_a_decimal_comma_in_one_column_shows_that_a_point_in_another_groups_thousands(tmp_path, separator):
+    table = read_table(saved(tmp_path, "size;count\n0,25;5.000\n".replace(";", separator)), ["size", "count"])
+    assert [numbers(table, name).item() for name in table] == [0.25, 5000]

@@ -80,8 +80,18 @@ def test_a_cut_off_stream_is_refused(tmp_path, name):
             open_video(path)
 
 
-def test_a_glitch_on_a_tape_is_reported_and_read_past(tmp_path):
-    path = movie(tmp_path, "mpeg2.ts")
+def test_a_transport_stream_that_stops_between_packets_but_inside_a_frame_is_refused(tmp_path):
+    path = movie(tmp_path, "h264.ts")
+    with av.open(path) as container:
+        start = [packet.pos for packet in container.demux() if packet.is_keyframe][-1]
+    path.write_bytes(path.read_bytes()[: start + 3 * 188])
+    with pytest.raises(InputError, match="cut off"):
+        open_video(path)
+
+
+@pytest.mark.parametrize("name", ["mpeg2.ts", "h264.ts"])
+def test_a_glitch_on_a_tape_is_reported_and_read_past(tmp_path, name):
+    path = movie(tmp_path, name)
     data = path.read_bytes()
     lost = len(data) // 2 // 188 * 188
     path.write_bytes(data[:lost] + data[lost + 4 * 188 :])

@@ -1,5 +1,6 @@
 import json
 import pickle
+from importlib.resources import files
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import tifffile
 from vivotrack import InputError, open_video
 from vivotrack.cli import main
 from vivotrack.video import display_range, to_uint8
+from vivotrack.video.readers import VIDEO_ENDINGS
 
 FRAMES = np.random.default_rng(0).integers(0, 256, (10, 9, 14), np.uint8)
 
@@ -99,3 +101,8 @@ def test_a_hot_pixel_does_not_dim_the_display(dtype):
 @pytest.mark.parametrize(("given", "size"), [("12", (12, 12)), (np.array(0.5), (0.5, 0.5)), (np.array([1, 2]), (1, 2))])
 def test_a_pixel_size_from_text_or_numpy(given, size):
     assert open_video(np.zeros((2, 8, 8)), given).calibration.pixel_size_um == size
+
+
+def test_the_viewer_takes_every_ending_that_a_study_does():
+    manifest = files("vivotrack").joinpath("napari/napari.yaml").read_text()
+    assert [ending for ending in VIDEO_ENDINGS if f'"*{ending}"' not in manifest] == []

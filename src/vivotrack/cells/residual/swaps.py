@@ -105,7 +105,7 @@ def _habit(track: Piece, meeting: _Meeting, side: int) -> _Habit | None:
     rows = rows[::side]
     if len(rows) < 3 or not len(verdicts):
         return None
-    clear = rows[min(np.count_nonzero(side * (rows["frame"] - edge) < 0), len(rows) - 1)]
+    clear = rows[min(int(np.count_nonzero(side * (rows["frame"] - edge) < 0)), len(rows) - 1)]
     last = rows[min(_SPEED_FRAMES, len(rows) - 1)]
     frames = abs(last["frame"] - rows[0]["frame"])
     recency = 1e-6 + np.exp(-np.abs(verdicts["frame"] - edge) / _MEMORY_FRAMES)

@@ -1,0 +1,148 @@
+"""What each command, method and reader costs in time and memory. Run it on a quiet Linux machine."""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+import vivotrack
+from benchmarks.cases import Job
+from benchmarks.inputs import FPS, SHORT_FRAMES, Inputs
+from benchmarks.output import Results, save
+from benchmarks.readers import readers
+
+SHORT, MEDIUM, LONG = SHORT_FRAMES, 2 * 60 * FPS, 20 * 60 * FPS
+LENGTHS = {SHORT: "3 s", MEDIUM: "2 min", LONG: "20 min"}
+
+
+class Case(NamedTuple):
+    """One method on one input. With no number of clicks, it finds its own targets."""
+
+    method: str
+    scene: str
+    frames: int = SHORT
+    is_large: bool = False
+    clicks: int | None = None
+
+    @property
+    def job(self) -> Job:
+        return "tissue" if self.scene == "organ" else "cells"
+
+
+PAPERS = ("affine", "snake", "monte-carlo")
+CASES = {
+    "short": [
+        *(Case("residual", "venule", is_large=large, clicks=clicks) for large in (False, True) for clicks in (None, 1)),
+        Case("residual", "chamber", is_large=True),
+        *(Case(method, "venule", is_large=large, clicks=1) for method in PAPERS for large in (False, True)),
+        Case("affine", "chamber", is_large=True, clicks=1000),
+        *(
+            Case(method, "organ", is_large=large, clicks=clicks)
+            for method in ("anchored", "log-ratio")
+            for large in (False, True)
+            for clicks in (1, 5000)
+        ),
+    ],
+    "long": [
+        *(Case(*pair, frames) for pair in (("residual", "venule"), ("anchored", "organ")) for frames in (MEDIUM, LONG)),
+        Case("log-ratio", "organ", MEDIUM),
+        Case("residual", "venule", LONG, is_large=True),
+        Case("anchored", "organ", LONG, is_large=True),
+    ],
+}
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def command(*arguments: object) -> dict[str, float]:
+    """The wall time and peak memory of one process."""
+    start = time.perf_counter()
+    # A shell stands between, since a child of this process would start with this one's peak.
+    line = ["sh", "-c", '"$@"; exit $?', "sh", sys.executable, "-m", "vivotrack", *map(str, arguments)]
+    with subprocess.Popen(line, stdout=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"this failed: vivotrack {' '.join(map(str, arguments))}")
+    return {"Command, s": time.perf_counter() - start, "MB": usage.ru_maxrss / 1024}
+
+
+def tracking(cases: list[Case], folder: Path) -> pd.DataFrame:
+    return pd.DataFrame(_tracked(case, folder) for case in cases).set_index("Method")
+
+
+def _tracked(case: Case, folder: Path) -> dict[str, object]:
+    inputs = Inputs(folder, case.scene, case.is_large)
+    path, seeds = inputs.video(case.frames), case.clicks and inputs.seeds(case.clicks)
+    pixel_size = inputs.scene.pixel_size_um and inputs.scene.pixel_size_um / inputs.zoom
+    track = vivotrack.track_cells if case.job == "cells" else vivotrack.track_tissue
+
+    def in_python(frames: int) -> None:
+        video = vivotrack.open_video(path, pixel_size, FPS, frames=(0, frames))
+        track(video, pd.read_csv(seeds) if seeds else None, case.method)
+
+    in_python(10)  # compiles, or loads what is compiled
+    reading = vivotrack.open_video(path).frames(stop=MEDIUM, grey=case.method != "anchored")
+    options = {"--method": case.method, "--fps": FPS, "--pixel-size": pixel_size, "--seeds": seeds}
+    shutil.rmtree(results := folder / f"{case.method}-{case.frames}", ignore_errors=True)
+    row = {
+        "Reading, s": seconds(lambda: deque(reading, 0)) if case.frames < LONG else None,
+        "Python, s": seconds(lambda: in_python(case.frames)) if case.frames < LONG else None,
+    } | command(case.job, path, "-o", results, *(f"{name}={value}" for name, value in options.items() if value))
+    given = f"{LENGTHS[case.frames]} at {'2048x2048' if case.is_large else '640x480'}"
+    track_count = pd.read_csv(results / "tracks.csv", usecols=["track_id"]).track_id.nunique()
+    print(case, row, file=sys.stderr)
+    return {"Method": f"`{case.method}`", "Input": given, "Tracks": f"{track_count:,}"} | row
+
+
+def other_commands(folder: Path) -> pd.DataFrame:
+    """On the results of two minutes of tissue."""
+    video, stored, scratch = Inputs(folder, "organ", False).video(MEDIUM), folder / "stored", folder / "scratch"
+    command("tissue", video, "-o", stored, "--overwrite")
+
+    def lines() -> Iterator[tuple[str, list[object]]]:
+        yield "`--help`", ["--help"]
+        yield "`info`", ["info", video]
+        yield "`measure`", ["measure", stored, "-o", scratch / "measured", "--overwrite"]
+        yield "`score`", ["score", stored, stored]
+        for ending in ("csv", "xml", "mdf", "geff"):
+            yield f"`convert` to .{ending}", ["convert", stored, scratch / f"tracks.{ending}", "--overwrite"]
+            yield (
+                f"`convert` from .{ending}",
+                ["convert", scratch / f"tracks.{ending}", scratch / "back.csv", "--overwrite"],
+            )
+
+    return pd.DataFrame({name: command(*line) for name, line in lines()}).T.rename_axis("Command")
+
+
+def main() -> None:
+    parts: dict[str, Callable[[Path], pd.DataFrame]] = {
+        "short": lambda folder: tracking(CASES["short"], folder),
+        "long": lambda folder: tracking(CASES["long"], folder),
+        "commands": other_commands,
+        "readers": readers,
+    }
+    parser = argparse.ArgumentParser("python -m benchmarks.costs", description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts), help="the parts to run")
+    parser.add_argument("-o", "--output", type=Path, default=Path("benchmark-results"), help="needs 8 GB of room")
+    parser.add_argument("--update-docs", action="store_true", help="put the results into docs/speed.md")
+    options = parser.parse_args()
+    (inputs := options.output / "inputs").mkdir(parents=True, exist_ok=True)
+    for part in options.only:
+        results: Results = {f"costs-{part}": parts[part](inputs)}
+        save(results, options.output, options.update_docs)
+
+
+if __name__ == "__main__":
+    main()
