@@ -309,17 +309,12 @@ def _match_look(
 
 
 @step
-def _match(
-    levels: Levels, node: Record, looks: Record, enough: float, work: Record
-) -> tuple[Pose, float, float, Information]:
-    """A node's pose by both its looks, with the best likeness, the anchor's likeness and the information.
-
-    The anchor's fine level settles it alone if that likeness is `enough`.
-    """
+def _match(levels: Levels, node: Record, looks: Record, work: Record) -> tuple[Pose, float, float, Information]:
+    """A node's pose by both its looks, with the best likeness, the anchor's likeness and the information."""
     start = _read(node.start)
-    if node.anchor_likeness > enough:
+    if node.anchor_likeness > STRONG:
         pose, likeness, information = _align(levels, looks, ANCHOR, FINE, start, work)
-        if likeness > enough:
+        if likeness > STRONG:
             return pose, likeness, likeness, information
     # The less is known of where a hidden node is, the more likely a fair match is to be chance.
     vagueness = node.expected_variance / (node.expected_variance + _VAGUE_PX2)
@@ -344,12 +339,10 @@ def match(levels: Levels, nodes: Array, looks: Array, works: Array) -> None:
         if not node.doubtful:
             continue
         node.doubtful = False
-        is_support = i < SUPPORT_SLOTS  # of which there are many, so each may be treated with less care
-        is_waiting = is_support and node.frames_hidden >= _RETRY_FRAMES and node.age % _RETRY_FRAMES > 0
+        is_waiting = i < SUPPORT_SLOTS and node.frames_hidden >= _RETRY_FRAMES and node.age % _RETRY_FRAMES > 0
         if is_waiting or _is_outside(node.start, levels):
             continue
-        enough = _CONVINCING if is_support else STRONG
-        pose, likeness, anchor_likeness, information = _match(levels, node, looks[i], enough, works[0])
+        pose, likeness, anchor_likeness, information = _match(levels, node, looks[i], works[0])
         gain = likeness - node.likeness + _ANCHOR_CREDIT * (anchor_likeness - node.anchor_likeness)
         if node.likeness == 0 or gain + _SECOND_TRY_CREDIT > 0:
             for k in range(6):

@@ -50,7 +50,7 @@ class Lens:
         self._shrink = max(1, round(np.sqrt(width * height / _WORKING_AREA_PX2)))
         self._flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
         self._flow.setFinestScale(0)
-        self._flow.setPatchStride(7)
+        self._flow.setPatchStride(5)
         self._flow.setGradientDescentIterations(8)
         self._last_broad: Array | None = None
 
