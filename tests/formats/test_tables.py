@@ -188,3 +188,11 @@ def test_a_failed_formula_in_a_workbook_is_not_an_empty_cell(tmp_path):
 def test_a_decimal_comma_in_one_column_shows_that_a_point_in_another_groups_thousands(tmp_path, separator):
     table = read_table(saved(tmp_path, "size;count\n0,25;5.000\n".replace(";", separator)), ["size", "count"])
     assert [numbers(table, name).item() for name in table] == [0.25, 5000]
+
+
+def test_a_long_table_is_read_alike_though_only_its_last_rows_have_text(tmp_path, monkeypatch):
+    path = saved(tmp_path, "name;x\n" + "007;1,5\n" * 5 + "b;n/a\n")
+    whole = read_table(path, ["name", "x"])
+    monkeypatch.setattr("vivotrack.formats.tables._ROWS_AT_ONCE", 2)
+    pd.testing.assert_frame_equal(read_table(path, ["name", "x"]), whole)
+    assert whole.name.iloc[0] == "007"

@@ -4,9 +4,10 @@ import csv
 import io
 import re
 import warnings
+from bisect import bisect_left
 from collections.abc import Collection, Sequence
 from functools import partial
-from operator import methodcaller
+from itertools import islice
 from pathlib import Path
 
 import pandas as pd
@@ -21,6 +22,7 @@ _SEPARATORS = (",", ";", "\t", "|", " ")
 _HEADER_WITHIN_LINES = 100
 _SAMPLE_LINES = 10_000
 _LONGEST_HEADER_BYTES = 100_000
+_ROWS_AT_ONCE = 200_000
 _MOST_COLUMNS = 16_384  # as in Excel
 _APOSTROPHE = re.compile(f"^'(?={FORMULA_START.pattern})")
 _ANY_DECIMAL_COMMA = r"-?[\d.]+,\d+"
@@ -44,20 +46,21 @@ def read_table(path: str | Path, columns: Collection[str] = (), *, text: bool = 
     known = {plain(name): name for name in columns}
     with reading(path, "a table"):
         is_workbook = path.suffix.lower() in WORKBOOK_ENDINGS
-        content, decimal = (
-            workbook_as_csv(path, partial(_names_near_top, known)) if is_workbook else (read_text(path), ".")
-        )
-        lines = content.encode().splitlines()
-        head = [line[:_LONGEST_HEADER_BYTES].decode(errors="ignore") for line in lines[:_HEADER_WITHIN_LINES]]
+        content, decimal = _content(path, known, is_workbook)
+        top = list(islice(io.BytesIO(content), _SAMPLE_LINES))
+        head = [
+            line[:_LONGEST_HEADER_BYTES].decode(errors="ignore").rstrip("\n") for line in top[:_HEADER_WITHIN_LINES]
+        ]
         separator, line, header = _find_header(head, known, "," if is_workbook else _SEPARATORS)
         if not any(header):
             raise InputError(f"{path.name} is empty or has no header: give a table with a name above each column")
-        body = lines[line + 1 :]
-        if separator != "," and _has_decimal_commas(body[:_SAMPLE_LINES], separator):
+        if separator != "," and _has_decimal_commas(top[line + 1 :], separator):
             decimal = ","
-        table = _parse_body(body, separator, decimal, len(header), text)
+        body = io.BytesIO(content)
+        body.seek(sum(map(len, top[: line + 1])))
+        table = _parse_body(body, separator, decimal, max(len(header), _widest_row(content, separator)), text)
     table.index += line + 2
-    if not content.endswith(("\n", "\r")) and _is_short(lines[-1], separator, len(header)):
+    if _is_short(content[content.rfind(b"\n") + 1 :], separator, len(header)):
         warnings.warn(f"The last row of {path.name} is short, so the file may be cut off.", InputWarning, stacklevel=2)
     if len(spilt := table.index[table.iloc[:, len(header) :].notna().any(axis=1)]):
         raise InputError(
@@ -72,6 +75,12 @@ def read_table(path: str | Path, columns: Collection[str] = (), *, text: bool = 
 def plain(name: str) -> str:
     """A column's name without case, spaces or punctuation."""
     return re.sub(r"[\W_]+", "", name.casefold().replace("μ", "u").replace("º", ""))
+
+
+def _content(path: Path, known: Collection[str], is_workbook: bool) -> tuple[bytes, str]:
+    """As UTF-8 with plain line ends, and the decimal mark unless the rows show another."""
+    text, decimal = workbook_as_csv(path, partial(_names_near_top, known)) if is_workbook else (read_text(path), ".")
+    return text.replace("\r\n", "\n").replace("\r", "\n").encode(), decimal
 
 
 def _find_header(lines: Sequence[str], known: Collection[str], separators: Sequence[str]) -> tuple[str, int, list[str]]:
@@ -94,16 +103,23 @@ def _has_decimal_commas(lines: list[bytes], separator: str) -> bool:
     """Semicolons go with decimal commas, so there even 1,234 counts. With other separators it may be a thousand."""
     form = re.compile(_ANY_DECIMAL_COMMA if separator == ";" else SURE_DECIMAL_COMMA)
     cells = (cell for line in lines if b"," in line for cell in line.decode().split(separator))
-    return any(form.fullmatch(cell.strip(' "')) for cell in cells)
+    return any(form.fullmatch(cell.strip(' "\n')) for cell in cells)
 
 
-def _parse_body(lines: list[bytes], separator: str, decimal: str, header_width: int, text: bool) -> pd.DataFrame:
-    """The rows under the header, as wide as the widest, so that no cell is lost or taken for an index."""
-    width = max(header_width, 1 + max(map(methodcaller("count", separator.encode()), lines), default=0))
-    if width > _MOST_COLUMNS:
+def _widest_row(content: bytes, separator: str) -> int:
+    """The most cells that any line may have. Every row is read as so wide, so that no cell is lost."""
+    mark = separator.encode()
+    marks = content.translate(None, bytes(set(range(256)) - {*mark, *b"\n"}))
+    if mark * _MOST_COLUMNS in marks:
         raise ValueError(f"it is past the limit of {_MOST_COLUMNS:,} columns")
-    return pd.read_csv(
-        io.BytesIO(b"\n".join(lines)),
+    return bisect_left(range(_MOST_COLUMNS), True, key=lambda count: mark * count not in marks)
+
+
+def _parse_body(body: io.BytesIO, separator: str, decimal: str, width: int, text: bool) -> pd.DataFrame:
+    """The rows from here on. Parts of them are parsed in half the time, but must agree on what is a number."""
+    start = body.tell()
+    parse = partial(
+        pd.read_csv,
         sep=r"\s+" if separator == " " else separator,
         decimal=decimal,
         names=range(width),
@@ -114,6 +130,11 @@ def _parse_body(lines: list[bytes], separator: str, decimal: str, header_width: 
         skipinitialspace=True,
         low_memory=False,
     )
+    parts = list(parse(body, chunksize=_ROWS_AT_ONCE))
+    if len({tuple(part.dtypes) for part in parts}) == 1:
+        return pd.concat(parts)
+    body.seek(start)
+    return parse(body)
 
 
 def _is_short(line: bytes, separator: str, header_width: int) -> bool:
