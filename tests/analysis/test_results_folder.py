@@ -196,3 +196,26 @@ def test_saving_without_the_video_keeps_the_earlier_overlay_and_says_so(first, t
     with pytest.warns(InputWarning, match="still shows the earlier tracks"):
         save(first.run, first.tracks, folder, overwrite=True)
     assert files(folder)["overlay.mp4"] == files(first.folder)["overlay.mp4"]
+
+
+def with_a_row_deleted_in_place(first, tmp_path):
+    folder = shutil.copytree(first.folder, tmp_path / "out")
+    pd.read_csv(folder / "tracks.csv").iloc[:-1].to_csv(folder / "tracks.csv", index=False)
+    return folder
+
+
+def test_the_methods_say_when_the_table_was_corrected_in_place_and_only_then(first, tmp_path):
+    for folder, is_said in ((first.folder, False), (with_a_row_deleted_in_place(first, tmp_path), True)):
+        for _ in range(2):
+            opened = reopen(folder)
+            folder = save(opened.run, opened.tracks, tmp_path / str(is_said), overwrite=True).folder
+        assert ("The tracks were corrected by hand." in (folder / "report.html").read_text("utf-8")) == is_said
+
+
+def test_tracking_again_keeps_a_corrected_table(first, tmp_path):
+    folder = with_a_row_deleted_in_place(first, tmp_path)
+    corrected = (folder / "tracks.csv").read_bytes()
+    with pytest.warns(InputWarning, match="tracks-earlier.csv"):
+        analyse(first.run, folder, overwrite=True)
+    analyse(first.run, folder, overwrite=True)
+    assert [path.read_bytes() for path in folder.glob("tracks-*")] == [corrected]

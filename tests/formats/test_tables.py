@@ -196,3 +196,8 @@ def test_a_long_table_is_read_alike_though_only_its_last_rows_have_text(tmp_path
     monkeypatch.setattr("vivotrack.formats.tables._ROWS_AT_ONCE", 2)
     pd.testing.assert_frame_equal(read_table(path, ["name", "x"]), whole)
     assert whole.name.iloc[0] == "007"
+
+
+def test_a_comma_in_a_note_does_not_make_thousands_of_decimals(tmp_path):
+    table = read_table(saved(tmp_path, "x\ty\tnote\n12.345\t45.678\t3,4\n"), ["x", "y"])
+    assert numbers(table, "x").item() == 12.345

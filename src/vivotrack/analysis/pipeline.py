@@ -13,7 +13,7 @@ from pathlib import Path
 import pandas as pd
 
 from vivotrack.analysis.folder import new_folder, own_files
-from vivotrack.analysis.record import RECORD, record_text
+from vivotrack.analysis.record import AUTOMATIC, EDITED_IN_PLACE, RECORD, holds_corrections, record_text
 from vivotrack.analysis.run import Run
 from vivotrack.core.errors import InputError, InputWarning
 from vivotrack.core.field import FieldOfView
@@ -21,13 +21,14 @@ from vivotrack.core.progress import Progress, ignore_progress
 from vivotrack.core.tracks import Tracks
 from vivotrack.core.video import Video
 from vivotrack.formats import write_folder, write_table
+from vivotrack.formats.tracks.folder import TABLE
 from vivotrack.measures.definitions import CellDefinitions
 from vivotrack.measures.result import Measures
 from vivotrack.report.preview import WatchedVideo
 
-AUTOMATIC = "automatic"
 REPORT = "report.html"
 OVERLAY, STABILISED = "overlay.mp4", "stabilised.mp4"
+_COLOURS_MIXED = "The colours were mixed to grey. If they are separate stains, give --channel red, green or blue."
 
 
 @dataclass(frozen=True)
@@ -51,12 +52,17 @@ def analyse(run: Run, folder: str | Path, *, overwrite: bool = False, progress: 
     folder
         It appears only once it is whole. If it is taken or cannot be written, that is said before any tracking.
     overwrite
-        Replace an earlier result. Files that the user has put beside it are kept.
+        Replace an earlier result. Files that the user has put beside it are kept, as is a corrected table.
     """
     if (tracker := run.tracker()) is None:
         raise InputError("these tracks came from another program, so there is no tracking to repeat: use measure")
     _refuse_to_replace_video(run, Path(folder))
-    with new_folder(folder, overwrite) as draft:
+    kept = [TABLE] if overwrite and holds_corrections(Path(folder).expanduser()) else []
+    with new_folder(folder, overwrite, keep=kept) as draft:
+        if kept:
+            warnings.warn(
+                f"The corrected tracks in {folder} are kept as tracks-earlier.csv.", InputWarning, stacklevel=2
+            )
         clip = run.open_video()
         if run.stabilise is not None and not run.stabilise.overlaps(clip.width, clip.height):
             raise InputError("the region to stabilise lies outside the frame: move it onto the picture")
@@ -64,7 +70,8 @@ def analyse(run: Run, folder: str | Path, *, overwrite: bool = False, progress: 
         with _importing_meanwhile(f"vivotrack.report.{run.job}", progress) as progress_of_tracking:
             seeds = None if run.seeds is None else pd.DataFrame(run.seeds)
             tracks = tracker.run(video, seeds, run.region, progress_of_tracking)
-        tracks = replace(tracks, notes=(*clip.notes, *tracks.notes))
+        mixed = [_COLOURS_MIXED] if run.job == "cells" and clip.is_colour else []
+        tracks = replace(tracks, notes=(*clip.notes, *mixed, *tracks.notes))
         return _write(run, tracks, video, draft, Path(folder), progress)
 
 
@@ -148,9 +155,12 @@ def _write(
     for name, table in measures.tables().items():
         write_table(table, draft / name)
     (draft / "summary.json").write_text(json.dumps(measures.summary(), indent=2, allow_nan=False) + "\n")
-    (draft / RECORD).write_text(record_text(run, tracks.calibration, folder.expanduser()))
+    (draft / RECORD).write_text(record_text(run, tracks, folder.expanduser()))
     title = video.name if video is not None else run.imported_from or (run.video or folder).name
-    subject = Subject(title, tracks, measures, preview, run.tracker(), run.imported_from, run.video_options)
+    is_corrected = (draft / AUTOMATIC).exists() or EDITED_IN_PLACE in tracks.notes
+    subject = Subject(
+        title, tracks, measures, preview, run.tracker(), run.imported_from, run.video_options, is_corrected
+    )
     write_report(import_module(f"vivotrack.report.{run.job}").content(subject), subject, draft / REPORT)
     if video is not None and run.overlay:
         write_overlay(video.source, tracks, measures, draft / OVERLAY, progress)

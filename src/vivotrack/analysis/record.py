@@ -7,14 +7,18 @@ from pathlib import Path
 
 from vivotrack import __version__
 from vivotrack.analysis.run import Run
-from vivotrack.core.calibration import Calibration
 from vivotrack.core.errors import InputError, blaming, refuse_if_newer
+from vivotrack.core.tracks import Tracks
+from vivotrack.formats import read_tracks
+from vivotrack.formats.tracks.folder import holds_results
 
 FORMAT_VERSION = 1
 RECORD = "run.json"
+AUTOMATIC = "automatic"  # the subfolder with the tracks as they were before any correction
+EDITED_IN_PLACE = "tracks.csv was corrected by hand after the tracking."
 
 
-def record_text(run: Run, calibration: Calibration, folder: Path) -> str:
+def record_text(run: Run, tracks: Tracks, folder: Path) -> str:
     """The record of a run whose results will lie in `folder`."""
     video_from_folder = None
     with suppress(ValueError):  # no path leads from one Windows drive to another
@@ -24,7 +28,8 @@ def record_text(run: Run, calibration: Calibration, folder: Path) -> str:
         "vivotrack_version": __version__,
         **run.model_dump(mode="json"),
         "video_from_folder": video_from_folder,
-        "calibration": calibration.model_dump(),
+        "calibration": tracks.calibration.model_dump(),
+        "tracks_digest": tracks.digest() if tracks.unit == "px" else None,  # a scale given later would change it
     }
     return json.dumps(record, indent=2) + "\n"
 
@@ -48,3 +53,19 @@ def read_run(folder: str | Path) -> Run:
     if run.video is not None and not run.video.exists() and nearby.exists():
         return run.model_copy(update={"video": nearby.resolve()})
     return run
+
+
+def is_edited_in_place(folder: Path, tracks: Tracks) -> bool:
+    """Whether the tracks that were read from a folder differ from those that vivotrack wrote there."""
+    return json.loads((folder / RECORD).read_bytes()).get("tracks_digest") not in (None, tracks.digest())
+
+
+def holds_corrections(folder: Path) -> bool:
+    """Whether someone's work by hand is in a folder's tracks. A table that no longer reads has been edited too."""
+    if not (folder / RECORD).is_file() or not holds_results(folder):
+        return False
+    try:
+        tracks = read_tracks(folder)
+        return (folder / AUTOMATIC).is_dir() or EDITED_IN_PLACE in tracks.notes or is_edited_in_place(folder, tracks)
+    except ValueError:
+        return True

@@ -8,8 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from vivotrack.analysis.pipeline import AUTOMATIC
-from vivotrack.analysis.record import RECORD, read_run
+from vivotrack.analysis.record import AUTOMATIC, EDITED_IN_PLACE, RECORD, is_edited_in_place, read_run
 from vivotrack.analysis.run import Job, Run
 from vivotrack.core.calibration import Calibration
 from vivotrack.core.errors import InputError, InputWarning
@@ -77,7 +76,10 @@ def _read(path: Path, job: Job | None, scale: dict[str, Any]) -> tuple[Run, Trac
     if (folder / RECORD).exists() and holds_results(folder):
         automatic = read_tracks(folder / AUTOMATIC) if (folder / AUTOMATIC).is_dir() else None
         if holds_results(path):
-            return read_run(folder), tracks, automatic
+            run = read_run(folder)
+            if EDITED_IN_PLACE not in tracks.notes and is_edited_in_place(folder, tracks):
+                tracks = replace(tracks, notes=(*tracks.notes, EDITED_IN_PLACE))
+            return run, tracks, automatic
         stored = read_tracks(folder, **scale)
         if (corrected := _as_correction(tracks.table, stored)) is not None:
             return read_run(folder), corrected, stored if automatic is None else automatic
@@ -104,7 +106,7 @@ def _placed_in(clip: Clip, tracks: Tracks) -> Tracks:
     if (field.width, field.height, field.frame_count) != (clip.width, clip.height, len(clip)):
         raise InputError(
             f"the tracks are from {field.frame_count} frames of {field.width}x{field.height} px, but {clip.name} has "
-            f"{len(clip)} of {clip.width}x{clip.height}: {advice}"
+            f"{len(clip)} of {clip.width}x{clip.height}: {advice}, with the same range of frames"
         )
     seen = tracks.table.loc[tracks.table.visible, ["x", "y"]].to_numpy()
     if 2 * field.contains(seen).sum() < len(seen):

@@ -11,7 +11,7 @@ from vivotrack import cells, tissue
 from vivotrack.core.errors import InputError
 from vivotrack.core.method import Method
 from vivotrack.core.region import Region
-from vivotrack.core.settings import Settings
+from vivotrack.core.settings import Settings, refuse_unknown
 from vivotrack.measures.definitions import DEFINITIONS, CellDefinitions, TissueDefinitions
 from vivotrack.video import Clip, VideoOptions, open_video
 
@@ -77,7 +77,7 @@ class Run(Settings):
             A table of `x, y` with optional `frame` and `track_id`.
         """
         settings, fields = settings or {}, type(METHODS[job].choose(method)).model_fields
-        _refuse_unknown(settings, [*fields, *DEFINITIONS[job].model_fields])
+        refuse_unknown(settings, {**fields, **DEFINITIONS[job].model_fields})
         tracker = METHODS[job].choose(method, **{name: settings[name] for name in settings if name in fields})
         given = tracker.model_dump(exclude_none=True) | dict(settings)
         run = cls(
@@ -117,8 +117,3 @@ class Run(Settings):
 
 def _given_cells(table: pd.DataFrame) -> list[dict[str, float]]:
     return [{name: value for name, value in row.items() if pd.notna(value)} for row in table.to_dict("records")]
-
-
-def _refuse_unknown(settings: Mapping[str, Any], known: list[str]) -> None:
-    if unknown := [name for name in settings if name not in known]:
-        raise InputError(f"there is no setting {unknown[0]}: choose from {', '.join(dict.fromkeys(known))}")

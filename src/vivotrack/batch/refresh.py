@@ -1,14 +1,12 @@
 """Bring one row's results folder up to date, with the least work and never at the cost of a correction."""
 
-import hashlib
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from vivotrack.analysis import Result, Run, analyse, reopen, save
 from vivotrack.analysis.folder import MANIFEST, own_files
-from vivotrack.analysis.pipeline import AUTOMATIC
-from vivotrack.analysis.record import RECORD
+from vivotrack.analysis.record import AUTOMATIC, RECORD
 from vivotrack.batch.receipt import RECEIPT, Findings, Fingerprint, Receipt, dates_of, digest
 from vivotrack.core.errors import InputError
 from vivotrack.formats import read_tracks
@@ -69,7 +67,7 @@ def _is_corrected(folder: Path, receipt: Receipt | None) -> bool:
         return False
     if (folder / AUTOMATIC).is_dir():
         return True
-    return receipt is not None and (receipt.corrected or receipt.positions != _positions(folder))
+    return receipt is not None and (receipt.corrected or receipt.positions != read_tracks(folder).digest())
 
 
 def _expire_receipt(folder: Path) -> None:
@@ -91,7 +89,7 @@ def _receipt(run: Run, video: Fingerprint, result: Result, **history: Any) -> Re
         plan=_plan(run),
         video=video,
         files=_files(result.folder),
-        positions=_positions(result.folder),
+        positions=read_tracks(result.folder).digest(),
         method=result.run.method,
         findings=Findings.of(result.measures),
         **history,
@@ -113,9 +111,3 @@ def _tracking(plan: dict[str, Any]) -> dict[str, Any]:
 
 def _files(folder: Path) -> str:
     return digest(folder / name for name in _MAIN_FILES)
-
-
-def _positions(folder: Path) -> str:
-    """Unlike the file's bytes, this stays the same when the table is merely opened and saved."""
-    rows = read_tracks(folder).table[["track_id", "frame", "x", "y", "visible"]]
-    return hashlib.sha256(rows.to_numpy("<f8").round(6).tobytes()).hexdigest()

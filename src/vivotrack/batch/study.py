@@ -13,7 +13,8 @@ import pandas as pd
 
 from vivotrack import __version__
 from vivotrack.analysis.folder import new_folder
-from vivotrack.analysis.pipeline import AUTOMATIC, REPORT
+from vivotrack.analysis.pipeline import REPORT
+from vivotrack.analysis.record import AUTOMATIC
 from vivotrack.batch.local import LocalWorkers
 from vivotrack.batch.notes import some_of, study_notes
 from vivotrack.batch.receipt import files_of

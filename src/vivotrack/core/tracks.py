@@ -1,5 +1,6 @@
 """The result of every tracker, and the input of every measure."""
 
+import hashlib
 from dataclasses import dataclass
 from typing import Literal
 
@@ -19,6 +20,7 @@ COLUMN_TYPES = {
     "visible": "bool",
     "confidence": "float64",
 }
+_DIGEST_ROWS = 100_000  # at a time
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,6 +75,16 @@ class Tracks:
 
     def __repr__(self) -> str:
         return f"<Tracks: {len(self)} tracks in {len(self.table)} rows>"
+
+    def digest(self) -> str:
+        """Changes when a row is moved, hidden, added or deleted, but not when the table is merely saved and opened.
+
+        Stored results hold such digests, so the recipe must never change.
+        """
+        rows, total = self.table[[*KEY, "x", "y", "visible"]], hashlib.sha256()
+        for start in range(0, len(rows), _DIGEST_ROWS):
+            total.update(rows.iloc[start : start + _DIGEST_ROWS].to_numpy("<f8").round(6).tobytes())
+        return total.hexdigest()
 
     def to_dataframe(self) -> pd.DataFrame:
         """A copy of the table, sorted by track and frame."""

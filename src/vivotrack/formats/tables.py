@@ -7,7 +7,7 @@ import warnings
 from bisect import bisect_left
 from collections.abc import Collection, Sequence
 from functools import partial
-from itertools import islice
+from itertools import compress, islice
 from pathlib import Path
 
 import pandas as pd
@@ -54,11 +54,12 @@ def read_table(path: str | Path, columns: Collection[str] = (), *, text: bool = 
         separator, line, header = _find_header(head, known, "," if is_workbook else _SEPARATORS)
         if not any(header):
             raise InputError(f"{path.name} is empty or has no header: give a table with a name above each column")
-        if separator != "," and _has_decimal_commas(top[line + 1 :], separator):
+        is_known = [plain(name) in known for name in header]
+        if separator not in ", " and _shows_decimal_commas(top[line + 1 :], separator, is_known):
             decimal = ","
         body = io.BytesIO(content)
         body.seek(sum(map(len, top[: line + 1])))
-        table = _parse_body(body, separator, decimal, max(len(header), _widest_row(content, separator)), text)
+        table = _parse_body(body, separator, decimal, max(len(header), _widest_row(content, line, separator)), text)
     table.index += line + 2
     if _is_short(content[content.rfind(b"\n") + 1 :], separator, len(header)):
         warnings.warn(f"The last row of {path.name} is short, so the file may be cut off.", InputWarning, stacklevel=2)
@@ -99,17 +100,18 @@ def _find_header(lines: Sequence[str], known: Collection[str], separators: Seque
     return found
 
 
-def _has_decimal_commas(lines: list[bytes], separator: str) -> bool:
-    """Semicolons go with decimal commas, so there even 1,234 counts. With other separators it may be a thousand."""
-    form = re.compile(_ANY_DECIMAL_COMMA if separator == ";" else SURE_DECIMAL_COMMA)
-    cells = (cell for line in lines if b"," in line for cell in line.decode().split(separator))
-    return any(form.fullmatch(cell.strip(' "\n')) for cell in cells)
+def _shows_decimal_commas(lines: list[bytes], separator: str, is_known: list[bool]) -> bool:
+    """Semicolons go with decimal commas, so there any cell counts. Elsewhere it must be sure, and not in a note."""
+    rows = (line.decode().rstrip("\n").split(separator) for line in lines if b"," in line)
+    if separator == ";":
+        return any(re.fullmatch(_ANY_DECIMAL_COMMA, cell.strip(' "')) for row in rows for cell in row)
+    return any(re.fullmatch(SURE_DECIMAL_COMMA, cell.strip()) for row in rows for cell in compress(row, is_known))
 
 
-def _widest_row(content: bytes, separator: str) -> int:
-    """The most cells that any line may have. Every row is read as so wide, so that no cell is lost."""
+def _widest_row(content: bytes, first_line: int, separator: str) -> int:
+    """The most cells that a line from the first on may have. Rows are read as so wide, to lose no cell."""
     mark = separator.encode()
-    marks = content.translate(None, bytes(set(range(256)) - {*mark, *b"\n"}))
+    marks = content.translate(None, bytes(set(range(256)) - {*mark, *b"\n"})).split(b"\n", first_line)[-1]
     if mark * _MOST_COLUMNS in marks:
         raise ValueError(f"it is past the limit of {_MOST_COLUMNS:,} columns")
     return bisect_left(range(_MOST_COLUMNS), True, key=lambda count: mark * count not in marks)

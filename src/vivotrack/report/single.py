@@ -31,6 +31,7 @@ class Subject:
     method: Method | None
     imported_from: str | None
     video_options: VideoOptions
+    is_corrected: bool
 
 
 @dataclass(frozen=True)
@@ -105,6 +106,8 @@ def _provenance(targets: str, subject: Subject) -> list[str]:
         sentences.append(f"{targets} were tracked {method.sentence} (method {method.name}{changed}).")
     if "edited" in tracks.table and (edited := tracks.table.track_id[tracks.table.edited.eq(True)].nunique()):
         sentences.append(f"Of {len(tracks)} tracks, {edited} {'was' if edited == 1 else 'were'} corrected by hand.")
+    elif subject.is_corrected:
+        sentences.append("The tracks were corrected by hand.")
     return sentences
 
 

@@ -34,7 +34,8 @@ _SWAP_SPREADS = 3.0
 _LEARNING_RATE, _OVERLAP_LEARNING = 0.12, 0.25
 _SWEPT_ROWS = HEIGHT + TILE_ROWS - 1  # of the image, under a template at each of a tile's rows
 _UPENDED_ROWS = _SWEPT_ROWS + TILE_ROWS
-_WEIGHTS = 4  # the row of the scratch that is kept for the upended template
+# The rows of the scratch. The upended template has zeros between its columns, so nothing else may use its row.
+_WINDOW, _HALF_SHIFTED, _ALIGNED, _MATCHES, _ENERGIES, _SAVINGS, _WEIGHTS = range(7)
 
 
 class Canvas(NamedTuple):
@@ -85,7 +86,7 @@ def _explain(canvas: Canvas, cells: Array, strongest_first: Array, by_lane: Arra
 @kernel
 def learn(canvas: Canvas, cells: Array, basis: Array, looks: Array, portraits: Array) -> None:
     """Move each seen cell's look toward this frame, and add the cell, without its neighbours, to its portrait."""
-    window, aligned = canvas.scratch[0], canvas.scratch[1]
+    window, aligned = canvas.scratch[_WINDOW], canvas.scratch[_ALIGNED]
     for cell in cells:
         top, left = _corner(cell)
         _copy_window(canvas.residual, top, left, window)
@@ -94,7 +95,7 @@ def learn(canvas: Canvas, cells: Array, basis: Array, looks: Array, portraits: A
         if not cell.seen:
             continue
         _add_to_portrait(canvas, cell, portraits[cell.slot])
-        _shift(window, round(cell.x) - cell.x, round(cell.y) - cell.y, 1.0, canvas.scratch[2], aligned)
+        _shift(window, round(cell.x) - cell.x, round(cell.y) - cell.y, 1.0, canvas.scratch[_HALF_SHIFTED], aligned)
         rate = max(_LEARNING_RATE, 1 / (cell.studied + 2)) * max(1 - 2 * cell.overlap, _OVERLAP_LEARNING)
         _learn_look(basis, aligned, cell.gain, rate, looks[cell.slot], canvas.templates[cell.slot])
         cell.energy = _dot(canvas.templates[cell.slot], canvas.templates[cell.slot])
@@ -161,7 +162,7 @@ def _seek(canvas: Canvas, cell: Cell, x: float, y: float, reach_x: int, reach_y:
     top, bottom = max(round(y) - reach_y, MARGIN_PX) - 1, min(round(y) + reach_y, height - 1 - MARGIN_PX) + 1
     rows, columns = bottom - top + 1, right - left + 1
     pitch, corner = _whole_tiles(columns), (top - MIDDLE_ROW) * width + left - MIDDLE_COLUMN
-    matches, energies, savings = canvas.scratch[1], canvas.scratch[2], canvas.scratch[3]
+    matches, energies, savings = canvas.scratch[_MATCHES], canvas.scratch[_ENERGIES], canvas.scratch[_SAVINGS]
     _upend(canvas.templates[cell.slot], canvas.scratch[_WEIGHTS])
     _correlate(canvas.residual, corner, width, canvas.scratch[_WEIGHTS], rows, columns, matches)
     _energies_in_view(canvas, cell, top, left, rows, columns)
@@ -217,8 +218,15 @@ def _peak(here: float, beside: tuple[float, float], miss_px: float, spread_px: f
 def _settle(canvas: Canvas, cell: Cell, energy_in_view: float) -> None:
     """Measure the cell's gain where it now lies and subtract it. One that is too faint there stays as expected."""
     top, left = _corner(cell)
-    window, drawn = canvas.scratch[0], canvas.drawn[cell.slot]
-    _shift(canvas.templates[cell.slot], cell.x - round(cell.x), cell.y - round(cell.y), 1.0, canvas.scratch[1], drawn)
+    window, drawn = canvas.scratch[_WINDOW], canvas.drawn[cell.slot]
+    _shift(
+        canvas.templates[cell.slot],
+        cell.x - round(cell.x),
+        cell.y - round(cell.y),
+        1.0,
+        canvas.scratch[_HALF_SHIFTED],
+        drawn,
+    )
     _copy_window(canvas.residual, top, left, window)
     share_in_view = max(energy_in_view / (cell.energy + 1e-30), 0.1)
     cell.gain = min(max(_dot(window, drawn) / (share_in_view * _dot(drawn, drawn) + 1e-30), 0), _MOST_GAIN)
@@ -232,15 +240,15 @@ def _settle(canvas: Canvas, cell: Cell, energy_in_view: float) -> None:
 
 @step
 def _energies_in_view(canvas: Canvas, cell: Cell, top: int, left: int, rows: int, columns: int) -> None:
-    """Into the third scratch row: how much of the template's energy is in view at each place."""
-    view, energies = canvas.in_view, canvas.scratch[2]
+    """Into the scratch: how much of the template's energy is in view at each place."""
+    view, energies = canvas.in_view, canvas.scratch[_ENERGIES]
     upper, lower = top - MIDDLE_ROW, top + rows + MIDDLE_ROW - 2
     first, last = left - MIDDLE_COLUMN, left + columns + MIDDLE_COLUMN - 2
     if view[upper, first] and view[upper, last] and view[lower, first] and view[lower, last]:
         for at in range(rows * _whole_tiles(columns)):
             energies[at] = cell.energy
         return
-    shown, weights, pitch = canvas.scratch[0], canvas.scratch[_WEIGHTS], last - first + 1
+    shown, weights, pitch = canvas.scratch[_WINDOW], canvas.scratch[_WEIGHTS], last - first + 1
     for row in range(lower - upper + 1):
         for column in range(pitch):
             shown[np.uint64(row * pitch + column)] = view[np.uint64(upper + row), np.uint64(first + column)]
@@ -302,7 +310,7 @@ def _move(canvas: Canvas, cell: Cell, x: float, y: float, gain: float) -> None:
 @step
 def _draw(canvas: Canvas, cell: Cell) -> None:
     dx, dy = cell.x - round(cell.x), cell.y - round(cell.y)
-    _shift(canvas.templates[cell.slot], dx, dy, cell.gain, canvas.scratch[1], canvas.drawn[cell.slot])
+    _shift(canvas.templates[cell.slot], dx, dy, cell.gain, canvas.scratch[_HALF_SHIFTED], canvas.drawn[cell.slot])
     _paint(canvas, cell, -1.0)
 
 
@@ -338,7 +346,10 @@ def _add_to_portrait(canvas: Canvas, cell: Cell, portrait: Array) -> None:
 
 @step
 def _correlate(image: Array, corner: int, pitch: int, weights: Array, rows: int, columns: int, out: Array) -> None:
-    """A template's product with the image at `rows` by `columns` places, into rows of `_whole_tiles(columns)`."""
+    """A template's product with the image at `rows` by `columns` places, into rows of `_whole_tiles(columns)`.
+
+    The last tiles read up to 7 rows and 15 columns too far, which the strip's margin keeps inside the image.
+    """
     for row in range(0, rows, TILE_ROWS):
         for column in range(0, columns, TILE_PIXELS):
             tile = tile_of(weights, 0)  # which start with zeros

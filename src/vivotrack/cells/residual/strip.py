@@ -157,7 +157,7 @@ def _locate(shape: tuple[int, int], columns: Array, row: int, corners: Array, wo
 
 @step
 def _interpolate(pixels: Array, corners: Array, work: Array, values: Array) -> None:
-    flat, one, pitch = pixels.reshape(-1), np.uint64(1), np.uint64(pixels.shape[1])
+    flat, one, pitch = pixels.flat, np.uint64(1), np.uint64(pixels.shape[1])
     for i in range(len(values)):  # in a loop of its own, so that the next vectorises
         upper_left, lower_left = np.uint64(corners[i]), np.uint64(corners[i]) + pitch
         work[0, i], work[1, i] = flat[upper_left], flat[upper_left + one]

@@ -21,7 +21,7 @@ _LETTERING_STEP_GREY = 70  # within three pixels; tissue seen through a lens has
 def free_corners(view: View, clearance_px: float, taken: Array) -> Array:
     """The best-textured usable places that lie at least `clearance_px` from each other and from those taken."""
     coarse, radius = unpacked(view.levels[COARSE]), round(clearance_px / 2)
-    free = _shrunk(coarse, 3)
+    free = _eroded(coarse, 3)
     for centre in np.rint(taken / 2).astype(int).tolist():
         cv2.circle(free, centre, radius, (0,), cv2.FILLED)
     return 2 * _corners(coarse, free, radius)
@@ -38,7 +38,7 @@ def good_points(view: View, lens: Lens, region: Region | None) -> Array:
     if region is not None:
         wanted = region.contains(lens.to_frame(np.indices(grey.shape)[::-1].transpose(1, 2, 0)))
     # Fluorescent spots are as sharp as lettering, so ask for less where too little would be left.
-    for allowed in (_shrunk(contrast * likely_tissue, _MARGIN_SIDE_PX), _shrunk(contrast, 3)):
+    for allowed in (_eroded(contrast * likely_tissue, _MARGIN_SIDE_PX), _eroded(contrast, 3)):
         allowed = allowed * wanted
         if np.count_nonzero(allowed) > 0.2 * np.count_nonzero(wanted * view.scope):
             break
@@ -66,7 +66,7 @@ def grid_points(view: View, lens: Lens, region: Region | None, spacing_px: float
     return points[on_tissue if region is None else on_tissue & region.contains(points)]
 
 
-def _shrunk(mask: Array, side_px: int) -> Array:
+def _eroded(mask: Array, side_px: int) -> Array:
     """Nonzero where a square of this side lies wholly on nonzero pixels of the picture."""
     return cv2.erode(mask, np.ones((side_px, side_px), np.uint8), borderValue=(0,))
 

@@ -101,7 +101,7 @@ def _sample(levels: Levels, level: Index, pose: Pose, basis: Array, work: Record
     x, y = np.float32(pose[0] * scale + 1), np.float32(pose[1] * scale + 1)
     p, q, r, s = _product(pose[2], pose[3], pose[4], pose[5], basis)
     a, b, c, d = np.float32(spacing * p), np.float32(spacing * q), np.float32(spacing * r), np.float32(spacing * s)
-    height, width = quads.shape
+    (height, width), flat = quads.shape, quads.flat
     right, bottom = np.float32(width - 1), np.float32(height - 1)
     for k in range(AREA):
         px, py = x + a * U[k] + b * V[k], y + c * U[k] + d * V[k]
@@ -111,7 +111,7 @@ def _sample(levels: Levels, level: Index, pose: Pose, basis: Array, work: Record
         work.across[k], work.down[k] = px - column, py - row
         work.index[k] = np.int32(row * np.float32(width) + column)
     for k in range(AREA):  # in a loop of its own, so that those before and after it vectorise
-        work.index[k] = quads[0, work.index[k]]  # the rows are contiguous
+        work.index[k] = flat[work.index[k]]
     for k in range(AREA):
         quad = work.index[k]
         top_left, top_right = np.float32(np.int32(quad & 255)), np.float32(np.int32(quad >> 8 & 255))

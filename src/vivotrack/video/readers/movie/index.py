@@ -1,10 +1,9 @@
 """Find out which frames a movie really holds, since its header may not say, or may be wrong."""
 
-from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import chain, dropwhile
+from itertools import dropwhile
 from pathlib import Path
 from typing import Any, cast
 
@@ -18,8 +17,8 @@ from vivotrack.video.readers.movie.length import container_kind, is_cut_off
 from vivotrack.video.source import check_frame_size
 
 # Where each packet is one frame with a true timestamp, so that frames can be counted without decoding them.
+# Transport streams are left out: they state no length, and captures often have glitches that only decoding finds.
 _FRAMED_CONTAINERS = {"mov", "matroska", "avi"}
-_FRAMED_IN_TS = {"h264", "hevc"}  # the older codecs there decode quickly, and may hold two frames in a packet
 _FRAMED_CODECS = {"h264", "hevc", "vp9", "av1", "ffv1", "mpeg4", "png"}
 _EMPTY_MPEG4_BYTES = 19  # a packet this small may stand for "no new picture"
 _PROGRESSIVE_FIELD_ORDERS = (0, 1)  # FFmpeg's "unknown" and "progressive"
@@ -61,7 +60,8 @@ class FrameIndex:
 def opened(path: Path, reorder_depth: int | None = None) -> Iterator[av.VideoStream]:
     """The main picture stream, set to decode on every core.
 
-    FFmpeg decodes a frame or more on opening, to learn how far frames are reordered, unless that is given.
+    On opening, FFmpeg decodes a frame or more to learn how far frames are reordered. If that is given, this probe is
+    told to skip every frame; the stream's own decoder is not.
     """
     options = {} if reorder_depth is None else {"skip_frame": "all"}
     # The prefix keeps FFmpeg from taking a name with a colon for a protocol; playlists may name local files only.
@@ -95,8 +95,6 @@ def indexed(path: Path) -> Iterator[tuple[FrameIndex, av.VideoStream]]:
 def _has_a_frame_per_packet(stream: av.VideoStream) -> bool:
     context, kind = stream.codec_context, container_kind(stream)
     codec, is_progressive = context.codec, context.field_order in _PROGRESSIVE_FIELD_ORDERS
-    if kind == "mpegts":
-        return codec.canonical_name in _FRAMED_IN_TS and is_progressive
     if kind == "avi" and context.has_b_frames:  # AVI stamps packets in the order of decoding
         return False
     return kind in _FRAMED_CONTAINERS and (
@@ -109,8 +107,6 @@ def _from_packets(stream: av.VideoStream) -> FrameIndex | None:
     smallest = _EMPTY_MPEG4_BYTES if stream.codec_context.codec.name == "mpeg4" else 0
     stamps: list[int] = []
     keys, opening = [], []
-    # A transport stream states no length, so only decoding its end shows whether it is whole.
-    ending: deque[av.Packet] = deque(maxlen=None if container_kind(stream) == "mpegts" else 0)
     for packet in filter(lambda packet: packet.size, _packets(stream)):
         if not stamps:
             opening.append(packet)
@@ -120,31 +116,22 @@ def _from_packets(stream: av.VideoStream) -> FrameIndex | None:
             return None
         if packet.is_keyframe:
             keys.append(packet.pts)
-            ending.clear()
         stamps.append(packet.pts)
-        ending.append(packet)
     shown = sorted(set(stamps))
-    # Frames before a key frame may not decode, and the clock of joined recordings may go back.
-    if not keys or len(shown) < len(stamps) or not shown[0] == stamps[0] == keys[0] or keys != sorted(keys):
+    if not keys or len(shown) < len(stamps) or not shown[0] == stamps[0] == keys[0]:  # earlier frames may not decode
         return None
-    first = _decoded_alone(stream, opening)
-    if not first or (ending and not _decoded_alone(stream, ending)):
+    if (first := _first_frame(stream, opening)) is None:
         return None
-    return FrameIndex(first, list(shown), np.searchsorted(shown, keys), from_packets=True)
+    return FrameIndex(first, list(shown), np.searchsorted(shown, sorted(keys)), from_packets=True)
 
 
-def _decoded_alone(stream: av.VideoStream, packets: Iterable[av.Packet]) -> av.VideoFrame | None:
-    """The first frame of these packets, or None if any is damaged."""
-    first = None
+def _first_frame(stream: av.VideoStream, packets: list[av.Packet]) -> av.VideoFrame | None:
+    """What these packets alone decode to, or None if they are damaged."""
     try:
-        for frame in chain.from_iterable(map(stream.decode, [*packets, None])):
-            if frame.is_corrupt:
-                return None
-            first = first or frame
+        frames = [frame for packet in [*packets, None] for frame in stream.decode(packet)]
     except av.FFmpegError:
         return None
-    stream.codec_context.flush_buffers()
-    return first
+    return frames[0] if frames and not frames[0].is_corrupt else None
 
 
 def _from_decoding(stream: av.VideoStream, cut_off: bool) -> FrameIndex:
