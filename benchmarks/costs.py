@@ -1,7 +1,6 @@
 """What each command, method and reader costs in time and memory. Run it on a quiet Linux machine."""
 
 import argparse
-import os
 import shutil
 import subprocess
 import sys
@@ -21,6 +20,13 @@ from benchmarks.readers import readers
 
 SHORT, MEDIUM, LONG = SHORT_FRAMES, 2 * 60 * FPS, 20 * 60 * FPS
 LENGTHS = {SHORT: "3 s", MEDIUM: "2 min", LONG: "20 min"}
+# A process starts with its parent's peak memory, so a small one stands between.
+_WATCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 class Case(NamedTuple):
@@ -68,18 +74,13 @@ def seconds(work: Callable[[], object]) -> float:
 
 def command(*arguments: object) -> dict[str, float]:
     """The wall time and peak memory of one process."""
-    start = time.perf_counter()
-    # A shell stands between, since a child of this process would start with this one's peak.
-    line = ["sh", "-c", '"$@"; exit $?', "sh", sys.executable, "-m", "vivotrack", *map(str, arguments)]
-    with subprocess.Popen(line, stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"this failed: vivotrack {' '.join(map(str, arguments))}")
-    return {"Command, s": time.perf_counter() - start, "MB": usage.ru_maxrss / 1024}
+    line = [sys.executable, "-c", _WATCHER, sys.executable, "-m", "vivotrack", *map(str, arguments)]
+    wall_s, peak_kb = map(float, subprocess.check_output(line).split())
+    return {"Command, s": wall_s, "MB": peak_kb / 1024}
 
 
 def tracking(cases: list[Case], folder: Path) -> pd.DataFrame:
-    return pd.DataFrame(_tracked(case, folder) for case in cases).set_index("Method")
+    return pd.DataFrame(_tracked(case, folder) for case in cases).set_index("Method").round(2)
 
 
 def _tracked(case: Case, folder: Path) -> dict[str, object]:
@@ -123,7 +124,7 @@ def other_commands(folder: Path) -> pd.DataFrame:
                 ["convert", scratch / f"tracks.{ending}", scratch / "back.csv", "--overwrite"],
             )
 
-    return pd.DataFrame({name: command(*line) for name, line in lines()}).T.rename_axis("Command")
+    return pd.DataFrame({name: command(*line) for name, line in lines()}).T.rename_axis("Command").round(2)
 
 
 def main() -> None:

@@ -35,7 +35,7 @@ def readers(folder: Path) -> pd.DataFrame:
         "A folder of PNG": ("png", partial(_write_images, frames), _by_opencv),
     }
     rows = {kind: _costs(inputs.made(name, make), plain) for kind, (name, make, plain) in kinds.items()}
-    return pd.DataFrame(rows).T.rename_axis("File")
+    return pd.DataFrame(rows).T.rename_axis("File").round(2)
 
 
 def _costs(path: Path, plain: Callable[[Path], Iterable[object]]) -> dict[str, float]:
