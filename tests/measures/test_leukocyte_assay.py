@@ -286,3 +286,10 @@ def test_one_wild_track_among_few_is_worth_checking():
     wild["x"] += 20 * (wild.frame % 2)
     tracks = venule(*(cell(number, 0, 0, 1, x=10.0 * number) for number in range(6)), wild, seconds=1)
     assert worth_checking(tracks, measure_cells(tracks)).track_id.tolist() == [9]
+
+
+def test_frames_numbered_by_a_camera_clock_are_reviewed():
+    rows = pd.concat([cell(number, 20, 0, 1, y=10.0 * number) for number in range(7)])[["track_id", "frame", "x", "y"]]
+    rows.loc[(rows.track_id == 1) & (rows.frame == 9), "y"] += 20
+    tracks = Tracks(rows.assign(frame=rows.frame + 10**12))
+    assert worth_checking(tracks, measure_cells(tracks)).track_id.tolist() == [1]

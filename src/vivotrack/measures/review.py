@@ -51,7 +51,7 @@ def _jumps(table: pd.DataFrame) -> pd.DataFrame:
     is_next = (np.diff(table.track_id) == 0) & (np.diff(table.frame) == 1) & seen[1:] & seen[:-1]
     rows = 2 + np.flatnonzero(is_next[1:] & is_next[:-1])
     frames, size = table.frame.to_numpy()[rows], pd.Series(np.float32(0), rows)
-    is_shared = (np.bincount(frames) >= 3)[frames]
+    is_shared = size.groupby(frames).transform("size") >= 3
     for axis in "xy":
         change = pd.Series(np.diff(table[axis], 2)[rows - 2].astype(np.float32), size.index)
         size = np.hypot(size, change - change.groupby(frames).transform("median") * is_shared)

@@ -42,16 +42,16 @@ def patterns(paths: Array, largest: int, quickest: int = 0) -> Array:
 
     First come the largest. Then, from what is left, come those of greatest velocity, such as a faint heartbeat.
     """
-    motion = np.concatenate([paths.real, paths.imag]) / np.sqrt(len(paths))
+    motion = np.concatenate([paths.real, paths.imag])
     motion -= motion.mean(axis=1, keepdims=True)
-    components = _principal(motion, motion)
-    rest = components[largest : 4 * largest]
-    return np.concatenate([components[:largest], _principal(rest, np.diff(rest))[:quickest]])
+    components = _principal(motion, motion, 4 * largest) / np.sqrt(len(paths))
+    rest = components[largest:]
+    return np.concatenate([components[:largest], _principal(rest, np.diff(rest), quickest)])
 
 
-def _principal(motion: Array, ranked_by: Array) -> Array:
+def _principal(motion: Array, ranked_by: Array, count: int) -> Array:
     _, directions = np.linalg.eigh(ranked_by @ ranked_by.T)
-    return np.asarray(directions.T[::-1] @ motion)
+    return np.asarray(directions.T[::-1][:count] @ motion)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,8 @@
 """Displacement, strain, heart rate and breathing rate, from points on tissue."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,7 @@ from vivotrack.measures.sightings import Sightings
 from vivotrack.measures.strain import Strain
 
 MOST_FRAMES = 1_000_000
+STRETCHES = 8
 RHYTHM_POINTS = 60
 LARGEST_PATTERNS, QUICKEST_PATTERNS = 5, 2
 FEWEST_RHYTHM_FRAMES = 16
@@ -39,7 +42,6 @@ class TissueMeasures(Measures):
     """
 
     definitions: TissueDefinitions
-    points: Sightings
     motion: pd.DataFrame
     strain: Strain | None
     spectrum: Spectrum | None
@@ -79,8 +81,7 @@ def measure_tissue(tracks: Tracks, definitions: TissueDefinitions | None = None)
     recording = Recording.of(tracks)
     points = Sightings.of(tracks, recording, tracks.table[["x", "y"]].to_numpy())
     common, strain = CommonMotion.of(points), Strain.of(points)
-    displacement = (points.position - points.per_row(points.position[points.first])).astype(np.complex64)
-    distance = abs(displacement)
+    distance = abs(_displacement(points))
     deformation = np.full(len(distance), np.nan) if common is None else abs(common.deformation)
 
     length = recording.length_unit
@@ -99,7 +100,7 @@ def measure_tissue(tracks: Tracks, definitions: TissueDefinitions | None = None)
         }
     )
     motion = _motion(points, recording, distance, deformation, strain)
-    spectrum = _spectrum(points, displacement, common, recording.interval)
+    spectrum = _spectrum(points, common, recording.interval)
     least = LEAST_RHYTHM_PX * min(recording.pixel)
     peaks = [] if spectrum is None else spectrum.peaks(definitions.fewest_cycles, least)
 
@@ -119,7 +120,6 @@ def measure_tissue(tracks: Tracks, definitions: TissueDefinitions | None = None)
         (*headlines, "strain_major_percent"),
         table,
         notes,
-        points,
         motion,
         strain,
         spectrum,
@@ -127,16 +127,21 @@ def measure_tissue(tracks: Tracks, definitions: TissueDefinitions | None = None)
     )
 
 
+def _displacement(points: Sightings) -> Array:
+    """From where each point began. Single precision is ample, and a long clip has millions of rows."""
+    starts = points.per_row(points.position[points.first].astype(np.complex64))
+    return np.subtract(points.position, starts, out=starts, dtype=np.complex64)
+
+
 def _motion(
     points: Sightings, recording: Recording, distance: Array, deformation: Array, strain: Strain | None
 ) -> pd.DataFrame:
     columns = {
-        "time_s": np.nan if recording.no_rate else points.time,
+        "time_s": np.broadcast_to(np.nan, len(distance)) if recording.no_rate else points.time,
         f"displacement_{recording.length_unit}": distance,
         f"deformation_{recording.length_unit}": deformation,
     }
-    by_frame = pd.DataFrame(columns, pd.Index(points.frame, name="frame", copy=False), copy=False).groupby("frame")
-    motion = by_frame.median().assign(points_seen=by_frame.size())
+    motion = pd.concat(_by_frame(points.frame, columns))
     for name, field in (("area_ratio", "area_ratio"), ("major_strain", "major"), ("minor_strain", "minor")):
         motion[name] = (
             np.nan if strain is None else pd.DataFrame(getattr(strain, field), columns=strain.frames).median()
@@ -144,7 +149,16 @@ def _motion(
     return motion.reset_index()
 
 
-def _spectrum(points: Sightings, displacement: Array, common: CommonMotion | None, interval: float) -> Spectrum | None:
+def _by_frame(frames: Array, columns: dict[str, Array]) -> Iterator[pd.DataFrame]:
+    """Each frame's medians and number of points, a stretch at a time, since grouping takes several copies."""
+    for first, stop in pairwise(np.linspace(0, frames.max(initial=0) + 1, STRETCHES + 1)):
+        rows = np.flatnonzero((frames >= first) & (frames < stop))
+        stretch = pd.DataFrame({name: values[rows] for name, values in columns.items()})
+        groups = stretch.groupby(pd.Index(frames[rows], name="frame"))
+        yield groups.median().assign(points_seen=groups.size())
+
+
+def _spectrum(points: Sightings, common: CommonMotion | None, interval: float) -> Spectrum | None:
     """The spectrum of the main patterns of motion, each scaled to the movement of a typical point."""
     if points.counts.max(initial=0) < FEWEST_RHYTHM_FRAMES:
         return None
@@ -155,7 +169,7 @@ def _spectrum(points: Sightings, displacement: Array, common: CommonMotion | Non
         known = np.isfinite(values)
         return np.interp(times, at[known], values[known]) if known.any() else np.zeros(len(times), complex)
 
-    own = displacement if common is None else common.deformation
+    own = _displacement(points) if common is None else common.deformation
     shuffled = np.random.default_rng(0).permutation(len(points.counts))  # or a grid would give just its top rows
     best_seen = shuffled[np.argsort(-points.counts[shuffled], kind="stable")[:RHYTHM_POINTS]]
     best_seen = best_seen[points.counts[best_seen] >= points.counts.max() / 2]
@@ -196,7 +210,8 @@ def _extents(table: pd.DataFrame, motion: pd.DataFrame, recording: Recording) ->
     length, symbol = recording.length_unit, recording.length_symbol
     # A point that was soon lost has missed the peak, so each counts by the frames in which it was seen.
     displacement, deformation = (
-        table[f"{name}_max_{length}"].repeat(table.frames_seen).median() for name in ("displacement", "deformation")
+        pd.Series(np.repeat(table[f"{name}_max_{length}"].to_numpy(), table.frames_seen), copy=False).median()
+        for name in ("displacement", "deformation")
     )
     no_points = None if (table.frames_seen > 1).any() else "no point was seen in more than one frame"
     too_few = "needs three or more points in the first frame" if np.isnan(deformation) else None
