@@ -12,7 +12,7 @@ from vivotrack.core.field import FieldOfView
 from vivotrack.core.limits import MAX_SEEDS
 from vivotrack.core.planes import shrunk, sorted_by_pixel
 from vivotrack.core.seeds import checked_seeds
-from vivotrack.core.threads import ahead
+from vivotrack.core.threads import ahead, mapped_ahead
 from vivotrack.tissue.anchored import Anchored
 
 FIELD = FieldOfView(width=100, height=50, frame_count=10)
@@ -102,14 +102,15 @@ def test_a_bad_method_or_setting_is_refused_with_its_cause(method, settings, cau
         METHODS.choose(method, **settings)
 
 
-def test_work_done_ahead_keeps_its_order_and_passes_its_error_on():
+@pytest.mark.parametrize("early", [ahead, lambda items: mapped_ahead(abs, items)], ids=["read", "mapped"])
+def test_work_done_ahead_keeps_its_order_and_passes_its_error_on(early):
     def failing():
         yield from range(9)
         raise OSError("cut off")
 
     seen = []
     with pytest.raises(OSError, match="cut off"):
-        for item in ahead(failing()):
+        for item in early(failing()):
             seen.append(item)
     assert seen == list(range(9))
 

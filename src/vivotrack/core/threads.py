@@ -2,9 +2,8 @@
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import cache
-from itertools import islice
 from queue import SimpleQueue
 from threading import Event, Thread
 from typing import Any, TypeVar
@@ -79,12 +78,16 @@ def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[R
     """The result for each item, in order, with the work spread over the cores."""
     if len(items) < 2:
         return [work(item) for item in items]
-    with ThreadPoolExecutor(core_count(), thread_name_prefix="vivotrack") as pool:
+    with _pool() as pool:
         return list(pool.map(work, items))
 
 
 def mapped_ahead(work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result, None, None]:
     """As `ahead(map(work, items))`, but with several items in hand at once."""
-    source = iter(items)
-    batches = iter(lambda: list(islice(source, core_count())), [])
-    return ahead(result for batch in batches for result in in_parallel(work, batch))
+    with _pool() as pool, closing(ahead((pool.submit(work, item) for item in items), core_count() + 1)) as futures:
+        for future in futures:
+            yield future.result()
+
+
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(core_count(), thread_name_prefix="vivotrack")

@@ -34,7 +34,8 @@ class Features:
     """
 
     def __init__(self, pixels: Array, white: float, method: LogRatio) -> None:
-        scaled = np.maximum(pixels * np.float32(255 / white), 0)
+        scaled = pixels * np.float32(255 / white)
+        np.maximum(scaled, 0, out=scaled)
         self.grey = cv2.convertScaleAbs(scaled)
         self._pairs = _pixel_pairs(method.pairs, method.spread_px)
         self._smoothed = cv2.GaussianBlur(scaled, (0, 0), method.smoothing_px)

@@ -29,29 +29,32 @@ def star_keypoints(grey: Array, threshold: float, largest_px: int) -> tuple[Arra
     rim = int(filters[-1, 1])  # room for the test for lines
     border = rim + rim // 2 + 1
     padded = np.pad(grey, rim + border, "reflect")
-    response, size = _strongest_responses(cv2.integral(padded), *_cone_sums(padded), filters, border)
-    found = np.flatnonzero(_crests(response, size, threshold, int(filters[0, 1]), rim))
-    rows, columns = np.divmod(found, response.shape[1])
+    # Large arrays are made here: NumPy asks for huge pages, where a kernel would fault on every small one.
+    pointed, blunt = np.zeros((2, *padded.shape), np.int32)
+    shape = np.add(grey.shape, 2 * rim)
+    response, size, crests = np.zeros(shape, np.float32), np.zeros(shape, np.int32), np.zeros(shape, bool)
+    _sum_cones(padded, pointed, blunt)
+    _keep_strongest(cv2.integral(padded), pointed, blunt, filters, response, size)
+    _mark_crests(response, size, threshold, int(filters[0, 1]), rim, crests)
+    rows, columns = np.divmod(np.flatnonzero(crests), shape[1])
     blobs = _are_blobs(response, size, rows, columns)
     rows, columns = rows[blobs], columns[blobs]
     return np.column_stack([columns, rows]) - float(rim), response[rows, columns]
 
 
 @kernel
-def _cone_sums(grey: Array) -> tuple[Array, Array]:
+def _sum_cones(grey: Array, pointed: Array, blunt: Array) -> None:
     """Sums over the right-angled cones that open upwards from each pixel, and from each pixel with its right neighbour.
 
     Four of them give the sum over a diamond. What the edges leave out cancels in that sum, as does overflow.
     """
     height, width = grey.shape
-    pointed, blunt = np.zeros((height, width), np.int32), np.zeros((height, width), np.int32)
     for y in range(1, height):
         row, blunt_row, above, blunt_above = pointed[y], blunt[y], pointed[y - 1], blunt[y - 1]
         for x in range(width - 1):
             row[x + 1] = blunt_above[x] + blunt_above[x + 1] - above[x + 1] + grey[y, x + 1]
         for x in range(width - 1):
             blunt_row[x] = row[x] + row[x + 1] - blunt_above[x]
-    return pointed, blunt
 
 
 @step
@@ -71,19 +74,16 @@ def _star_sums(square: Array, pointed: Array, blunt: Array, y: int, left: int, h
 
 
 @kernel
-def _strongest_responses(
-    square: Array, pointed: Array, blunt: Array, filters: Array, border: int
-) -> tuple[Array, Array]:
+def _keep_strongest(square: Array, pointed: Array, blunt: Array, filters: Array, response: Array, size: Array) -> None:
     """At each pixel within the border, the strongest of the filters' centre less surround, and that filter's size."""
-    height, width = pointed.shape[0] - 2 * border, pointed.shape[1] - 2 * border
-    response, size = np.zeros((height, width), np.float32), np.zeros((height, width), np.int32)
+    height, width = response.shape
+    border = (len(pointed) - height) // 2
     inner, outer = np.empty(width, np.int32), np.empty(width, np.int32)
     for y in range(height):
         for f in range(len(filters)):
             inner_area = _star_sums(square, pointed, blunt, y + border, border, filters[f, 0], inner)
             outer_area = _star_sums(square, pointed, blunt, y + border, border, filters[f, 1], outer)
             _keep_stronger(inner, outer, inner_area, outer_area, np.int32(filters[f, 1]), response[y], size[y])
-    return response, size
 
 
 @step
@@ -99,19 +99,17 @@ def _keep_stronger(
 
 
 @kernel
-def _crests(response: Array, size: Array, threshold: float, smallest: int, largest: int) -> Array:
+def _mark_crests(response: Array, size: Array, threshold: float, smallest: int, largest: int, found: Array) -> None:
     """A quick sieve: strong responses, of a size within the range, that top the pixels to their left and right.
 
     A rim of `largest` pixels is left out.
     """
-    found = np.zeros(response.shape, np.bool_)
     for y in range(largest, response.shape[0] - largest):
         row, sizes, crests = response[y, largest - 1 :], size[y, largest:], found[y, largest:-largest]
         for x in range(len(crests)):
             left, own, right = row[x], row[x + 1], row[x + 2]
             tops = ((own - left) * own > 0) & ((own - right) * own > 0)
             crests[x] = tops & (abs(own) > threshold) & (sizes[x] > smallest) & (sizes[x] < largest)
-    return found
 
 
 @kernel
