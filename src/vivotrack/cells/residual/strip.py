@@ -14,7 +14,7 @@ from vivotrack.core.jit import kernel, step
 
 MARGIN_PX = PATCH_REACH_PX + 2  # no cell lies nearer the strip's edge, so that its patch is always whole
 _DRIFT_MARGIN = 0.06  # of the field's longer side, all round, for tissue that drifts into view
-_BLOCK_COLUMNS = 128  # resampled together, so that a turned strip reads the picture from the cache
+_BLOCK_COLUMNS = 512  # resampled together, so that a turned strip reads the picture from the cache
 _ACROSS, _DOWN = 4, 5  # rows of the resampling's scratch, after those for the four pixels round a sample
 
 
