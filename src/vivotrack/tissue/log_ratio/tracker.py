@@ -11,7 +11,7 @@ from vivotrack.core.field import FieldOfView
 from vivotrack.core.progress import Progress
 from vivotrack.core.region import Region
 from vivotrack.core.threads import mapped_ahead
-from vivotrack.core.tracks import Tracks
+from vivotrack.core.tracks import COLUMN_TYPES, Tracks
 from vivotrack.core.video import Video
 from vivotrack.tissue.log_ratio import LogRatio
 from vivotrack.tissue.log_ratio.features import Features, white_level
@@ -38,19 +38,18 @@ def follow_points(
         seeds = pd.DataFrame({"track_id": np.arange(len(x)), "frame": 0, "x": x, "y": y})
         if seeds.empty:
             return Tracks(seeds, video.calibration, field, notes=(_NO_KEYPOINTS,))
-    waiting = dict(tuple(seeds.groupby("frame")))
+    waiting, rows = dict(tuple(seeds.groupby("frame"))), _Rows(seeds, len(video))
     groups: list[_Riders] = []
-    rows = []
     described = mapped_ahead(lambda frame: Features(frame.pixels, white, method), video.frames(first, grey=True))
     with closing(described):
         for number, features in enumerate(described, first):
-            rows += [group.step(number, features) for group in groups]
+            for group in groups:
+                rows.put(number, group.step(features))
             if number in waiting:
                 groups.append(_Riders(method, waiting[number], features, field))
-                rows.append(groups[-1].locate(number, features))
+                rows.put(number, groups[-1].locate(features))
             progress("Tracking points", number - first + 1, len(video) - first)
-    table = pd.DataFrame({name: np.concatenate([row[name] for row in rows]) for name in rows[0]})
-    return Tracks(table, video.calibration, field)
+    return Tracks(pd.DataFrame(rows.columns, copy=False), video.calibration, field)
 
 
 def choose_keypoints(features: Features, region: Region | None, method: LogRatio) -> Array:
@@ -62,6 +61,21 @@ def choose_keypoints(features: Features, region: Region | None, method: LogRatio
         usable &= region.contains(features.places)
     strongest = np.argsort(-np.abs(features.responses), kind="stable")
     return strongest[usable[strongest]][: method.points]
+
+
+class _Rows:
+    """The results, from each seed's frame to the last. They are laid out in order, as sorting would copy them twice."""
+
+    def __init__(self, seeds: pd.DataFrame, frame_count: int) -> None:
+        self._ids, first_frames = seeds.sort_values("track_id")[["track_id", "frame"]].to_numpy().T.copy()
+        stops = np.cumsum(frame_count - first_frames)
+        self._rows_of_frame_0 = stops - frame_count
+        self.columns = {name: np.empty(stops[-1], kind) for name, kind in (COLUMN_TYPES | {"matched": "bool"}).items()}
+
+    def put(self, number: int, found: dict[str, Array]) -> None:
+        rows = self._rows_of_frame_0[np.searchsorted(self._ids, found["track_id"])] + number
+        for name, values in (found | {"frame": np.array(number)}).items():
+            self.columns[name][rows] = values
 
 
 class _Riders:
@@ -84,12 +98,12 @@ class _Riders:
             self._offsets = self._places[:, None] - features.places[carriers]
             self._matcher = Matcher(method, features, keypoints)
 
-    def step(self, number: int, features: Features) -> dict[str, Array]:
+    def step(self, features: Features) -> dict[str, Array]:
         if self._matcher is not None:
             self._matcher.step(features)
-        return self.locate(number, features)
+        return self.locate(features)
 
-    def locate(self, number: int, features: Features) -> dict[str, Array]:
+    def locate(self, features: Features) -> dict[str, Array]:
         """The seeds' rows for this frame. With no keypoint to ride on, they stay where they were."""
         if self._matcher is None:
             offers, matched = self._places[:, None], np.zeros((len(self._ids), 1), bool)
@@ -101,7 +115,6 @@ class _Riders:
         best = np.arange(len(offers)), likeness.argmax(axis=1)
         return {
             "track_id": self._ids,
-            "frame": np.full(len(offers), number),
             "x": offers[best][:, 0],
             "y": offers[best][:, 1],
             "visible": (likeness[best] >= _VISIBLE_LIKENESS) & self._field.contains(offers[best]),
