@@ -1,24 +1,29 @@
 """What each command, method and reader costs in time and memory. Run it on a quiet Linux machine."""
 
 import argparse
+import os
 import shutil
 import subprocess
 import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import pandas as pd
 
 import vivotrack
 from benchmarks.cases import Job
-from benchmarks.inputs import FPS, SHORT_FRAMES, Inputs
+from benchmarks.inputs import FPS, SCENES, SHORT_FRAMES, Inputs
+from benchmarks.live import live
 from benchmarks.output import Results, save
 from benchmarks.readers import readers
 
 SHORT, MEDIUM, LONG = SHORT_FRAMES, 2 * 60 * FPS, 20 * 60 * FPS
+STUDY_VIDEOS = 50
 LENGTHS = {SHORT: "3 s", MEDIUM: "2 min", LONG: "20 min"}
 # A process starts with its parent's peak memory, so a small one stands between.
 _WATCHER = """
@@ -59,7 +64,9 @@ CASES = {
     ],
     "long": [
         *(Case(*pair, frames) for pair in (("residual", "venule"), ("anchored", "organ")) for frames in (MEDIUM, LONG)),
-        Case("log-ratio", "organ", MEDIUM),
+        *(Case("log-ratio", "organ", frames) for frames in (MEDIUM, LONG)),
+        *(Case(method, "venule", LONG, clicks=1) for method in ("residual", *PAPERS)),
+        *(Case("anchored", "organ", LONG, clicks=clicks) for clicks in (1, 1000)),
         Case("residual", "venule", LONG, is_large=True),
         Case("anchored", "organ", LONG, is_large=True),
     ],
@@ -72,11 +79,14 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def command(*arguments: object) -> dict[str, float]:
-    """The wall time and peak memory of one process."""
-    line = [sys.executable, "-c", _WATCHER, sys.executable, "-m", "vivotrack", *map(str, arguments)]
-    wall_s, peak_kb = map(float, subprocess.check_output(line).split())
-    return {"Command, s": wall_s, "MB": peak_kb / 1024}
+def python(*arguments: object, **variables: str) -> dict[str, float]:
+    """The wall time and peak memory of one process, with some more variables in its environment."""
+    line = [sys.executable, "-c", _WATCHER, sys.executable, *map(str, arguments)]
+    wall_s, peak_kib = map(float, subprocess.check_output(line, env=os.environ | variables).split())
+    return {"Command, s": wall_s, "MB": peak_kib * 1024 / 1e6}
+
+
+command = partial(python, "-m", "vivotrack")
 
 
 def tracking(cases: list[Case], folder: Path) -> pd.DataFrame:
@@ -93,12 +103,15 @@ def _tracked(case: Case, folder: Path) -> dict[str, object]:
         video = vivotrack.open_video(path, pixel_size, FPS, frames=(0, frames))
         track(video, pd.read_csv(seeds) if seeds else None, case.method)
 
+    def read(frames: int) -> None:
+        deque(vivotrack.open_video(path).frames(stop=frames, grey=case.method != "anchored"), 0)
+
     in_python(10)  # compiles, or loads what is compiled
-    reading = vivotrack.open_video(path).frames(stop=MEDIUM, grey=case.method != "anchored")
+    read(SHORT)  # into the system's cache
     options = {"--method": case.method, "--fps": FPS, "--pixel-size": pixel_size, "--seeds": seeds}
     shutil.rmtree(results := folder / f"{case.method}-{case.frames}", ignore_errors=True)
     row = {
-        "Reading, s": seconds(lambda: deque(reading, 0)) if case.frames < LONG else None,
+        "Reading, s": seconds(lambda: read(case.frames)) if case.frames < LONG else None,
         "Python, s": seconds(lambda: in_python(case.frames)) if case.frames < LONG else None,
     } | command(case.job, path, "-o", results, *(f"{name}={value}" for name, value in options.items() if value))
     given = f"{LENGTHS[case.frames]} at {'2048x2048' if case.is_large else '640x480'}"
@@ -107,13 +120,35 @@ def _tracked(case: Case, folder: Path) -> dict[str, object]:
     return {"Method": f"`{case.method}`", "Input": given, "Tracks": f"{track_count:,}"} | row
 
 
+def starting(folder: Path) -> pd.DataFrame:
+    """The first runs are on three seconds at 640x480, with nothing compiled."""
+    rows = {"`import vivotrack`": python("-c", "import vivotrack"), "`vivotrack --help`": command("--help")}
+    scale = "--pixel-size", SCENES["venule"].pixel_size_um
+    for job, scene, options in (("cells", "venule", scale), ("tissue", "organ", ())):
+        video = Inputs(folder, scene, False).video(SHORT)
+        with TemporaryDirectory() as cache:
+            line = job, video, "-o", Path(cache, "results"), *options
+            rows[f"The first `vivotrack {job}`"] = command(*line, NUMBA_CACHE_DIR=cache)
+    return pd.DataFrame(rows).T.rename_axis("Start").round(2)
+
+
+def study(folder: Path) -> pd.DataFrame:
+    """Of three-second venules at 640x480."""
+    inputs = Inputs(folder, "venule", False)
+    with TemporaryDirectory() as name:
+        for number in range(STUDY_VIDEOS):
+            shutil.copy(inputs.video(SHORT), Path(name, f"{number}.mp4"))
+        line = "batch", name, "--pixel-size", inputs.scene.pixel_size_um, "-o", Path(name, "study")
+        rows = {f"{STUDY_VIDEOS} videos": command(*line), "Again, with nothing changed": command(*line)}
+    return pd.DataFrame(rows).T.rename_axis("Study")[["Command, s"]].round(2)
+
+
 def other_commands(folder: Path) -> pd.DataFrame:
     """On the results of two minutes of tissue."""
     video, stored, scratch = Inputs(folder, "organ", False).video(MEDIUM), folder / "stored", folder / "scratch"
     command("tissue", video, "-o", stored, "--overwrite")
 
     def lines() -> Iterator[tuple[str, list[object]]]:
-        yield "`--help`", ["--help"]
         yield "`info`", ["info", video]
         yield "`measure`", ["measure", stored, "-o", scratch / "measured", "--overwrite"]
         yield "`score`", ["score", stored, stored]
@@ -131,8 +166,11 @@ def main() -> None:
     parts: dict[str, Callable[[Path], pd.DataFrame]] = {
         "short": lambda folder: tracking(CASES["short"], folder),
         "long": lambda folder: tracking(CASES["long"], folder),
+        "start": starting,
         "commands": other_commands,
         "readers": readers,
+        "live": live,
+        "study": study,
     }
     parser = argparse.ArgumentParser("python -m benchmarks.costs", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts), help="the parts to run")

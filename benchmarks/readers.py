@@ -56,7 +56,7 @@ def _per_second(items: Iterable[object]) -> float:
 
 def _by_av(path: Path) -> Iterator[Array]:
     with av.open(path) as container:
-        container.streams.video[0].thread_type = "AUTO"
+        container.streams.video[0].codec_context.thread_type = "AUTO"
         yield from (frame.to_ndarray(format="gray") for frame in container.decode(video=0))
 
 
