@@ -1,7 +1,7 @@
 """Track a whole video: forward from the first seed and, for seeds in later frames, backward from the last."""
 
 from collections.abc import Generator, Iterable
-from contextlib import ExitStack, closing
+from contextlib import closing
 from itertools import count
 
 import numpy as np
@@ -12,12 +12,12 @@ from vivotrack.core.errors import InputError, blank_video
 from vivotrack.core.field import FieldOfView
 from vivotrack.core.progress import Progress
 from vivotrack.core.region import Region
-from vivotrack.core.threads import ahead, core_count
+from vivotrack.core.threads import ahead
 from vivotrack.core.tracks import Tracks
 from vivotrack.core.video import Video
 from vivotrack.tissue.anchored.choosing import good_points, grid_points
 from vivotrack.tissue.anchored.network import Network
-from vivotrack.tissue.anchored.views import Lens, View
+from vivotrack.tissue.anchored.views import Lens
 
 _FRAMES_AHEAD = 16
 _CHUNK_FRAMES = 200  # held at the working size while going backward
@@ -68,10 +68,10 @@ def _follow(video: Video, numbers: range, rows: _Rows) -> Generator[None, None, 
     """Step through the frames in the given order, starting each seed as its frame comes. Yields after each frame."""
     lens, network = Lens(video.width, video.height), Network()
     started, seed_frames = np.empty(0, int), set(rows.seed_frames.tolist())
-    with closing(ahead(_shrunk_frames(video, numbers, lens), _FRAMES_AHEAD)) as frames, ExitStack() as threads:
-        views: Iterable[View] = map(lens.view, frames)
-        if core_count() > 2:  # on two, a third thread costs more than it gains
-            views = threads.enter_context(closing(ahead(views)))
+    with (
+        closing(ahead(_shrunk_frames(video, numbers, lens), _FRAMES_AHEAD)) as frames,
+        closing(ahead(map(lens.view, frames))) as views,
+    ):
         for number, view in zip(numbers, views, strict=True):
             network.advance(view)
             if number in seed_frames:
