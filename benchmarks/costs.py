@@ -174,7 +174,7 @@ def main() -> None:
     }
     parser = argparse.ArgumentParser("python -m benchmarks.costs", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts), help="the parts to run")
-    parser.add_argument("-o", "--output", type=Path, default=Path("benchmark-results"), help="needs 12 GB of room")
+    parser.add_argument("-o", "--output", type=Path, default=Path("benchmark-results"), help="needs 8 GB of room")
     parser.add_argument("--update-docs", action="store_true", help="put the results into docs/speed.md")
     options = parser.parse_args()
     (inputs := options.output / "inputs").mkdir(parents=True, exist_ok=True)
