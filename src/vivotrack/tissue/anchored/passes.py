@@ -18,6 +18,7 @@ from vivotrack.core.video import Video
 from vivotrack.tissue.anchored.choosing import good_points, grid_points
 from vivotrack.tissue.anchored.network import Network
 from vivotrack.tissue.anchored.views import Lens
+from vivotrack.tissue.rows import Rows
 
 _FRAMES_AHEAD = 16
 _CHUNK_FRAMES = 200  # held at the working size while going backward
@@ -29,57 +30,34 @@ def track_video(
     """Follow the seeds, or points chosen here, through every frame."""
     field = FieldOfView(video.width, video.height, len(video), video.times_s, region=region)
     seeds = (_chosen_seeds(video, region, grid_spacing_px) if seeds is None else seeds).sort_values("track_id")
-    rows = _Rows(seeds, len(video))
+    rows = Rows(seeds.track_id.to_numpy(), np.zeros(len(seeds), int), len(video))
     first, last = int(seeds.frame.min()), int(seeds.frame.max())
     passes = [range(first, len(video))] + ([range(last, -1, -1)] if last else [])
     done, total = count(1), sum(map(len, passes))
     for numbers in passes:
-        with closing(_follow(video, numbers, rows)) as steps:
+        with closing(_follow(video, numbers, seeds, rows)) as steps:
             for _ in steps:
                 progress("Tracking tissue", next(done), total)
+    rows.put(**{name: seeds[name].to_numpy() for name in ("track_id", "frame", "x", "y")})  # free of rounding
     return Tracks(rows.table(), video.calibration, field)
 
 
-class _Rows:
-    """The results, as arrays of one row per seed and one column per frame."""
-
-    def __init__(self, seeds: pd.DataFrame, frame_count: int) -> None:
-        self.ids, self.seed_frames = seeds.track_id.to_numpy(), seeds.frame.to_numpy()
-        self.seeds = seeds[["x", "y"]].to_numpy()
-        self.positions = np.empty((2, len(seeds), frame_count))
-        self.visible = np.empty((len(seeds), frame_count), bool)
-        self.confidence = np.empty((len(seeds), frame_count))
-
-    def table(self) -> pd.DataFrame:
-        track_count, frame_count = self.visible.shape
-        self.positions[:, np.arange(track_count), self.seed_frames] = self.seeds.T  # free of rounding
-        columns = {
-            "track_id": np.repeat(self.ids, frame_count),
-            "frame": np.tile(np.arange(frame_count), track_count),
-            "x": self.positions[0].ravel(),
-            "y": self.positions[1].ravel(),
-            "visible": self.visible.ravel(),
-            "confidence": self.confidence.ravel(),
-        }
-        return pd.DataFrame(columns, copy=False)
-
-
-def _follow(video: Video, numbers: range, rows: _Rows) -> Generator[None, None, None]:
+def _follow(video: Video, numbers: range, seeds: pd.DataFrame, rows: Rows) -> Generator[None, None, None]:
     """Step through the frames in the given order, starting each seed as its frame comes. Yields after each frame."""
     lens, network = Lens(video.width, video.height), Network()
-    started, seed_frames = np.empty(0, int), set(rows.seed_frames.tolist())
+    started, waiting = np.empty(0, np.int64), dict(tuple(seeds.groupby("frame")))
     with (
         closing(ahead(_shrunk_frames(video, numbers, lens), _FRAMES_AHEAD)) as frames,
         closing(ahead(map(lens.view, frames))) as views,
     ):
         for number, view in zip(numbers, views, strict=True):
             network.advance(view)
-            if number in seed_frames:
-                new = np.flatnonzero(rows.seed_frames == number)
-                network.add(view, lens.to_view(rows.seeds[new]))
-                started = np.concatenate([started, new])
-            places, rows.visible[started, number], rows.confidence[started, number] = network.report(view)
-            rows.positions[:, started, number] = lens.to_frame(places).T
+            if number in waiting:
+                network.add(view, lens.to_view(np.column_stack([waiting[number].x, waiting[number].y])))
+                started = np.concatenate([started, waiting[number].track_id])
+            places, visible, confidence = network.report(view)
+            x, y = lens.to_frame(places).T
+            rows.put(started, number, x=x, y=y, visible=visible, confidence=confidence)
             yield
 
 

@@ -11,11 +11,12 @@ from vivotrack.core.field import FieldOfView
 from vivotrack.core.progress import Progress
 from vivotrack.core.region import Region
 from vivotrack.core.threads import mapped_ahead
-from vivotrack.core.tracks import COLUMN_TYPES, Tracks
+from vivotrack.core.tracks import Tracks
 from vivotrack.core.video import Video
 from vivotrack.tissue.log_ratio import LogRatio
 from vivotrack.tissue.log_ratio.features import Features, white_level
 from vivotrack.tissue.log_ratio.matching import Matcher
+from vivotrack.tissue.rows import Rows
 from vivotrack.tissue.scope import scope_mask
 
 _CARRIERS = 6
@@ -38,18 +39,19 @@ def follow_points(
         seeds = pd.DataFrame({"track_id": np.arange(len(x)), "frame": 0, "x": x, "y": y})
         if seeds.empty:
             return Tracks(seeds, video.calibration, field, notes=(_NO_KEYPOINTS,))
-    waiting, rows = dict(tuple(seeds.groupby("frame"))), _Rows(seeds, len(video))
+    waiting, by_id = dict(tuple(seeds.groupby("frame"))), seeds.sort_values("track_id")
+    rows = Rows(by_id.track_id.to_numpy(), by_id.frame.to_numpy(), len(video), matched="bool")
     groups: list[_Riders] = []
     described = mapped_ahead(lambda frame: Features(frame.pixels, white, method), video.frames(first, grey=True))
     with closing(described):
         for number, features in enumerate(described, first):
             for group in groups:
-                rows.put(number, group.step(features))
+                rows.put(frame=number, **group.step(features))
             if number in waiting:
                 groups.append(_Riders(method, waiting[number], features, field))
-                rows.put(number, groups[-1].locate(features))
+                rows.put(frame=number, **groups[-1].locate(features))
             progress("Tracking points", number - first + 1, len(video) - first)
-    return Tracks(pd.DataFrame(rows.columns, copy=False), video.calibration, field)
+    return Tracks(rows.table(), video.calibration, field)
 
 
 def choose_keypoints(features: Features, region: Region | None, method: LogRatio) -> Array:
@@ -61,21 +63,6 @@ def choose_keypoints(features: Features, region: Region | None, method: LogRatio
         usable &= region.contains(features.places)
     strongest = np.argsort(-np.abs(features.responses), kind="stable")
     return strongest[usable[strongest]][: method.points]
-
-
-class _Rows:
-    """The results, from each seed's frame to the last. They are laid out in order, as sorting would copy them twice."""
-
-    def __init__(self, seeds: pd.DataFrame, frame_count: int) -> None:
-        self._ids, first_frames = seeds.sort_values("track_id")[["track_id", "frame"]].to_numpy().T.copy()
-        stops = np.cumsum(frame_count - first_frames)
-        self._rows_of_frame_0 = stops - frame_count
-        self.columns = {name: np.empty(stops[-1], kind) for name, kind in (COLUMN_TYPES | {"matched": "bool"}).items()}
-
-    def put(self, number: int, found: dict[str, Array]) -> None:
-        rows = self._rows_of_frame_0[np.searchsorted(self._ids, found["track_id"])] + number
-        for name, values in (found | {"frame": np.array(number)}).items():
-            self.columns[name][rows] = values
 
 
 class _Riders:
