@@ -13,7 +13,7 @@ from vivotrack import InputError, Tracks
 from vivotrack.analysis import reopen, save
 from vivotrack.batch import read_sheet, run_study
 from vivotrack.batch.receipt import Receipt
-from vivotrack.cells.residual import Residual
+from vivotrack.cells.automatic import Automatic
 from vivotrack.core.field import FieldOfView
 from vivotrack.editing import delete_track
 from vivotrack.formats import read_table
@@ -47,7 +47,7 @@ class Lab:
 @pytest.fixture
 def lab(tmp_path, monkeypatch):
     lab = Lab(tmp_path / "lab")
-    monkeypatch.setattr(Residual, "track", lab.track)
+    monkeypatch.setattr(Automatic, "track", lab.track)
     return lab
 
 
@@ -170,7 +170,7 @@ def test_an_interrupted_study_goes_on_where_it_stopped(lab, monkeypatch):
 
     both = "a.tif,WT,m1,1", "b.tif,KO,m2,1"
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Residual, "track", track_one)
+        patch.setattr(Automatic, "track", track_one)
         lab.run(*both)
     assert len(list((lab.folder / "study/videos").iterdir())) == 1
     assert lab.run(*both).actions == ["kept", "tracked"]

@@ -1,32 +1,32 @@
-"""The default cell tracker's hand-written arithmetic, against plain NumPy."""
+"""The residual tracker's hand-written arithmetic, against plain NumPy."""
 
+import numba
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.lib.stride_tricks import sliding_window_view
 
-from vivotrack.cells.residual.convolution import convolve
+from vivotrack.cells.residual.fitting import _correlate, scratch
 from vivotrack.cells.residual.placement import _steadied
 from vivotrack.cells.residual.strip import Strip
+from vivotrack.cells.residual.templates import HEIGHT, WIDTH
 from vivotrack.cells.residual.whitening import whiten
 
 SEEDS = st.integers(0, 1000)
 
 
-@given(SEEDS, st.integers(13, 20), st.integers(13, 80))
-def test_the_convolution_is_right_at_any_width(seed, height, width):
-    rng, layers, channels = np.random.default_rng(seed), np.array([(1, 1), (2, 1), (1, 2)]), [2, 16, 8, 24]
-    weights = tuple(rng.standard_normal((3, 3, *channels[i : i + 2]), np.float32) for i in range(3))
-    biases = tuple(rng.standard_normal(count, np.float32) for count in channels[1:])
-    pictures = rng.standard_normal((2, 2, height, width), np.float32)
-    expected = np.moveaxis(pictures, 1, -1)
-    for weight, bias, (stride, dilation) in zip(weights, biases, layers, strict=True):
-        windows = sliding_window_view(expected, (2 * dilation + 1,) * 2, (1, 2))
-        taps = windows[:, ::stride, ::stride, :, ::dilation, ::dilation]
-        expected = np.maximum(np.einsum("nyxcij,ijco->nyxo", taps, weight) + bias, 0)
-    found = np.empty(expected.shape, np.float32)
-    convolve(pictures, weights, biases, layers, found)
-    np.testing.assert_allclose(found, expected, atol=1e-2)
+@numba.njit
+def correlate(*arguments):
+    _correlate(*arguments)
+
+
+@given(SEEDS, st.integers(1, 9), st.integers(1, 30))
+def test_a_template_is_correlated_rightly_over_any_block(seed, rows, columns):
+    rng, found = np.random.default_rng(seed), np.empty(rows * columns, np.float32)
+    image, template = rng.standard_normal((60, 90), np.float32), rng.standard_normal((HEIGHT, WIDTH), np.float32)
+    correlate(image, (HEIGHT, WIDTH), (rows, columns), template.ravel(), scratch(), found)
+    windows = sliding_window_view(image, template.shape)[HEIGHT // 2 :, WIDTH // 2 :][:rows, :columns]
+    np.testing.assert_allclose(found, np.einsum("yxij,ij->yx", windows, template).ravel(), atol=1e-3)
 
 
 @given(SEEDS, st.integers(3, 40))
@@ -34,7 +34,7 @@ def test_the_smoother_solves_its_equations(seed, count):
     values, weights = np.random.default_rng(seed).uniform(0.01, 10, (2, count))
     bends = np.diff(np.eye(count), 2, axis=0)
     expected = np.linalg.solve(np.diag(weights) + bends.T @ bends, weights * values)
-    np.testing.assert_allclose(_steadied(weights * values, weights.copy()), expected, atol=1e-8)
+    np.testing.assert_allclose(_steadied(values, weights), expected, atol=1e-8)
 
 
 @given(st.floats(-3, 3))

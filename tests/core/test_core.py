@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 from vivotrack import InputError, Region, Tracks
 from vivotrack.cells.methods import METHODS
 from vivotrack.core.calibration import Calibration
-from vivotrack.core.chains import chains
 from vivotrack.core.field import FieldOfView
 from vivotrack.core.limits import MAX_SEEDS
 from vivotrack.core.planes import shrunk, sorted_by_pixel
@@ -92,7 +91,7 @@ def test_a_rectangle_holds_just_its_own_pixels(left, top, width, height):
     ("method", "settings", "cause"),
     [
         (Anchored(), {}, "no method anchored for this job"),
-        ("nonesuch", {}, "choose from residual"),
+        ("nonesuch", {}, "choose from automatic, residual"),
         (None, {"colour": 1}, "no setting colour"),
         (None, {"cell_diameter_um": -1}, "cell_diameter_um cannot be -1"),
     ],
@@ -128,7 +127,3 @@ def test_shrinking_averages_whole_blocks(dtype, channels, across, down):
 def test_pictures_are_sorted_pixel_by_pixel(count):
     planes = np.random.default_rng(count).choice([0, 1, 2.5, -7, np.inf], (count, 9, 31))
     np.testing.assert_array_equal(sorted_by_pixel(planes), np.sort(planes, axis=0))
-
-
-def test_chains_take_the_best_links_and_never_fork_or_merge():
-    assert chains(5, [(0, 2), (0, 1), (1, 2), (2, 4), (1, 3)]) == [[0, 2, 4], [1, 3]]

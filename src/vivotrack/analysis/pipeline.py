@@ -18,6 +18,7 @@ from vivotrack.analysis.run import Run
 from vivotrack.core.errors import InputError, InputWarning
 from vivotrack.core.field import FieldOfView
 from vivotrack.core.progress import Progress, ignore_progress
+from vivotrack.core.provenance import CELL_TYPE_FILE
 from vivotrack.core.tracks import Tracks
 from vivotrack.core.video import Video
 from vivotrack.formats import write_folder, write_table
@@ -156,6 +157,8 @@ def _write(
         write_table(table, draft / name)
     (draft / "summary.json").write_text(json.dumps(measures.summary(), indent=2, allow_nan=False) + "\n")
     (draft / RECORD).write_text(record_text(run, tracks, folder.expanduser()))
+    if tracks.provenance and (cell_type := tracks.provenance.cell_type):
+        (draft / CELL_TYPE_FILE).write_text(cell_type.model_dump_json(indent=2) + "\n")
     title = video.name if video is not None else run.imported_from or (run.video or folder).name
     is_corrected = (draft / AUTOMATIC).exists() or EDITED_IN_PLACE in tracks.notes
     subject = Subject(

@@ -28,6 +28,7 @@ def record_text(run: Run, tracks: Tracks, folder: Path) -> str:
         "vivotrack_version": __version__,
         **run.model_dump(mode="json"),
         "video_from_folder": video_from_folder,
+        "provenance": tracks.provenance and tracks.provenance.model_dump(),
         "calibration": tracks.calibration.model_dump(),
         "tracks_digest": tracks.digest() if tracks.unit == "px" else None,  # a scale given later would change it
     }

@@ -10,6 +10,7 @@ from pydantic import Field
 from vivotrack import cells, tissue
 from vivotrack.core.errors import InputError
 from vivotrack.core.method import Method
+from vivotrack.core.provenance import CellType
 from vivotrack.core.region import Region
 from vivotrack.core.settings import Settings, refuse_unknown
 from vivotrack.measures.definitions import DEFINITIONS, CellDefinitions, TissueDefinitions
@@ -79,6 +80,8 @@ class Run(Settings):
         settings, fields = settings or {}, type(METHODS[job].choose(method)).model_fields
         refuse_unknown(settings, {**fields, **DEFINITIONS[job].model_fields})
         tracker = METHODS[job].choose(method, **{name: settings[name] for name in settings if name in fields})
+        if seeds is not None and getattr(tracker, "examples", None) is not None:
+            raise InputError("seeds follow just those cells, and examples find all that are like them: give only one")
         given = tracker.model_dump(exclude_none=True) | dict(settings)
         run = cls(
             job=job,
@@ -97,6 +100,11 @@ class Run(Settings):
         """The same run with some of the measures' definitions changed."""
         definitions = DEFINITIONS[self.job](**self.definitions | dict(changes))
         return self.model_copy(update={"definitions": definitions.model_dump()})
+
+    def on_video(self, video: Path, cell_type: CellType | None) -> Self:
+        """The same run on a video that may be another one, to which marks do not apply but what they taught does."""
+        learnt = {"examples": cell_type.model_dump()} if cell_type else {}
+        return self.model_copy(update={"video": video, "method_settings": self.method_settings | learnt})
 
     def tracker(self) -> Method | None:
         """The method with its settings."""

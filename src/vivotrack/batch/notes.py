@@ -1,8 +1,10 @@
 """What a reader must know before trusting a study's numbers."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 from vivotrack.batch.tables import Design, Finished, Tables
+from vivotrack.core.provenance import CellType
 
 _MOST_NAMED = 5
 # These describe a vessel or an animal, and so are expected to differ from row to row.
@@ -20,8 +22,15 @@ def settings_used(finished: Sequence[Finished]) -> dict[str, list[object]]:
     used: dict[str, dict[object, None]] = {}
     for done in finished:
         for name, value in (done.row.run.method_settings | done.row.run.definitions).items():
-            used.setdefault(name, {})[tuple(value) if isinstance(value, list) else value] = None
+            used.setdefault(name, {})[_stated(name, value)] = None
     return {name: list(values) for name, values in used.items()}
+
+
+def _stated(name: str, value: Any) -> object:
+    """In a form that can be compared and shown."""
+    if value is None or name not in ("examples", "masks"):
+        return tuple(value) if isinstance(value, list) else value
+    return str(CellType(**value)) if isinstance(value, dict) else "each video's own"
 
 
 def study_notes(finished: Sequence[Finished], tables: Tables, design: Design | None) -> Iterator[str]:

@@ -90,7 +90,7 @@ def _receipt(run: Run, video: Fingerprint, result: Result, **history: Any) -> Re
         video=video,
         files=_files(result.folder),
         positions=read_tracks(result.folder).digest(),
-        method=result.run.method,
+        method=result.tracks.provenance.method if result.tracks.provenance else result.run.method,
         findings=Findings.of(result.measures),
         **history,
     )
@@ -102,7 +102,9 @@ def _is_as_left(receipt: Receipt, run: Run, folder: Path) -> bool:
 
 
 def _plan(run: Run) -> dict[str, Any]:
-    return run.model_dump(mode="json", exclude={"video"})
+    masks = run.method_settings.get("masks")
+    masks_dates = {"masks_dates": dates_of(Path(masks))} if masks and Path(masks).exists() else {}
+    return run.model_dump(mode="json", exclude={"video"}) | masks_dates
 
 
 def _tracking(plan: dict[str, Any]) -> dict[str, Any]:

@@ -23,6 +23,7 @@ from vivotrack.video import VideoOptions
 from vivotrack.video.readers import VIDEO_ENDINGS
 
 MAX_ROWS, MAX_GROUPS = 10_000, 50
+_PATH_SETTINGS = ("examples", "masks")
 # A bare comma is a decimal one, unless there is a decimal point too.
 _TWO_SIZES = r"^(?:[\d.,]+\s*[xX\u00d7;]\s*[\d.,]+|(?=.*\.)[\d.]+\s*,\s*[\d.]+)$"
 
@@ -50,6 +51,15 @@ def read_sheet(
     path = Path(path).expanduser().absolute()
     plan = partial(Run.plan, job, video_options=video_options, method=method, settings=settings, overlay=overlay)
     common = plan(None)
+    if isinstance(common.method_settings.get("examples"), list) or common.method_settings.get("masks"):
+        raise InputError(
+            "marked examples and masks belong to one video: list them in the sheet's columns examples and masks, or "
+            "run vivotrack cells with the examples first and give its results folder"
+        )
+    # A file of examples is read once, and not for each row.
+    plan = partial(
+        plan, settings={name: common.method_settings.get(name, value) for name, value in (settings or {}).items()}
+    )
     if path.suffix.lower() in VIDEO_ENDINGS and path.is_file():
         raise InputError(f"{path.name} is a video, not a sheet: give its folder, or use vivotrack {job}")
     sheet = _read_folder(path, plan) if path.is_dir() else _SheetReader(path, plan, Columns.of(common)).read()
@@ -181,6 +191,7 @@ class _SheetReader:
         options |= {name: tuple(map(cells.get, ends)) for name, ends in SPANS.items() if cells.keys() & ends}
         settings = dict(self.plan.keywords["settings"] or {})
         settings |= {name: cells[name] for name in self.columns.settings if name in cells}
+        settings |= {name: self._beside(_tidy_path(cells[name])) for name in _PATH_SETTINGS if name in cells}
         region = seeds = None
         problem_count = len(self.problems)
         with self._checking(line, "a region"):
@@ -190,7 +201,7 @@ class _SheetReader:
         with self._checking(line, "a value"):
             VideoOptions(**options)
         with self._checking(line, "a value"):
-            self.plan(None, settings=settings)
+            self.plan(None, settings=settings, seeds=seeds)
         if len(self.problems) > problem_count or not cells.keys() >= {*REQUIRED}:
             return None
         run = self.plan(video, video_options=options, settings=settings, region=region, seeds=seeds)

@@ -29,6 +29,9 @@ def batch(
     assay: AssayOptions,
     job: Annotated[Literal["cells", "tissue"], Option(case_sensitive=False, help="What to track.")] = "cells",
     method: Annotated[str | None, Option(metavar="NAME", help="The tracker; `vivotrack settings` lists them.")] = None,
+    examples: Annotated[
+        Path | None, Option(metavar="RESULTS", help="Follow cells like those of a run that was given --examples.")
+    ] = None,
     species: Species = None,
     changes: Changes = None,
     overlay: Overlay = False,
@@ -52,7 +55,7 @@ def batch(
 
     if scheduler and workers:
         raise InputError("--workers counts processes on this computer: leave it out with --scheduler")
-    settings = settings_from(changes, species=species, **assay.settings())
+    settings = settings_from(changes, species=species, examples=examples, **assay.settings())
     try:
         rows = read_sheet(sheet, job, options.keywords(), method=method, settings=settings, overlay=overlay)
     except SheetError as error:

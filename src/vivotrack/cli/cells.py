@@ -1,6 +1,11 @@
 """vivotrack cells."""
 
-from vivotrack.cli.choices import AssayOptions, Changes, Overlay, TargetOptions, settings_from
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from vivotrack.cli.choices import AssayOptions, Changes, Examples, Overlay, TargetOptions, settings_from
 from vivotrack.cli.options import Output, Overwrite, ReadingOptions, VideoPath
 from vivotrack.cli.outcome import analyse_and_show
 
@@ -11,6 +16,11 @@ def cells(
     targets: TargetOptions,
     options: ReadingOptions,
     assay: AssayOptions,
+    examples: Examples = None,
+    masks: Annotated[
+        Path | None,
+        Option(metavar="PATH", help="Link these label images, from Cellpose, StarDist or ilastik: a TIFF or a folder."),
+    ] = None,
     changes: Changes = None,
     overlay: Overlay = False,
     overwrite: Overwrite = False,
@@ -21,6 +31,6 @@ def cells(
     """
     from vivotrack.analysis import Run
 
-    settings = settings_from(changes, **assay.settings())
+    settings = settings_from(changes, examples=examples, masks=masks, **assay.settings())
     run = Run.plan("cells", video, options.keywords(), settings=settings, overlay=overlay, **targets.keywords())
     analyse_and_show(run, output, overwrite)

@@ -21,6 +21,14 @@ Changes = Annotated[
     list[str] | None,
     Option("--set", metavar="NAME=VALUE", help="Change any setting that `vivotrack settings` lists. Repeatable."),
 ]
+Examples = Annotated[
+    Path | None,
+    Option(
+        metavar="FILE",
+        help="Follow only cells like these: a table of frame, x, y with every wanted cell in the frames that it names, "
+        "or the results folder of a run that had one.",
+    ),
+]
 Species = Annotated[str | None, Option(metavar="human|mouse", help="Whose heart and breathing rates to look for.")]
 
 
@@ -61,7 +69,7 @@ class TargetOptions:
 class AssayOptions:
     """The settings of the leukocyte assay that are common enough to have options of their own."""
 
-    cell_diameter: Annotated[float | None, Option(metavar="UM", help="A cell's diameter; 7 by default.")] = None
+    cell_diameter: Annotated[float | None, Option(metavar="UM", help="A cell's diameter; measured by default.")] = None
     adhesion: Annotated[
         float | None, Option(metavar="S", help="How long an adherent cell is still; 30 by default.")
     ] = None

@@ -19,8 +19,11 @@ def repeat(
 ) -> None:
     """Track and measure again, from the record of a run."""
     from vivotrack.analysis import read_run
+    from vivotrack.core.provenance import CELL_TYPE_FILE
+    from vivotrack.formats.examples import read_cell_type
 
     run = read_run(results)
     if video is not None:
-        run = run.model_copy(update={"video": video.expanduser().absolute()})
+        learnt = results.expanduser() / CELL_TYPE_FILE
+        run = run.on_video(video.expanduser().absolute(), read_cell_type(learnt) if learnt.is_file() else None)
     analyse_and_show(run, output, overwrite)

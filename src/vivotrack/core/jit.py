@@ -1,7 +1,6 @@
 """How hot loops are compiled.
 
-numba's cache notices edits to a kernel's own file only, so a kernel calls helpers from its own file alone. The one
-exception is `cells.residual.tiles`: after editing that, delete the `__pycache__` beside it.
+numba's cache notices edits to a kernel's own file only, so a kernel calls helpers from its own file alone.
 """
 
 import logging

@@ -10,6 +10,7 @@ import pandas as pd
 from vivotrack.core.calibration import Calibration
 from vivotrack.core.errors import InputError
 from vivotrack.core.field import FieldOfView
+from vivotrack.core.provenance import Provenance
 
 KEY = ["track_id", "frame"]
 COLUMN_TYPES = {
@@ -43,6 +44,8 @@ class Tracks:
         Of `x` and `y`. Only imported tracks with no scale to be had are in micrometres.
     notes
         Sentences that the user should read beside the result, such as that the cell size was estimated.
+    provenance
+        What a tracker of cells decided for itself. None for imported tracks and for tissue.
     """
 
     table: pd.DataFrame
@@ -51,6 +54,7 @@ class Tracks:
     outlines: pd.DataFrame | None = None
     unit: Literal["px", "um"] = "px"
     notes: tuple[str, ...] = ()
+    provenance: Provenance | None = None
 
     def __post_init__(self) -> None:
         table = _checked(self.table)

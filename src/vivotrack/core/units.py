@@ -2,6 +2,8 @@
 
 from math import isfinite
 
+LEUKOCYTE_DIAMETER_UM = 7.0  # the customary figure
+
 _MICROMETRES = {
     **dict.fromkeys(["nm", "nanometer", "nanometre"], 1e-3),
     **dict.fromkeys(["um", "μm", "\\u00b5m", "micron", "micrometer", "micrometre"], 1.0),

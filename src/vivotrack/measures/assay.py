@@ -49,6 +49,7 @@ class Site:
         tracks: Tracks,
         recording: Recording,
         definitions: CellDefinitions,
+        cell_diameter: float,
         axis: Axis,
         has_flow: bool,
         outline: Region | None,
@@ -61,9 +62,7 @@ class Site:
         if math.isnan(diameter) and outline is not None:
             area_mm2 = outline.area_px2 * math.prod(recording.pixel) / flow.UM2_PER_MM2
         mean = (definitions.centreline_velocity_um_s or math.nan) / definitions.centreline_to_mean_ratio
-        critical = (
-            math.nan if recording.no_scale else flow.critical_velocity(mean, diameter, definitions.cell_diameter_um)
-        )
+        critical = math.nan if recording.no_scale else flow.critical_velocity(mean, diameter, cell_diameter)
         fastest = definitions.fastest_rolling_um_s if math.isnan(critical) else critical
         is_calibrated = not (recording.no_scale or recording.no_rate)
         return cls(has_flow, diameter, length, area_mm2, mean, critical, fastest if is_calibrated else math.inf)

@@ -7,16 +7,17 @@ import pandas as pd
 
 from vivotrack.core.arrays import Array
 from vivotrack.core.region import Region
+from vivotrack.core.runs import run_starts
 from vivotrack.core.tracks import Tracks
 from vivotrack.measures import stillness
 from vivotrack.measures.assay import Site, summarise
 from vivotrack.measures.axis import Axis
 from vivotrack.measures.definitions import CellDefinitions
-from vivotrack.measures.joining import join_pieces
+from vivotrack.measures.imported import joined
 from vivotrack.measures.recording import Recording
 from vivotrack.measures.result import Measures
 from vivotrack.measures.rules import Rules
-from vivotrack.measures.sightings import Sightings, ratio, run_starts
+from vivotrack.measures.sightings import Sightings, ratio
 
 LEAST_MOVE_DIAMETERS = 0.1
 # The length of the cells' mean direction, from 0 for random to 1 for parallel, that shows a flow.
@@ -75,7 +76,7 @@ def measure_cells(tracks: Tracks, definitions: CellDefinitions | None = None) ->
     rules = Rules.of(definitions, recording, tracks)
     pixels, region = _on_tissue(tracks), tracks.field and tracks.field.region
     pieces = Sightings.of(tracks, recording, pixels, not region or region.contains(pixels))
-    cells, members = join_pieces(pieces, rules, _begun_by_hand(tracks.table))
+    cells, members = joined(pieces, rules, recording.interval, _begun_by_hand(tracks.table))
 
     jitter = stillness.jitter(cells)
     bins, bin_rows = stillness.averaged(cells, rules)
@@ -84,7 +85,7 @@ def measure_cells(tracks: Tracks, definitions: CellDefinitions | None = None) ->
         arrested[:] = np.nan
     moves = _moves(cells, bins, jitter, rules)
     axis, has_flow = _find_axis(tracks, recording, cells, moves & np.isnan(arrested), rules)
-    site = Site.of(tracks, recording, definitions, axis, has_flow, _outline(tracks))
+    site = Site.of(tracks, recording, definitions, rules.diameter, axis, has_flow, _outline(tracks))
 
     start, end = (axis.coordinates(cells.position[rows]) for rows in (cells.first, cells.last))
     advance = axis.advance(start, end)
@@ -195,8 +196,8 @@ def _find_axis(
 
 def _notes(tracks: Tracks, members: dict[int, list[int]]) -> list[str]:
     notes = []
-    if joined := sum(len(ids) > 1 for ids in members.values()):
-        notes.append(f"Broken tracks were joined for {joined} of {len(members)} cells; cells.csv lists them.")
+    if mended := sum(len(ids) > 1 for ids in members.values()):
+        notes.append(f"Broken tracks were joined for {mended} of {len(members)} cells; cells.csv lists them.")
     if members and "x_tissue" not in tracks.table:
         notes.append("The frames were not registered, so any drift of the tissue is part of the cells' motion.")
     if members and tracks.field is None:

@@ -19,7 +19,9 @@ _LEAST_IN_FULL = 50
 class CellDefinitions(Settings):
     """What counts as flowing, rolling, stationary and adherent."""
 
-    cell_diameter_um: float = Field(7.0, gt=0, description="A cell that stays within one diameter is still.")
+    cell_diameter_um: float | None = Field(
+        None, gt=0, description="A cell that stays within one diameter is still. By default the tracker's, or else 7."
+    )
     cell_diameter_px: float | None = Field(
         None, gt=0, description="The same, where the pixel size is unknown. By default it comes from the tracks."
     )
@@ -40,7 +42,7 @@ class CellDefinitions(Settings):
         0.2, gt=0, lt=1, description="A rolling cell pauses when it falls below this share of its own velocity."
     )
     join_gap_s: float = Field(
-        1.5, ge=0, description="Pieces of one cell's track are joined across gaps up to this long; 0 joins none."
+        1.5, ge=0, description="Imported tracks of one cell are joined across gaps up to this long; 0 joins none."
     )
     arrest_gap_s: float = Field(10.0, ge=0, description="The same, for a still cell found again in the same place.")
     all_cells_tracked: bool | None = Field(

@@ -5,13 +5,14 @@ from typing import Self
 
 import numpy as np
 
+from vivotrack.core.clock import NOMINAL_FPS
 from vivotrack.core.tracks import Tracks
+from vivotrack.core.units import LEUKOCYTE_DIAMETER_UM
 from vivotrack.measures.definitions import CellDefinitions
 from vivotrack.measures.recording import Recording
 
-# Stand-ins that set thresholds in uncalibrated clips. No reported value is ever scaled by them.
-FRAMES_PER_RULE_SECOND = 30
-FALLBACK_DIAMETER_PX = 20.0
+FALLBACK_DIAMETER_PX = 20.0  # sets thresholds in uncalibrated clips; no reported value is ever scaled by it
+_USUAL = ("customary", "assumed")
 
 
 @dataclass(frozen=True)
@@ -31,25 +32,32 @@ class Rules:
 
     @classmethod
     def of(cls, definitions: CellDefinitions, recording: Recording, tracks: Tracks) -> Self:
-        second, diameter, notes = 1.0, definitions.cell_diameter_um, []
+        second, notes, provenance = 1.0, [], tracks.provenance
+        tracked_px = provenance and provenance.cell_diameter_px
+        diameter = diameter_um = definitions.cell_diameter_um or LEUKOCYTE_DIAMETER_UM
         if recording.no_rate:
-            second = FRAMES_PER_RULE_SECOND
+            second = NOMINAL_FPS
             notes.append(f"In the rules that class cells and join tracks, {second} frames stand for one second.")
         if recording.no_scale:
-            known = definitions.cell_diameter_px or _tracked_diameter_px(tracks)
+            known = definitions.cell_diameter_px or tracked_px or _tracked_diameter_px(tracks)
             diameter = known or FALLBACK_DIAMETER_PX
             if not known:
                 notes.append(f"The rules take a cell to be {diameter:g} px across (the setting cell_diameter_px).")
+        elif (
+            provenance and tracked_px and not definitions.cell_diameter_um and provenance.diameter_source not in _USUAL
+        ):
+            diameter = diameter_um = tracked_px * float(np.sqrt(np.prod(recording.pixel)))
+        join_gap_s = 0.0 if provenance else definitions.join_gap_s  # our own trackers have linked theirs already
         return cls(
             second=second,
             diameter=diameter,
             adhesion=definitions.adhesion_s * second,
-            slowest_rolling=definitions.slowest_rolling_um_s * diameter / definitions.cell_diameter_um / second,
+            slowest_rolling=definitions.slowest_rolling_um_s * diameter / diameter_um / second,
             shortest_track=min(definitions.shortest_track_s * second, recording.duration / 2),
             shortest_pause=max(definitions.shortest_pause_s * second, 2 * recording.interval),
             pause_velocity_ratio=definitions.pause_velocity_ratio,
-            join_gap=definitions.join_gap_s * second,
-            arrest_gap=definitions.arrest_gap_s * second if definitions.join_gap_s else 0.0,
+            join_gap=join_gap_s * second,
+            arrest_gap=definitions.arrest_gap_s * second if join_gap_s else 0.0,
             notes=tuple(notes),
         )
 

@@ -3,8 +3,9 @@
 import numpy as np
 
 from vivotrack.core.arrays import Array
+from vivotrack.core.runs import run_starts
 from vivotrack.measures.rules import Rules
-from vivotrack.measures.sightings import Sightings, ratio, run_starts
+from vivotrack.measures.sightings import Sightings, ratio
 
 BINS_PER_ADHESION = 60
 SEEN_SHARE = 0.5  # of an arrest, at least

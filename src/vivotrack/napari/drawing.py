@@ -47,7 +47,8 @@ def markers(session: Session, frame: int) -> list[Marker]:
         for one, track, row in present
     ]
     seeds = [Marker(x, y, "cross", SEED) for x, y, clicked_in in session.state.seeds if clicked_in == frame]
-    return found + seeds + [Marker(x, y, "square", REGION) for x, y in session.sketch]
+    examples = [Marker(x, y, "diamond", SEED) for x, y, marked_in in session.state.examples if marked_in == frame]
+    return found + seeds + examples + [Marker(x, y, "square", REGION) for x, y in session.sketch]
 
 
 def segments(session: Session, frame: int) -> tuple[Array, Array]:

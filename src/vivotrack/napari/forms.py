@@ -30,18 +30,19 @@ class Form(QWidget, Generic[Model]):
         if not self.editors or type(settings) is not type(self.shown):
             self._lay_out(type(settings).model_fields)
         self.shown = settings
-        for name, value in settings:
-            _show(self.editors[name], value)
+        for name, editor in self.editors.items():
+            _show(editor, getattr(settings, name))
 
     def settings(self) -> Model:
         """What the form holds. A box left empty means the default."""
         values = {name: _value_of(editor) for name, editor in self.editors.items()}
+        values = dict(self.shown) | values  # what has no row is kept
         return type(self.shown)(**{name: value for name, value in values.items() if value != ""})
 
     def _lay_out(self, fields: dict[str, FieldInfo]) -> None:
         while self._rows.rowCount():
             self._rows.removeRow(0)
-        self.editors = {name: self._editor(field) for name, field in fields.items()}
+        self.editors = {name: self._editor(field) for name, field in fields.items() if field.repr}
         for name, editor in self.editors.items():
             self._rows.addRow(name.replace("_", " "), editor)
             for part in (editor, self._rows.labelForField(editor)):

@@ -19,6 +19,7 @@ from vivotrack.measures.definitions import DEFINITIONS
 from vivotrack.measures.result import Measures
 from vivotrack.napari.controls import Page, plain_label
 from vivotrack.napari.forms import Form
+from vivotrack.napari.state import State
 from vivotrack.napari.table import TrackTable
 from vivotrack.napari.workbench import Workbench
 
@@ -57,8 +58,11 @@ class TrackPage(Page):
         self._add_folded("Method's settings", self.settings)
         self.add_row(
             self.tool_button("Click targets", "Follow only the targets that you click.", "seed"),
+            self.tool_button("Mark examples", "Mark every wanted cell in a frame, to follow all like them.", "example"),
+        )
+        self.add_row(
             self.tool_button("Draw region", "Look for targets only here.", "region"),
-            self.button("Clear", "Take away the clicks and the region.", bench.tools.clear_marks),
+            self.button("Clear", "Take away the clicks, the examples and the region.", bench.tools.clear_marks),
         )
         self.plan = plain_label()
         self.column.addWidget(self.plan)
@@ -75,10 +79,7 @@ class TrackPage(Page):
         if not self.bench.is_open:
             return
         state = self.bench.session.state
-        everything = f"With no clicks, every target {'in the region' if state.region else 'that is found'} is followed."
-        self.plan.setText(
-            f"Targets clicked: {len(state.seeds)}. Only these are followed." if state.seeds else everything
-        )
+        self.plan.setText(_plan_of(state))
         if state.run is self._shown_run:
             return
         self._shown_run, calibration, options = state.run, state.draft.blank.calibration, state.run.video_options
@@ -201,6 +202,17 @@ class MeasurePage(Page):
     def _redefine(self) -> None:
         state = self.bench.session.state
         self.bench.change(replace(state, run=state.run.redefined(self.definitions.settings().model_dump())))
+
+
+def _plan_of(state: State) -> str:
+    """What the next tracking will follow."""
+    if state.seeds:
+        return f"Targets clicked: {len(state.seeds)}. Only these are followed."
+    if state.examples:
+        return f"Examples marked: {len(state.examples)}. Every cell like them is followed."
+    if state.cell_type:
+        return f"Every cell of the type {state.cell_type} is followed."
+    return f"With no clicks, every target {'in the region' if state.region else 'that is found'} is followed."
 
 
 def _listed(measures: Measures, keys: Iterable[str]) -> str:

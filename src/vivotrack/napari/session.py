@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,6 +11,7 @@ import numpy as np
 from vivotrack import analysis
 from vivotrack.core.errors import InputError, InputWarning
 from vivotrack.core.field import FieldOfView
+from vivotrack.core.provenance import CellType
 from vivotrack.editing import Draft
 from vivotrack.formats.tracks.folder import holds_results
 from vivotrack.napari.state import State
@@ -45,7 +47,10 @@ class Session:
             return cls(path, State.untracked(_first_choice_opened(path, dict(options or {}))))
         found = analysis.reopen(path, video=video, video_options=options)
         automatic = None if found.automatic is None else Draft.of(found.automatic)
-        return cls(path, State(found.run, found.video, Draft.of(found.tracks), automatic, region=found.run.region))
+        state = State(found.run, found.video, Draft.of(found.tracks), automatic, region=found.run.region)
+        if isinstance(examples := getattr(found.run.tracker(), "examples", None), CellType):
+            return cls(path, replace(state, cell_type=examples))
+        return cls(path, replace(state, examples=tuple((x, y, int(frame)) for x, y, frame in examples or ())))
 
     def __deepcopy__(self, memo: object) -> None:
         """A layer that the user duplicates, with its metadata, belongs to no session."""

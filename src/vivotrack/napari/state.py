@@ -14,6 +14,7 @@ from vivotrack.core.errors import InputError
 from vivotrack.core.field import FieldOfView
 from vivotrack.core.method import Method
 from vivotrack.core.progress import Progress
+from vivotrack.core.provenance import CellType
 from vivotrack.core.region import Region
 from vivotrack.core.seeds import checked_seeds
 from vivotrack.core.tracks import Tracks
@@ -33,8 +34,10 @@ class State:
         None for results whose video cannot be found.
     automatic
         The tracks before the first correction, or None while there has been none.
-    seeds, region
+    seeds, examples, region
         What the user has marked for the next tracking.
+    cell_type
+        What the opened result had from another video's examples. It holds until it is cleared or others are marked.
     """
 
     run: Run
@@ -42,6 +45,8 @@ class State:
     draft: Draft
     automatic: Draft | None = None
     seeds: tuple[Seed, ...] = ()
+    examples: tuple[Seed, ...] = ()
+    cell_type: CellType | None = None
     region: Region | None = None
 
     @classmethod
@@ -76,6 +81,10 @@ class State:
         """Follow the seeds, or find the targets. The definitions that the user has changed carry over."""
         video = self.video_for("tracking")
         seeds = pd.DataFrame(self.seeds, columns=["x", "y", "frame"]) if self.seeds else None
+        if "examples" in type(method).model_fields:
+            method = METHODS[job].choose(method, examples=self.examples or self.cell_type)
+        elif self.examples:
+            raise InputError(f"the method {method.name} takes no examples: choose another, or press Clear")
         run = Run.plan(job, video.path, video.options, method=method, seeds=seeds, region=self.region)
         if job == self.run.job:
             definitions = type(run.measure_definitions())(**self.run.definitions).model_dump(exclude_defaults=True)
@@ -112,6 +121,6 @@ class State:
     def _follow(self, seed: Seed, progress: Progress) -> Tracks:
         method = self.run.tracker() or METHODS[self.run.job].choose()
         found = method.run(self.video_for("tracking"), [seed], None, progress)
-        if not len(found):
+        if found.table.visible.sum() == 0:
             raise InputError("nothing could be followed from there: click nearer the middle of the target")
         return found

@@ -14,6 +14,7 @@ from vivotrack.core.errors import InputError
 from vivotrack.core.region import Region
 from vivotrack.core.tracks import Tracks
 from vivotrack.napari import dialogs
+from vivotrack.napari.state import Seed
 
 if TYPE_CHECKING:
     from vivotrack.napari.workbench import Workbench
@@ -25,6 +26,7 @@ LEFT_BUTTON = 1
 HINTS = {
     "select": "",
     "seed": "Click each target, in any frame. Click a mark again to take it away.",
+    "example": "Click every wanted cell in this frame, and in a few more if it has under twenty.",
     "region": "Click the region's corners, then the first corner again.",
     "scale": "Click both ends of something whose length you know.",
     "join": "Go to a frame that shows the other track, and click it there or in the table.",
@@ -41,6 +43,7 @@ class Tools:
         self._on_click = {
             "select": self._select,
             "seed": self._seed,
+            "example": self._example,
             "region": self._region,
             "scale": self._scale,
             "join": self._join,
@@ -89,7 +92,7 @@ class Tools:
         self.bench.change_slowly(work, f"Followed track {track_id} again from frame {frame}.")
 
     def clear_marks(self) -> None:
-        self.bench.change(replace(self.bench.session.state, seeds=(), region=None))
+        self.bench.change(replace(self.bench.session.state, seeds=(), examples=(), cell_type=None, region=None))
 
     def _on_press(self, viewer: Any, event: Any) -> Iterator[None]:
         start, place, button = np.array(event.pos), event.position, event.button
@@ -104,14 +107,24 @@ class Tools:
         self.bench.refresh()
 
     def _seed(self, x: float, y: float) -> None:
-        canvas, state = self.bench.canvas, self.bench.session.state
-        kept = [
-            seed
-            for seed in state.seeds
-            if seed[2] != canvas.frame or np.hypot(seed[0] - x, seed[1] - y) > canvas.marker_px / 2
-        ]
-        seeds = kept if len(kept) < len(state.seeds) else [*kept, self._seed_at(x, y)]
-        self.bench.change(replace(state, seeds=tuple(seeds)), HINTS["seed"])
+        state = self.bench.session.state
+        self.bench.change(
+            replace(state, seeds=self._toggled(state.seeds, x, y), examples=(), cell_type=None), HINTS["seed"]
+        )
+
+    def _example(self, x: float, y: float) -> None:
+        state = self.bench.session.state
+        self.bench.change(replace(state, examples=self._toggled(state.examples, x, y), seeds=()), HINTS["example"])
+
+    def _toggled(self, marks: tuple[Seed, ...], x: float, y: float) -> tuple[Seed, ...]:
+        """Without the mark under the click or, if there is none, with a new one."""
+        canvas = self.bench.canvas
+        kept = tuple(
+            mark
+            for mark in marks
+            if mark[2] != canvas.frame or np.hypot(mark[0] - x, mark[1] - y) > canvas.marker_px / 2
+        )
+        return kept if len(kept) < len(marks) else (*kept, self._seed_at(x, y))
 
     def _region(self, x: float, y: float) -> None:
         session = self.bench.session
@@ -171,7 +184,7 @@ class Tools:
         self.choose("select")
         self.bench.change_slowly(partial(state.with_missed, seed), f"Added track {state.draft.free_id}.")
 
-    def _seed_at(self, x: float, y: float) -> tuple[float, float, int]:
+    def _seed_at(self, x: float, y: float) -> Seed:
         if not self.bench.session.field.contains(np.array([x, y])):
             raise InputError("that click lies outside the frame: click on the picture")
         return x, y, self.bench.canvas.frame

@@ -1,14 +1,38 @@
 """The Methods paragraph's sentences on the leukocyte assay. Each appears only if its measure was taken."""
 
+import math
 from collections.abc import Iterator
+from pathlib import Path
 
 from vivotrack.core.tracks import Tracks
 from vivotrack.measures.cells import CellMeasures
+
+_DIAMETER_SOURCES = {
+    "stated": "as stated by the user",
+    "measured": "as measured in the video",
+    "customary": "the customary figure, which the size measured in the video bore out",
+    "assumed": "since no cell showed its size",
+    "examples": "as the examples were",
+    "masks": "as measured in the label images",
+}
 
 
 def cell_methods(tracks: Tracks, measures: CellMeasures) -> list[str]:
     measured = {key for key, quantity in measures.quantities.items() if quantity.value is not None}
     return [*_motion(tracks, measures, measured), *_classes(measures, measured), *_blood_flow(measures, measured)]
+
+
+def how_cells_were_found(tracks: Tracks, masks: Path | None) -> Iterator[str]:
+    """For the trackers that work at the cells' own scale."""
+    if tracks.provenance is None or (diameter_px := tracks.provenance.cell_diameter_px) is None:
+        return
+    pixel_size_um = tracks.calibration.pixel_size_um
+    size = f"{diameter_px * math.prod(pixel_size_um) ** 0.5:.3g} µm" if pixel_size_um else f"{diameter_px:.3g} px"
+    if masks:
+        yield f"The detections were the label images in {masks.name}, and not vivotrack's own."
+    yield f"A typical cell was taken to be {size} across, {_DIAMETER_SOURCES[str(tracks.provenance.diameter_source)]}."
+    if tracks.provenance.cell_type:
+        yield f"Which cells count was {tracks.provenance.cell_type}, by logistic regression on their size and look."
 
 
 def _duration(time: float, measures: CellMeasures) -> str:

@@ -5,12 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from vivotrack import __version__
+from vivotrack.cells.methods import METHODS as CELL_METHODS
 from vivotrack.core.method import Method
 from vivotrack.core.settings import Settings
 from vivotrack.core.tracks import Tracks
 from vivotrack.measures.result import Measures
 from vivotrack.measures.review import worth_checking
 from vivotrack.report import colours
+from vivotrack.report.cell_methods import how_cells_were_found
 from vivotrack.report.page import write_page
 from vivotrack.report.player import player_data
 from vivotrack.report.plotting import Plot
@@ -102,8 +104,12 @@ def _provenance(targets: str, subject: Subject) -> list[str]:
     if method is None:
         sentences.append(f"Tracks were imported from {subject.imported_from or 'another program'}.")
     else:
-        changed = "".join(f", {name} = {value}" for name, value in method.model_dump(exclude_defaults=True).items())
-        sentences.append(f"{targets} were tracked {method.sentence} (method {method.name}{changed}).")
+        ran = CELL_METHODS.get(tracks.provenance.method, method) if tracks.provenance else method
+        chosen = "" if ran.name == method.name else ", chosen from the video"
+        changes = method.model_dump(exclude_defaults=True, exclude={"examples", "masks"})
+        changed = "".join(f", {name} = {value}" for name, value in changes.items())
+        sentences.append(f"{targets} were tracked {ran.sentence} (method {ran.name}{chosen}{changed}).")
+        sentences += how_cells_were_found(tracks, getattr(method, "masks", None))
     if "edited" in tracks.table and (edited := tracks.table.track_id[tracks.table.edited.eq(True)].nunique()):
         sentences.append(f"Of {len(tracks)} tracks, {edited} {'was' if edited == 1 else 'were'} corrected by hand.")
     elif subject.is_corrected:
@@ -112,4 +118,12 @@ def _provenance(targets: str, subject: Subject) -> list[str]:
 
 
 def _described(settings: Settings) -> list[tuple[str, Any, str | None]]:
-    return [(name, getattr(settings, name), field.description) for name, field in type(settings).model_fields.items()]
+    fields = type(settings).model_fields
+    return [(name, _briefly(name, value), fields[name].description) for name, value in settings]
+
+
+def _briefly(name: str, value: Any) -> Any:
+    """A report is passed on, so it holds no path."""
+    if isinstance(value, Path):
+        return value.name
+    return f"{len(value)} marked cells" if name == "examples" and isinstance(value, tuple) else value

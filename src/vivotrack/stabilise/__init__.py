@@ -1,1 +1,1 @@
-"""Register frames on the tissue."""
+"""Write video in which the tissue stands still."""

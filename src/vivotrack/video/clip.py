@@ -68,6 +68,8 @@ class Clip:
         What it was opened with.
     first_frame
         The file's number for the clip's frame 0.
+    stored_count
+        The file's number of frames, of which the clip may be a stretch.
     notes
         Sentences on anything that was read in a way the user might not expect.
     """
@@ -83,6 +85,7 @@ class Clip:
         self.calibration, times_s, notes = calibrate(metadata, self._source.count, options)
         self._numbers = self._chosen_frames(times_s)
         self.first_frame = first = self._numbers.start
+        self.stored_count = self._source.count
         self.times_s = None if times_s is None else times_s[first : self._numbers.stop] - times_s[first]
         if metadata.cut_off:
             notes.append(f"{self.name} is cut off after {self._source.count} frames.")

@@ -15,6 +15,7 @@ from vivotrack.cells.clicked.presence import Presence
 from vivotrack.cells.clicked.shifts import NO_SHIFT, Shift, with_shifts
 from vivotrack.core.field import FieldOfView
 from vivotrack.core.progress import Progress
+from vivotrack.core.provenance import Provenance
 from vivotrack.core.threads import ahead, in_parallel
 from vivotrack.core.tracks import Tracks
 from vivotrack.core.video import Frame, Video
@@ -53,7 +54,7 @@ def follow_clicks(method: ClickedMethod, video: Video, seeds: pd.DataFrame, prog
                 break
             progress("Tracking cells", frame.number - first, len(video) - first)
     progress("Tracking cells", len(video) - first, len(video) - first)
-    return _tracks(cells, video, field)
+    return _tracks(cells, video, field, Provenance(method=method.name))
 
 
 def _radii_px(method: ClickedMethod, video: Video) -> tuple[float, float]:
@@ -114,7 +115,7 @@ class _Cell:
         return min(x + 0.5, y + 0.5, self._field.width - 0.5 - x, self._field.height - 0.5 - y)
 
 
-def _tracks(cells: list[_Cell], video: Video, field: FieldOfView) -> Tracks:
+def _tracks(cells: list[_Cell], video: Video, field: FieldOfView, provenance: Provenance) -> Tracks:
     cells = sorted(cells, key=lambda cell: cell.track_id)
     keys = {
         "track_id": np.concatenate([np.full(len(cell.rows), cell.track_id) for cell in cells]),
@@ -124,4 +125,4 @@ def _tracks(cells: list[_Cell], video: Video, field: FieldOfView) -> Tracks:
     x, y = np.concatenate([cell.outlines for cell in cells], dtype=np.float64).swapaxes(0, 1)
     rows["radius_px"] = np.hypot(x - rows["x"][:, None], y - rows["y"][:, None]).mean(axis=1)
     vertices = {name: np.repeat(values, x.shape[1]) for name, values in keys.items()} | {"x": x.ravel(), "y": y.ravel()}
-    return Tracks(pd.DataFrame(keys | rows), video.calibration, field, pd.DataFrame(vertices))
+    return Tracks(pd.DataFrame(keys | rows), video.calibration, field, pd.DataFrame(vertices), provenance=provenance)

@@ -6,12 +6,13 @@ import numpy as np
 from vivotrack.cells.residual.strip import View
 from vivotrack.cells.residual.whitening import RADIUS_PX
 from vivotrack.core.arrays import Array
+from vivotrack.core.clock import Clock
 from vivotrack.core.jit import kernel
 from vivotrack.core.planes import sorted_by_pixel
 
-_FIRST_TRUST_FRAMES = 10.0  # the first estimate still holds traces of slow cells
+_FIRST_TRUST = 1 / 6  # of a full memory; the first estimate still holds traces of slow cells
 _EMPTIEST_SHARE, _COARSE_PX = 0.3, 4
-_MEMORY_FRAMES = 60.0
+_MEMORY_S = 2.0
 _COVER_X_PX, _COVER_Y_PX = 2.0 * RADIUS_PX, 1.3 * RADIUS_PX
 _COVERED_WEIGHT = 0.15
 
@@ -19,7 +20,8 @@ _COVERED_WEIGHT = 0.15
 class Background:
     """Starts from the views in which each place is emptiest, then learns from what cells leave unexplained."""
 
-    def __init__(self, views: list[View]) -> None:
+    def __init__(self, views: list[View], clock: Clock) -> None:
+        self._memory_frames = clock.frames(_MEMORY_S, least=30)
         # A median would keep the trace of a cell that lingers. A cell adds power, so take the frames with the least.
         powers = [_local_power(view) for view in views]
         shown = np.isfinite(powers).sum(axis=0, keepdims=True)
@@ -30,7 +32,7 @@ class Background:
             cv2.accumulateProduct(view.whitened, chosen, total, view.in_view.view(np.uint8))
             cv2.accumulate(chosen, count, view.in_view.view(np.uint8))
         self.pixels = total / np.maximum(count, np.float32(1e-6))
-        self._trust_frames = np.minimum(count / np.float32(_EMPTIEST_SHARE), _FIRST_TRUST_FRAMES)
+        self._trust_frames = np.minimum(count / np.float32(_EMPTIEST_SHARE), _FIRST_TRUST * self._memory_frames)
         self._residual, self._covered = np.empty_like(self.pixels), np.zeros(total.shape, bool)
 
     def subtracted_from(self, view: View) -> Array:
@@ -40,7 +42,7 @@ class Background:
 
     def learn(self, in_view: Array, cells: Array) -> None:
         """Take in what is left of the residual, but little of it under the cells, whose templates are never exact."""
-        _learn(self.pixels, self._trust_frames, self._residual, in_view, self._covered, cells)
+        _learn(self.pixels, self._trust_frames, self._residual, in_view, self._covered, cells, self._memory_frames)
 
 
 def _local_power(view: View) -> Array:
@@ -72,14 +74,20 @@ def _subtract(whitened: Array, background: Array, in_view: Array, residual: Arra
 
 @kernel
 def _learn(
-    background: Array, trust_frames: Array, residual: Array, in_view: Array, covered: Array, cells: Array
+    background: Array,
+    trust_frames: Array,
+    residual: Array,
+    in_view: Array,
+    covered: Array,
+    cells: Array,
+    memory_frames: int,
 ) -> None:
     for cell in cells:
         for row in range(int(cell.y - _COVER_Y_PX) + 1, int(cell.y + _COVER_Y_PX) + 1):
             half_chord = _COVER_X_PX * np.sqrt(max(1 - ((row - cell.y) / _COVER_Y_PX) ** 2, 0))
             for column in range(int(cell.x - half_chord) + 1, int(cell.x + half_chord) + 1):
                 covered[row, column] = True
-    forgetting = np.float32(1 - 1 / _MEMORY_FRAMES)
+    forgetting = np.float32(1 - 1 / memory_frames)
     for row in range(background.shape[0]):
         for column in range(background.shape[1]):
             weight = in_view[row, column] * np.float32(_COVERED_WEIGHT if covered[row, column] else 1)

@@ -9,11 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vivotrack.cells.residual.cellness import PATCH_REACH_PX
-from vivotrack.cells.residual.looks import HEIGHT, MIDDLE_COLUMN, MIDDLE_ROW, SIZE, WIDTH
-from vivotrack.cells.residual.roster import Cell
+from vivotrack.cells.detect.network import PATCH_PX
+from vivotrack.cells.residual.states import Cell
 from vivotrack.cells.residual.strip import MARGIN_PX
-from vivotrack.cells.residual.tiles import TILE_PIXELS, TILE_ROWS, plus_products, store, tile_of
+from vivotrack.cells.residual.templates import HEIGHT, MIDDLE_COLUMN, MIDDLE_ROW, SIZE, WIDTH
 from vivotrack.cells.residual.whitening import RADIUS_PX
 from vivotrack.core.arrays import Array
 from vivotrack.core.jit import kernel, step
@@ -31,15 +30,12 @@ _SUBPIXEL_PULL = 0.3  # mismatch moves a peak less than it changes its height, s
 _SETTLING_PX = 0.1  # the spread within which a swapped cell is sought again
 _TAIL = 3.0  # degrees of freedom of the motion prior: rolling is jerky
 _SWAP_SPREADS = 3.0
-_LEARNING_RATE, _OVERLAP_LEARNING = 0.12, 0.25
-_SWEPT_ROWS = HEIGHT + TILE_ROWS - 1  # of the image, under a template at each of a tile's rows
-_UPENDED_ROWS = _SWEPT_ROWS + TILE_ROWS
-# The rows of the scratch. The upended template has zeros between its columns, so nothing else may use its row.
-_WINDOW, _HALF_SHIFTED, _ALIGNED, _MATCHES, _ENERGIES, _SAVINGS, _WEIGHTS = range(7)
+_TEMPLATE_MEMORY_S, _OVERLAP_LEARNING = 0.26, 0.25
+_WINDOW, _HALF_SHIFTED, _ALIGNED, _MATCHES, _ENERGIES, _SAVINGS, _SQUARES = range(7)  # the rows of the scratch
 
 
 class Canvas(NamedTuple):
-    """One frame, and the roster's templates as they are and as they have been subtracted from it."""
+    """One frame, and the cells' templates as they are and as they have been subtracted from it."""
 
     residual: Array
     in_view: Array
@@ -50,7 +46,7 @@ class Canvas(NamedTuple):
 
 def scratch() -> Array:
     """Rows of memory for the kernels, each with room for the widest search."""
-    return np.zeros((_WEIGHTS + 1, (2 * _MOST_REACH_PX + WIDTH + TILE_PIXELS) ** 2), np.float32)
+    return np.zeros((_SQUARES + 1, (2 * _MOST_REACH_PX + WIDTH) ** 2), np.float32)
 
 
 def explain(canvas: Canvas, cells: Array, noise_power: float) -> None:
@@ -84,8 +80,9 @@ def _explain(canvas: Canvas, cells: Array, strongest_first: Array, by_lane: Arra
 
 
 @kernel
-def learn(canvas: Canvas, cells: Array, basis: Array, looks: Array, portraits: Array) -> None:
-    """Move each seen cell's look toward this frame, and add the cell, without its neighbours, to its portrait."""
+def learn(canvas: Canvas, cells: Array, basis: Array, coefficients: Array, patches: Array, elapsed_s: float) -> None:
+    """Move each seen cell's template toward this frame, and add the cell, without its neighbours, to its patch."""
+    least_rate = 1 - np.exp(-elapsed_s / _TEMPLATE_MEMORY_S)
     window, aligned = canvas.scratch[_WINDOW], canvas.scratch[_ALIGNED]
     for cell in cells:
         top, left = _corner(cell)
@@ -94,10 +91,10 @@ def learn(canvas: Canvas, cells: Array, basis: Array, looks: Array, portraits: A
         cell.fit = explained / (explained + _power_under_cell(window) + 1e-30)
         if not cell.seen:
             continue
-        _add_to_portrait(canvas, cell, portraits[cell.slot])
+        _add_to_patch(canvas, cell, patches[cell.slot])
         _shift(window, round(cell.x) - cell.x, round(cell.y) - cell.y, 1.0, canvas.scratch[_HALF_SHIFTED], aligned)
-        rate = max(_LEARNING_RATE, 1 / (cell.studied + 2)) * max(1 - 2 * cell.overlap, _OVERLAP_LEARNING)
-        _learn_look(basis, aligned, cell.gain, rate, looks[cell.slot], canvas.templates[cell.slot])
+        rate = max(least_rate, 1 / (cell.whole_count + 2)) * max(1 - 2 * cell.overlap, _OVERLAP_LEARNING)
+        _adapt(basis, aligned, cell.gain, rate, coefficients[cell.slot], canvas.templates[cell.slot])
         cell.energy = _dot(canvas.templates[cell.slot], canvas.templates[cell.slot])
 
 
@@ -161,16 +158,14 @@ def _seek(canvas: Canvas, cell: Cell, x: float, y: float, reach_x: int, reach_y:
     left, right = max(round(x) - reach_x, MARGIN_PX) - 1, min(round(x) + reach_x, width - 1 - MARGIN_PX) + 1
     top, bottom = max(round(y) - reach_y, MARGIN_PX) - 1, min(round(y) + reach_y, height - 1 - MARGIN_PX) + 1
     rows, columns = bottom - top + 1, right - left + 1
-    pitch, corner = _whole_tiles(columns), (top - MIDDLE_ROW) * width + left - MIDDLE_COLUMN
     matches, energies, savings = canvas.scratch[_MATCHES], canvas.scratch[_ENERGIES], canvas.scratch[_SAVINGS]
-    _upend(canvas.templates[cell.slot], canvas.scratch[_WEIGHTS])
-    _correlate(canvas.residual, corner, width, canvas.scratch[_WEIGHTS], rows, columns, matches)
+    _correlate(canvas.residual, (top, left), (rows, columns), canvas.templates[cell.slot], canvas.scratch, matches)
     _energies_in_view(canvas, cell, top, left, rows, columns)
-    for at in range(rows * pitch):
+    for at in range(rows * columns):
         savings[at] = _saving(matches[at], energies[at], cell.energy)
     row, column = _cheapest(cell, savings, top, left, rows, columns)
-    best, cell.x, cell.y = row * pitch + column, left + column, top + row
-    along, across = (savings[best - 1], savings[best + 1]), (savings[best - pitch], savings[best + pitch])
+    best, cell.x, cell.y = row * columns + column, left + column, top + row
+    along, across = (savings[best - 1], savings[best + 1]), (savings[best - columns], savings[best + columns])
     cell.x += _peak(savings[best], along, cell.x - cell.expected_x, cell.spread_x, cell.temperature)
     cell.y += _peak(savings[best], across, cell.y - cell.expected_y, cell.spread_y, cell.temperature)
     _settle(canvas, cell, energies[best])
@@ -183,7 +178,7 @@ def _cheapest(cell: Cell, savings: Array, top: int, left: int, rows: int, column
     for turn in range(rows - 2):
         row = 1 + (turn + (rows - 2) // 2) % (rows - 2)  # a good place early on spares the logarithms of the rest
         for column in range(1, columns - 1):
-            cost = -savings[row * _whole_tiles(columns) + column] / (2 * cell.temperature)
+            cost = -savings[row * columns + column] / (2 * cell.temperature)
             if cost < least_cost:
                 x, y = _nearest(left + column, cell.expected_x), _nearest(top + row, cell.expected_y)
                 cost += _motion_cost(cell, x, y)
@@ -245,16 +240,13 @@ def _energies_in_view(canvas: Canvas, cell: Cell, top: int, left: int, rows: int
     upper, lower = top - MIDDLE_ROW, top + rows + MIDDLE_ROW - 2
     first, last = left - MIDDLE_COLUMN, left + columns + MIDDLE_COLUMN - 2
     if view[upper, first] and view[upper, last] and view[lower, first] and view[lower, last]:
-        for at in range(rows * _whole_tiles(columns)):
+        for at in range(rows * columns):
             energies[at] = cell.energy
         return
-    shown, weights, pitch = canvas.scratch[_WINDOW], canvas.scratch[_WEIGHTS], last - first + 1
-    for row in range(lower - upper + 1):
-        for column in range(pitch):
-            shown[np.uint64(row * pitch + column)] = view[np.uint64(upper + row), np.uint64(first + column)]
-    for at in range(WIDTH * _UPENDED_ROWS):
-        weights[at] *= weights[at]
-    _correlate(shown, 0, pitch, weights, rows, columns, energies)
+    template, squares = canvas.templates[cell.slot], canvas.scratch[_SQUARES]
+    for at in range(SIZE):
+        squares[at] = template[at] ** 2
+    _correlate(view, (top, left), (rows, columns), squares, canvas.scratch, energies)
 
 
 @step
@@ -335,42 +327,33 @@ def _paint(canvas: Canvas, cell: Cell, sign: float) -> None:
 
 
 @step
-def _add_to_portrait(canvas: Canvas, cell: Cell, portrait: Array) -> None:
-    top, left = round(cell.y) - PATCH_REACH_PX, round(cell.x) - PATCH_REACH_PX
+def _add_to_patch(canvas: Canvas, cell: Cell, patch: Array) -> None:
+    top, left = round(cell.y) - PATCH_PX // 2, round(cell.x) - PATCH_PX // 2
     _erase(canvas, cell)
-    for row in range(2 * PATCH_REACH_PX + 1):
-        for column in range(2 * PATCH_REACH_PX + 1):
-            portrait[row, column] += canvas.residual[np.uint64(top + row), np.uint64(left + column)]
+    for row in range(PATCH_PX):
+        for column in range(PATCH_PX):
+            patch[row, column] += canvas.residual[np.uint64(top + row), np.uint64(left + column)]
     _paint(canvas, cell, -1.0)
 
 
 @step
-def _correlate(image: Array, corner: int, pitch: int, weights: Array, rows: int, columns: int, out: Array) -> None:
-    """A template's product with the image at `rows` by `columns` places, into rows of `_whole_tiles(columns)`.
+def _correlate(
+    image: Array, first: tuple[int, int], shape: tuple[int, int], template: Array, scratch: Array, out: Array
+) -> None:
+    """A template's product with the image at a block of places, row by row from the first.
 
-    The last tiles read up to 7 rows and 15 columns too far, which the strip's margin keeps inside the image.
+    The band of the image under each column of places is copied out, so that each product runs over one stretch.
     """
-    for row in range(0, rows, TILE_ROWS):
-        for column in range(0, columns, TILE_PIXELS):
-            tile = tile_of(weights, 0)  # which start with zeros
-            for down in range(_SWEPT_ROWS):
-                for across in range(WIDTH):
-                    weight, pixel = (across + 1) * _UPENDED_ROWS - TILE_ROWS - down, (row + down) * pitch + across
-                    tile = plus_products(tile, weights, weight, image, corner + pixel + column, 1)
-            store(tile, out, row * _whole_tiles(columns) + column, _whole_tiles(columns))
-
-
-@step
-def _upend(template: Array, weights: Array) -> None:
-    """Lay out each column from the bottom up, between zeros, as one row of the image meets it in a tile's rows."""
-    for column in range(WIDTH):
-        for row in range(HEIGHT):
-            weights[np.uint64((column + 1) * _UPENDED_ROWS - TILE_ROWS - row)] = template[row * WIDTH + column]
-
-
-@step
-def _whole_tiles(columns: int) -> int:
-    return (columns + TILE_PIXELS - 1) // TILE_PIXELS * TILE_PIXELS
+    top, left, band = first[0] - MIDDLE_ROW, first[1] - MIDDLE_COLUMN, scratch[_WINDOW]
+    for column in range(shape[1]):
+        for row in range(shape[0] + HEIGHT - 1):
+            for across in range(WIDTH):
+                band[np.uint64(row * WIDTH + across)] = image[np.uint64(top + row), np.uint64(left + column + across)]
+        for row in range(shape[0]):
+            total = np.float32(0)
+            for at in range(SIZE):
+                total += template[at] * band[np.uint64(row * WIDTH + at)]
+            out[row * shape[1] + column] = total
 
 
 @step
@@ -389,14 +372,14 @@ def _dot(one: Array, other: Array) -> float:
 
 
 @step
-def _learn_look(basis: Array, miss: Array, gain: float, rate: float, look: Array, template: Array) -> None:
-    """Move a look by a share of its template's miss, and draw the template anew."""
+def _adapt(basis: Array, miss: Array, gain: float, rate: float, coefficients: Array, template: Array) -> None:
+    """Move a template's coefficients by a share of its miss, and draw it anew."""
     for k in range(len(basis)):
-        look[k] += rate * (_dot(miss, basis[k]) + (gain - 1) * look[k])
+        coefficients[k] += rate * (_dot(miss, basis[k]) + (gain - 1) * coefficients[k])
     for at in range(SIZE):
         template[at] = 0
     for k in range(len(basis)):
-        weight = look[k]
+        weight = coefficients[k]
         for at in range(SIZE):
             template[at] += weight * basis[k, at]
 

@@ -1,36 +1,37 @@
-"""What was found of each cell, frame by frame, before its pieces are joined into tracks."""
+"""What was found of each cell, frame by frame, before its tracklets are linked into tracks."""
 
 from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from vivotrack.cells.residual.cellness import CELLNESS, RADIUS
-from vivotrack.cells.residual.looks import TERMS
-from vivotrack.cells.residual.pieces import Piece
+from vivotrack.cells.detect.network import RADIUS
+from vivotrack.cells.residual.templates import TERMS
+from vivotrack.cells.residual.tracklets import Tracklet
 from vivotrack.core.arrays import Array
 
+PROBABILITY = 3  # the column of a detection after its radius
 _ROW = np.dtype([("id", "i4"), ("frame", "i4"), ("place", "f4", 2), ("fit", "f4"), ("overlap", "f4"), ("seen", "?")])
-_VERDICT = np.dtype(
+_CHECK = np.dtype(
     [
         ("id", "i4"),
-        ("frame", "f4"),  # in the middle of its sittings
-        ("sittings", "f4"),  # frames in the portrait
-        ("trust", "f4"),  # more for more sittings, and less in a crowd
+        ("frame", "f4"),  # in the middle of those in the mean patch
+        ("frame_count", "f4"),
+        ("trust", "f4"),  # more for more frames, and less in a crowd
         ("offset", "f4", 2),
         ("radius", "f4"),
-        ("cellness", "f4"),
-        ("look", "f4", TERMS),
+        ("probability", "f4"),
+        ("coefficients", "f4", TERMS),
     ]
 )
 _HALF_TRUST_OVERLAP = 0.1
 
 
 class Log:
-    """Each cell's rows and verdicts, as they come."""
+    """Each cell's rows and checks, as they come."""
 
     def __init__(self) -> None:
-        self._rows, self._verdicts = _Ledger(_ROW), _Ledger(_VERDICT)
+        self._rows, self._checks = _Ledger(_ROW), _Ledger(_CHECK)
 
     def note_frame(self, frame: int, ids: Array, places: Array, cells: Array) -> None:
         rows = self._rows.more(len(ids))
@@ -38,17 +39,17 @@ class Log:
         for name in ("fit", "overlap", "seen"):
             rows[name] = cells[name]
 
-    def note_verdicts(
-        self, frames: ArrayLike, ids: Array, verdicts: Array, sittings: ArrayLike, crowding: ArrayLike, looks: Array
+    def note_checks(
+        self, frames: ArrayLike, ids: Array, found: Array, counts: ArrayLike, crowding: ArrayLike, coefficients: Array
     ) -> None:
-        rows = self._verdicts.more(len(ids))
-        rows["id"], rows["frame"], rows["sittings"], rows["look"] = ids, frames, sittings, looks
-        rows["offset"], rows["radius"], rows["cellness"] = verdicts[:, :2], verdicts[:, RADIUS], verdicts[:, CELLNESS]
-        rows["trust"] = rows["sittings"] / (1 + np.divide(crowding, _HALF_TRUST_OVERLAP) ** 2)
+        rows = self._checks.more(len(ids))
+        rows["id"], rows["frame"], rows["frame_count"], rows["coefficients"] = ids, frames, counts, coefficients
+        rows["offset"], rows["radius"], rows["probability"] = found[:, :2], found[:, RADIUS], found[:, PROBABILITY]
+        rows["trust"] = rows["frame_count"] / (1 + np.divide(crowding, _HALF_TRUST_OVERLAP) ** 2)
 
-    def pieces(self) -> Iterator[Piece]:
-        for rows, verdicts in zip(self._rows.by_id(), self._verdicts.by_id(), strict=True):
-            yield Piece(rows[: rows["seen"].nonzero()[0][-1] + 1], verdicts)
+    def tracklets(self) -> Iterator[Tracklet]:
+        for rows, checks in zip(self._rows.by_id(), self._checks.by_id(), strict=True):
+            yield Tracklet(rows[: rows["seen"].nonzero()[0][-1] + 1], checks)
 
 
 class _Ledger:

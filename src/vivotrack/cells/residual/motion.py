@@ -12,7 +12,7 @@ _JITTER_PX, _JERK = 0.3, 0.3  # the spread of a step along the flow: fixed, and 
 _SWAY_PX, _SWERVE = 0.2, 0.04  # likewise across it
 _NEWBORN_SPREAD_PX = 4.5  # wide, since a fast cell may arrive among slow ones
 _FIRST_PACE_PX = 2.0  # expected of a cell before any has been followed
-_VELOCITY_RATE, _PACE_RATE = 0.45, 0.05
+_VELOCITY_MEMORY_S, _PACE_MEMORY_S = 0.056, 0.65
 _SHADOW_OVERLAP, _SHADOWED_MISS = 0.1, 0.25
 
 
@@ -25,9 +25,12 @@ class Motion:
         Whether cells keep to lanes along x. Otherwise they may go any way.
     shape
         Of the strip.
+    interval_s
+        Between frames. Velocities are kept as the step that a cell makes in this time.
     """
 
-    def __init__(self, has_flow: bool, shape: tuple[int, int]) -> None:
+    def __init__(self, has_flow: bool, shape: tuple[int, int], interval_s: float) -> None:
+        self._rates = -math.expm1(-interval_s / _VELOCITY_MEMORY_S), -math.expm1(-interval_s / _PACE_MEMORY_S)
         self._has_flow, self._shape = has_flow, shape
         self._common, self._common_rate = np.array([0, 0, _FIRST_PACE_PX]), 1.0  # velocity, then pace
 
@@ -37,10 +40,10 @@ class Motion:
 
     def update(self, cells: Array, elapsed_frames: float) -> None:
         """Take in the step that each cell made, where it was seen at both ends of it."""
-        settled, *sums = _update(cells, elapsed_frames)
+        settled, *sums = _update(cells, elapsed_frames, *self._rates)
         if settled:
             self._common += self._common_rate * (np.array(sums) / settled - self._common)
-            self._common_rate = _PACE_RATE
+            self._common_rate = self._rates[1]
 
     def set_going(self, cells: Array) -> None:
         """Have newcomers move as the rest do."""
@@ -63,7 +66,9 @@ def _expect(cells: Array, elapsed_frames: float, has_flow: bool, height: int, wi
 
 
 @kernel
-def _update(cells: Array, elapsed_frames: float) -> tuple[int, float, float, float]:
+def _update(
+    cells: Array, elapsed_frames: float, velocity_rate: float, pace_rate: float
+) -> tuple[int, float, float, float]:
     """Returns how many cells have a settled motion, and the sums of their velocities and paces."""
     settled, along, across, paces = 0, 0.0, 0.0, 0.0
     for cell in cells:
@@ -72,10 +77,10 @@ def _update(cells: Array, elapsed_frames: float) -> tuple[int, float, float, flo
             continue
         if cell.misses == 0:
             dx, dy = (cell.x - cell.last_place[0]) / elapsed_frames, (cell.y - cell.last_place[1]) / elapsed_frames
-            rate = max(_VELOCITY_RATE, 1 / cell.age)
+            rate = max(velocity_rate, 1 / cell.age)
             cell.velocity[0] += rate * (dx - cell.velocity[0])
             cell.velocity[1] += rate * (dy - cell.velocity[1])
-            cell.pace += max(_PACE_RATE, 1 / (cell.age + 1)) * (math.hypot(dx, dy) - cell.pace)
+            cell.pace += max(pace_rate, 1 / (cell.age + 1)) * (math.hypot(dx, dy) - cell.pace)
         cell.misses, cell.age = 0, cell.age + 1
         if cell.age > 2:
             settled, paces = settled + 1, paces + cell.pace

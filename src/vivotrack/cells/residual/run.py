@@ -1,77 +1,92 @@
-"""One pass through a video, from frames to tracks."""
+"""From a surveyed video to sightings: lay the strip, sweep it, link, and report the tracks that are wanted."""
 
-from contextlib import closing
-from dataclasses import replace
-
+import numpy as np
 import pandas as pd
 
-from vivotrack.cells.residual import Residual, tables
-from vivotrack.cells.residual.course import choose_course
-from vivotrack.cells.residual.linking import convincing, holders, linked
-from vivotrack.cells.residual.pictures import Pictures, is_blank
-from vivotrack.cells.residual.size import cell_radius_px
-from vivotrack.cells.residual.survey import Survey
-from vivotrack.cells.residual.sweep import Sweep, sweep
-from vivotrack.cells.residual.wander import follow_wanderers
-from vivotrack.core.affine import inverses, mapped
-from vivotrack.core.errors import blank_video
-from vivotrack.core.field import FieldOfView
+from vivotrack.cells.layout import Layout
+from vivotrack.cells.residual.identities import Claim, is_plausible, linked
+from vivotrack.cells.residual.placement import smoothed_places
+from vivotrack.cells.residual.strip import Strip
+from vivotrack.cells.residual.sweep import sweep
+from vivotrack.cells.residual.templates import lopsidedness
+from vivotrack.cells.residual.tracklets import Tracklet, mean_of
+from vivotrack.cells.residual.whitening import RADIUS_PX
+from vivotrack.cells.rows import SIGHTING, UNSEEN
+from vivotrack.core.affine import mapped
+from vivotrack.core.arrays import Array
 from vivotrack.core.progress import Progress
 from vivotrack.core.region import Region
-from vivotrack.core.threads import ahead
-from vivotrack.core.tracks import Tracks
-from vivotrack.core.video import Video
+from vivotrack.fields.survey import Survey
+from vivotrack.linking import Gaps
+from vivotrack.vessels.flicker import RADIUS_PX as LUMEN_RADIUS_PX
 
-_MOST_UNMATCHED = 0.05  # of the frames, before the user is told
-
-
-def track(
-    settings: Residual, video: Video, seeds: pd.DataFrame | None, region: Region | None, progress: Progress
-) -> Tracks:
-    field = replace(FieldOfView.of(video), region=region)
-    clicks = pd.DataFrame(columns=["track_id", "frame", "x", "y"], dtype=float) if seeds is None else seeds
-    clicks = clicks.sort_values("frame", kind="stable")
-    progress("Surveying", 0, len(video))
-    frames = video.frames(grey=True)
-    if (first := next((frame for frame in frames if not is_blank(frame.pixels)), None)) is None:
-        if seeds is None:
-            raise blank_video(video.name)
-        return Tracks(tables.joined(tables.unseen(clicks, field)), video.calibration, field)
-    radius_px, notes = cell_radius_px(settings, video, first)
-    pictures = Pictures(video, first, frames, radius_px)
-    with closing(ahead(pictures)) as stream:
-        survey = Survey(pictures, stream)
-        course = choose_course(survey, region, mapped(pictures.to_plane, clicks[["x", "y"]].to_numpy()))
-        if seeds is None or course.has_flow:
-            swept = sweep(survey, course, clicks, progress)
-            placing = tables.Placing(course.strip, survey.plane_to_tissue, survey.poses())
-            field = replace(field, image_to_tissue=inverses(placing.poses))
-            table = _table(swept, course.has_flow, clicks, placing, field)
-        else:
-            table = follow_wanderers(video, seeds, float(radius_px.mean()), progress)
-            for picture, _ in survey if survey.registration.has_landmarks else ():
-                progress("Registering", picture.number + 1, len(video))
-            field = replace(field, image_to_tissue=inverses(survey.poses()))
-    if course.lumen is not None:
-        field = replace(field, vessel=tables.vessel_of(course.lumen, survey.plane_to_tissue, field, table))
-    if survey.registration.unmatched > _MOST_UNMATCHED * len(video):
-        notes += (
-            f"{survey.registration.unmatched} frames did not show the tissue of the first seconds, so their motion "
-            "could not be taken out. If the stage was moved, track each view on its own with --frames.",
-        )
-    return Tracks(table, video.calibration, field, notes=notes)
+_FAINT_SHARES, _FAINT_PROBABILITIES = (
+    (0.01, 0.03, 0.25, 0.5),
+    (0.98, 0.9, 0.75, 0.5),
+)  # by energy, of the upper quartile
+_LOPSIDED, _CLICK_ERROR_PX = 0.05, 0.25 * RADIUS_PX
+_CROWDING_DOUBT = 0.6  # the share of its confidence that a cell loses on top of another
+_LEAST_FIT = 0.1  # a cell that explains less of the picture under it is only guessed at
 
 
-def _table(
-    swept: Sweep, has_flow: bool, clicks: pd.DataFrame, placing: tables.Placing, field: FieldOfView
-) -> pd.DataFrame:
-    """Every cell's rows or, with clicks, just theirs: the others were tracked only so that they could be subtracted."""
-    tracks = linked(swept.pieces, has_flow, {claim.cell_id for claim in swept.claims})
-    if clicks.empty:
-        found = convincing(tracks, field.frame_count)
-        return tables.in_region(tables.joined([placing.rows(i, piece) for i, piece in enumerate(found)]), field)
-    followed = [
-        placing.clicked_rows(click.track_id, track, click.frame, field)
-        for click, track in zip(clicks.itertuples(), holders(tracks, swept.claims), strict=False)
-    ]
-    return tables.joined(followed + tables.unseen(clicks.iloc[len(swept.claims) :], field))
+def follow(
+    survey: Survey, layout: Layout, region: Region | None, clicks: pd.DataFrame, gaps: Gaps, progress: Progress
+) -> list[Array]:
+    """Each cell's sightings or, with clicks, just theirs: the others are tracked only to be subtracted."""
+    strip, has_flow = _strip(survey, layout, region if clicks.empty else None), layout.flow_angle is not None
+    followed, claims = sweep(survey, strip, has_flow, clicks, progress)
+    tracks = linked(followed, claims, survey.clock, has_flow, gaps)
+    to_tissue = np.linalg.inv(survey.pictures.to_plane(RADIUS_PX))
+    wanted = _convincing(tracks) if clicks.empty else _claimed(tracks, claims)
+    return [_sightings(track, strip, to_tissue) for track in wanted] + [UNSEEN] * (len(clicks) - len(claims))
+
+
+def _strip(survey: Survey, layout: Layout, region: Region | None) -> Strip:
+    """Along the vessel if only that is wanted, and otherwise over the region or the field, turned to the flow."""
+    size = survey.pictures.plane_size(RADIUS_PX)
+    if layout.lumen is not None and layout.is_in_lumen:
+        return Strip.along(layout.lumen.enlarged(RADIUS_PX / LUMEN_RADIUS_PX), size)
+    corners = size * np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
+    if region is not None:
+        corners = np.clip(mapped(survey.pictures.to_plane(RADIUS_PX), np.array(region.corners)), 0, size)
+    return Strip.over(corners, layout.flow_angle or 0.0)
+
+
+def _convincing(tracks: list[Tracklet]) -> list[Tracklet]:
+    """One that is far fainter than the rest must look all the more like a cell."""
+    if not tracks:
+        return []
+    energies = np.array([track.energy for track in tracks])
+    bars = np.interp(energies / (np.quantile(energies, 0.75) + 1e-30), _FAINT_SHARES, _FAINT_PROBABILITIES)
+    return [track for track, bar in zip(tracks, bars, strict=True) if track.probability > bar and is_plausible(track)]
+
+
+def _claimed(tracks: list[Tracklet], claims: list[Claim]) -> list[Tracklet]:
+    """The track of each clicked cell."""
+    holder_of = {}
+    for frame in {claim.frame for claim in claims}:
+        for track in tracks:
+            if track.first <= frame <= track.last:
+                row = track.rows[track.rows["frame"].searchsorted(frame)]
+                holder_of[row["id"], row["frame"]] = track, row["place"]
+    return [_nudged(*holder_of[claim.cell_id, claim.frame], claim.place) for claim in claims]
+
+
+def _nudged(track: Tracklet, found: Array, clicked: Array) -> Tracklet:
+    """A cell with a bright spot to one side has no plain centre, so there a click well off the one found has a say."""
+    if lopsidedness(mean_of(track.checks["coefficients"], track.checks["trust"])) < _LOPSIDED:
+        return track
+    moved, offset = track.rows.copy(), clicked - found
+    moved["place"] += offset * max(0, 1 - _CLICK_ERROR_PX / (np.hypot(*offset) + 1e-9))
+    return Tracklet(moved, track.checks)
+
+
+def _sightings(track: Tracklet, strip: Strip, to_tissue: Array) -> Array:
+    seen, checks = track.sightings, track.checks
+    rows = np.zeros(len(seen), SIGHTING)
+    rows["frame"], rows["place"] = seen["frame"], mapped(to_tissue, strip.to_plane(smoothed_places(track)))
+    rows["visible"] = seen["fit"] > _LEAST_FIT
+    rows["confidence"] = np.sqrt(seen["fit"] * track.probability) * (1 - _CROWDING_DOUBT * seen["overlap"])
+    radius_px = mean_of(checks["radius"], checks["frame_count"] * checks["probability"] ** 2 + 1e-9)
+    rows["radius_px"] = radius_px * np.sqrt(np.linalg.det(to_tissue))
+    return rows

@@ -6,13 +6,13 @@ from typing import NamedTuple, Self
 import cv2
 import numpy as np
 
-from vivotrack.cells.residual.cellness import PATCH_REACH_PX
-from vivotrack.cells.residual.vessel import Lumen, normals
+from vivotrack.cells.detect.network import PATCH_PX
 from vivotrack.cells.residual.whitening import RADIUS_PX, whiten
 from vivotrack.core.arrays import Array
 from vivotrack.core.jit import kernel, step
+from vivotrack.vessels.lumen import Lumen, normals
 
-MARGIN_PX = PATCH_REACH_PX + 2  # no cell lies nearer the strip's edge, so that its patch is always whole
+MARGIN_PX = PATCH_PX // 2 + 2  # no cell lies nearer the strip's edge, so that its patch is always whole
 _DRIFT_MARGIN = 0.06  # of the field's longer side, all round, for tissue that drifts into view
 _BLOCK_COLUMNS = 512  # resampled together, so that a turned strip reads the picture from the cache
 _ACROSS, _DOWN = 4, 5  # rows of the resampling's scratch, after those for the four pixels round a sample

@@ -17,6 +17,7 @@ from vivotrack.core.atomic import written_whole
 from vivotrack.core.calibration import Calibration
 from vivotrack.core.errors import refuse_if_newer
 from vivotrack.core.field import FieldOfView, Vessel
+from vivotrack.core.provenance import Provenance
 from vivotrack.core.region import Region
 from vivotrack.core.tracks import KEY, Tracks
 from vivotrack.formats.csv_writing import write_table
@@ -35,6 +36,7 @@ def write_folder(tracks: Tracks, folder: str | Path) -> None:
         "unit": tracks.unit,
         "calibration": tracks.calibration.model_dump(),
         "notes": tracks.notes,
+        "provenance": tracks.provenance and tracks.provenance.model_dump(),
         "has_outlines": tracks.outlines is not None,
         "field": tracks.field and _field_as_data(tracks.field),
     }
@@ -67,6 +69,7 @@ def read(path: Path) -> Found:
         field_of_view=context["field"] and _field_from_data(context["field"]),
         outlines=_outlines(folder / OUTLINES, found.table) if context["has_outlines"] else None,
         notes=tuple(context["notes"]),
+        provenance=context.get("provenance") and Provenance.model_validate(context["provenance"]),
     )
 
 

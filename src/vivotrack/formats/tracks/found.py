@@ -8,6 +8,7 @@ import pandas as pd
 
 from vivotrack.core.calibration import Calibration
 from vivotrack.core.field import FieldOfView
+from vivotrack.core.provenance import Provenance
 from vivotrack.core.tracks import KEY, Tracks
 from vivotrack.video import VideoOptions
 from vivotrack.video.calibrating import GIVEN, typical_rate
@@ -32,6 +33,7 @@ class Found:
     field_of_view: FieldOfView | None = None
     outlines: pd.DataFrame | None = None
     notes: tuple[str, ...] = ()
+    provenance: Provenance | None = None
     caveats: list[str] = field(default_factory=list)
 
     def calibrated(self, given: VideoOptions) -> Tracks:
@@ -49,7 +51,9 @@ class Found:
             table, rate = self._with_sound_times(table)
             if rate and not known["fps"]:
                 known |= {"fps": rate, "fps_source": f"the times in {self.source}"}
-        return Tracks(table, Calibration(**known), view, self.outlines, unit, (*self.notes, *self.caveats))
+        return Tracks(
+            table, Calibration(**known), view, self.outlines, unit, (*self.notes, *self.caveats), self.provenance
+        )
 
     def _last_of_repeats(self) -> pd.DataFrame:
         repeated = self.table.duplicated(KEY, keep="last")

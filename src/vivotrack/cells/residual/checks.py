@@ -1,0 +1,85 @@
+"""Ask the detector, now and then, whether each track is on a cell at all and where its centre lies.
+
+Here a detection is a row of `x, y, radius, probability`.
+"""
+
+import numpy as np
+from scipy.special import expit
+
+from vivotrack.cells.detect.network import LOG_ODDS, RADIUS, judge, patches_at
+from vivotrack.cells.detect.size import size_cost
+from vivotrack.cells.residual.log import PROBABILITY, Log
+from vivotrack.cells.residual.states import PATCH_FIELDS, TrackStates, places_of
+from vivotrack.cells.residual.strip import View
+from vivotrack.cells.residual.templates import HEIGHT, WIDTH, basis
+from vivotrack.cells.residual.whitening import RADIUS_PX
+from vivotrack.core.arrays import Array
+
+_DOUBTFUL = 0.15  # a probability, or a fit
+_CROWDED, _CROWDED_DOUBT = 0.15, 0.4  # the overlap past which a check is shaky, and what it then counts for
+_RECENTRE_PROBABILITY = 0.7
+_SAME_CELL_PX, _PLAIN_BENEFIT = 0.7 * RADIUS_PX, 0.35  # clutter and neighbours lower a real cell's probability too
+_SETTLED_PROBABILITY, _CREDIT = 0.9, 2  # a cell that is plainly one is checked less often
+
+
+def with_probabilities(found: Array) -> Array:
+    """From the detector's rows. A cell must also be of a size that the templates fit."""
+    found[:, PROBABILITY] = expit(found[:, LOG_ODDS] - size_cost(found[:, RADIUS] / RADIUS_PX))
+    return found[:, : PROBABILITY + 1].copy()
+
+
+def check(states: TrackStates, which: Array, frame: int, view: View, log: Log) -> None:
+    """Log a detection on the mean patch of each of these cells, count their doubts, and begin new patches."""
+    if not which.any():
+        return
+    states.cells["credit"] -= which
+    _detect_again(states, np.flatnonzero(which & (states.cells["credit"] < 0)), view)
+    cells = states.cells[which]
+    counts, crowding = cells["frame_count"], cells["crowding"] / cells["frame_count"]
+    coefficients = states.coefficients[cells["slot"]]
+    log.note_checks(frame - (counts - 1) / 2, cells["id"], cells["detection"], counts, crowding, coefficients)
+    doubtful = np.minimum(cells["detection"][:, PROBABILITY], cells["fits"] / counts) < _DOUBTFUL
+    cells["doubts"] = doubtful * (cells["doubts"] + np.where(crowding < _CROWDED, 1, _CROWDED_DOUBT))
+    for name, *_ in PATCH_FIELDS:
+        cells[name] = 0
+    states.cells[which], states.patches[cells["slot"]] = cells, 0
+
+
+def _detect_again(states: TrackStates, chosen: Array, view: View) -> None:
+    """Renew these cells' detections, and re-centre those that have strayed by over a pixel."""
+    if not len(chosen):
+        return
+    cells = states.cells[chosen]
+    found = with_probabilities(judge(states.patches[cells["slot"]]))
+    _confirm_in_frame(found, cells, view)
+    off_centre = found[:, :2] - cells["off_pixel"] / cells["frame_count"][:, None]
+    found[:, :2] = off_centre + cells["recentred"]
+    is_clear = cells["crowding"] < _CROWDED * cells["frame_count"]
+    moves = np.sign(off_centre) * (np.abs(off_centre) > 1)
+    moves *= (is_clear & (found[:, PROBABILITY] > _RECENTRE_PROBABILITY))[:, None]
+    cells["detection"] = found
+    cells["credit"] = _CREDIT * (is_clear & (found[:, PROBABILITY] > _SETTLED_PROBABILITY) & ~moves.any(axis=1))
+    _recentre(states, cells, moves.astype(int))
+    states.cells[chosen] = cells
+
+
+def _confirm_in_frame(found: Array, cells: Array, view: View) -> None:
+    """A track that has never moved may be a piece of the background, so it must look like a cell there too."""
+    places = places_of(cells)
+    unmoved = np.hypot(*(places - cells["birthplace"]).T) < RADIUS_PX
+    if unmoved.any():
+        pixels, in_view = (patches_at(plane, places[unmoved]) for plane in view)
+        plain = with_probabilities(judge(pixels * in_view))
+        is_same = np.hypot(*(plain[:, :2] - found[unmoved, :2]).T) < _SAME_CELL_PX
+        found[unmoved, PROBABILITY] *= (_PLAIN_BENEFIT + is_same * plain[:, PROBABILITY]).clip(max=1)
+
+
+def _recentre(states: TrackStates, cells: Array, moves: Array) -> None:
+    """Move cells' centres by whole pixels, and their templates the other way."""
+    for i in np.flatnonzero(moves.any(axis=1)):
+        slot, (dx, dy) = cells["slot"][i], moves[i]
+        moved = basis() @ np.roll(states.templates[slot].reshape(HEIGHT, WIDTH), (-dy, -dx), axis=(0, 1)).ravel()
+        states.coefficients[slot], states.templates[slot], cells["energy"][i] = moved, moved @ basis(), moved @ moved
+    cells["x"] += moves[:, 0]
+    cells["y"] += moves[:, 1]
+    cells["recentred"] += moves

@@ -1,0 +1,27 @@
+"""Frames' times, for thresholds that are set in seconds."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from vivotrack.core.arrays import Array
+from vivotrack.core.video import Video
+
+NOMINAL_FPS = 30  # sets thresholds where the rate is unknown; no reported value is ever scaled by it
+
+
+class Clock(NamedTuple):
+    """Each frame's time, and the typical interval."""
+
+    times_s: Array
+    interval_s: float
+
+    @classmethod
+    def of(cls, video: Video) -> Self:
+        if video.times_s is None or len(video) < 2:
+            return cls(np.arange(len(video)) / NOMINAL_FPS, 1 / NOMINAL_FPS)
+        return cls(video.times_s, float(np.median(np.diff(video.times_s))) or 1 / NOMINAL_FPS)
+
+    def frames(self, duration_s: float, least: int = 1) -> int:
+        """How many frames last that long."""
+        return max(round(duration_s / self.interval_s), least)

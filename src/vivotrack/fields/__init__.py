@@ -1,0 +1,1 @@
+"""Prepare a microscope's frames: leave out blank ones, paint over burnt-in marks, and register them on the tissue."""

@@ -1,0 +1,119 @@
+"""Frames of any depth and size, brought near the scale at which cells are tracked."""
+
+from collections.abc import Iterator
+from itertools import chain
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from vivotrack.core.affine import scaling
+from vivotrack.core.arrays import Array
+from vivotrack.core.jit import kernel
+from vivotrack.core.planes import shrunk
+from vivotrack.core.video import Frame, Video
+from vivotrack.fields.registration import band_pass
+
+_KEPT_RADIUS_PX = 6.0  # frames are shrunk by whole factors until a cell's radius is about this
+_THUMBNAIL_SIDE_PX = 400  # at most; registration gains nothing from more
+_NOISE_PEAK = 6.0  # standard deviations that plain noise does not reach
+_NOISE_PASSED = 0.2  # the share of white noise's amplitude that `band_pass` lets through
+
+
+class Picture(NamedTuple):
+    """A frame shrunk for tracking, and its band-passed thumbnail for registration."""
+
+    number: int
+    pixels: Array
+    thumbnail: Array
+    contrast: float
+
+
+def is_blank(pixels: Array) -> bool:
+    """Whether a frame holds nothing but an even grey and pixel noise."""
+    picture = shrunk(pixels, 1 + min(pixels.shape) // _THUMBNAIL_SIDE_PX).astype(np.float32)
+    noise = np.abs(np.diff(picture[::4], axis=1)).mean() * np.sqrt(np.pi) / 2 if picture.shape[1] > 1 else 0
+    return bool(np.abs(band_pass(picture)).max() <= _NOISE_PEAK * _NOISE_PASSED * noise + 1e-5 * np.abs(picture).max())
+
+
+def hot_pixels(pixels: Array) -> tuple[Array, ...]:
+    """Rows and columns of lone pixels that stand out by more than the whole picture's range."""
+    smooth = cv2.medianBlur(pixels, 3)
+    return np.nonzero(cv2.absdiff(pixels, smooth) > 0.75 * (float(smooth.max()) - float(smooth.min())))
+
+
+class Pictures:
+    """A video from its first frame that is not blank, as `Picture`s.
+
+    Parameters
+    ----------
+    first, rest
+        The first frame that is not blank, and the grey frames that follow it.
+    radius_px
+        A cell's `(x, y)` radius in the frames' pixels.
+
+    Attributes
+    ----------
+    to_picture, to_thumbnail
+        3x3 maps from a frame's pixels.
+    """
+
+    def __init__(self, video: Video, first: Frame, rest: Iterator[Frame], radius_px: Array) -> None:
+        self.video, self._frames, self._hot = video, chain([first], rest), hot_pixels(first.pixels)
+        size = np.array([video.width, video.height])
+        shrink = np.clip(radius_px / _KEPT_RADIUS_PX + 0.3, 1, np.maximum(size // 16, 1)).astype(int)
+        picture_size = size // shrink
+        further = 1 if picture_size.min() < 64 else max(2, int(np.ceil(picture_size.max() / _THUMBNAIL_SIDE_PX)))
+        self._shrink, self._further = shrink.tolist(), further
+        self.to_picture = scaling(1 / shrink)
+        self.to_thumbnail = scaling(1 / (shrink * further))
+        self.radius_px = radius_px
+
+    def __iter__(self) -> Iterator[Picture]:
+        for frame in self._frames:
+            pixels = self._pixels(frame)
+            thumbnail = band_pass(shrunk(pixels, self._further).astype(np.float32))
+            yield Picture(frame.number, pixels, thumbnail, _contrast(thumbnail))
+
+    def read(self, number: int) -> Array:
+        """The pixels of one picture, out of turn."""
+        return self._pixels(self.video.frame(number, grey=True))
+
+    def _pixels(self, frame: Frame) -> Array:
+        return shrunk(cooled(frame.pixels, self._hot), *self._shrink)
+
+    def to_plane(self, radius_px: float) -> Array:
+        """The 3x3 map from a frame's pixels to a plane of square pixels, in which a cell has this radius."""
+        return scaling(radius_px / self.radius_px)
+
+    def plane_size(self, radius_px: float) -> Array:
+        """The field's width and height in that plane."""
+        size = np.array([self.video.width, self.video.height]) * radius_px / self.radius_px
+        return np.asarray(np.maximum(size, 2).round().astype(int))
+
+    def on_plane(self, pixels: Array, radius_px: float, pose: Array | None = None) -> Array:
+        """A picture's pixels in that plane. Given the 3x3 map from tissue to frame, it is the tissue's plane."""
+        to_picture = self.to_picture @ (np.eye(3) if pose is None else pose) @ np.linalg.inv(self.to_plane(radius_px))
+        flags = cv2.WARP_INVERSE_MAP | (cv2.INTER_CUBIC if to_picture[0, 0] < 2 / 3 else cv2.INTER_LINEAR)
+        size, values = self.plane_size(radius_px).tolist(), pixels.astype(np.float32, copy=False)
+        return cv2.warpAffine(values, to_picture[:2], size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+
+
+@kernel
+def _contrast(thumbnail: Array) -> float:
+    """The squared mean of square roots: the contrast of the area, which burnt-in text barely moves."""
+    roots = np.float32(0)
+    for row in range(thumbnail.shape[0]):
+        for column in range(thumbnail.shape[1]):
+            roots += np.sqrt(abs(thumbnail[row, column]))
+    return float(roots / thumbnail.size) ** 2
+
+
+def cooled(pixels: Array, hot: tuple[Array, ...]) -> Array:
+    """With each hot pixel replaced by its neighbour."""
+    rows, columns = hot
+    if not len(rows):
+        return pixels
+    mended = pixels.copy()
+    mended[rows, columns] = pixels[rows, np.abs(columns - 1) % pixels.shape[1]]
+    return mended

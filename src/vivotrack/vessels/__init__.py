@@ -1,0 +1,1 @@
+"""Find a vessel's lumen and the axis of its flow."""

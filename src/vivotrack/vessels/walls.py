@@ -1,0 +1,92 @@
+"""Fit two smooth walls to a map of where the lumen may be."""
+
+import cv2
+import numpy as np
+
+from vivotrack.core.arrays import Array
+from vivotrack.vessels.lumen import Lumen, normals
+
+RADIUS_PX = 4.0  # of a cell, in the pictures in which vessels are looked for
+_STATION_PX = int(RADIUS_PX)  # between the places where the walls are looked for
+_BEND_STIFFNESS, _TAPER_STIFFNESS = 60.0, 150.0
+_LEAST_SPAN, _LEAST_CRISP_SPAN = 0.5, 0.2  # of the centreline in view
+_LEAST_FILL = 0.75  # of the band, that flickers
+
+
+def fit_band(evidence: Array, within: Array, angle: float) -> Lumen | None:
+    """The smooth band along the angle that holds the most evidence, if both its walls are in view."""
+    side = int(np.hypot(*evidence.shape)) + 4
+    along, across = np.array([np.cos(angle), np.sin(angle)]), np.array([-np.sin(angle), np.cos(angle)])
+    corner = np.array(evidence.shape[::-1]) / 2 - side / 2 * (along + across)
+    turn, flags = np.column_stack([along, across, corner]), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    in_view = cv2.warpAffine(within.astype(np.float32), turn, (side, side), flags=flags)[:, ::_STATION_PX] > 0.99
+    turned = cv2.warpAffine(evidence * within, turn, (side, side), flags=flags)
+    turned = cv2.blur(turned, (3 * _STATION_PX + 1, 1))[:, ::_STATION_PX]
+
+    edges = _best_runs(np.where(in_view, turned, -0.01))
+    stations = np.arange(edges.shape[1])
+    beyond = np.clip(edges.astype(int) + np.array([[-2], [2]]), 0, side - 1)
+    seen = in_view[beyond, stations] & (np.diff(edges, axis=0) > 2 * RADIUS_PX)
+    if seen.sum(axis=1).min() < 4:
+        return None
+    centre, half_width, misses_px = _smooth_walls(edges, seen)
+    crossing = in_view[np.clip(centre.round().astype(int), 0, side - 1), stations]
+    inside = in_view & (np.abs(np.arange(side)[:, None] - centre) < half_width)
+    is_filled = np.count_nonzero(turned[inside] > 0) > _LEAST_FILL * np.count_nonzero(inside)
+    if not (
+        is_filled and all(_is_wall(miss[there], crossing.sum()) for miss, there in zip(misses_px, seen, strict=True))
+    ):
+        return None
+    centreline = corner + np.outer(stations * _STATION_PX, along) + np.outer(centre, across)
+    return Lumen(centreline, half_width * np.abs(normals(centreline) @ across))
+
+
+def _is_wall(misses_px: Array, stations_in_view: int) -> bool:
+    """A wall is seen along most of the vessel or else, where it leaves the field, very crisply along a part."""
+    shares = [
+        np.count_nonzero(misses_px < tolerance) / max(stations_in_view, 1) for tolerance in (RADIUS_PX, RADIUS_PX / 4)
+    ]
+    return bool(shares[0] >= _LEAST_SPAN or shares[1] >= _LEAST_CRISP_SPAN)
+
+
+def _best_runs(columns: Array) -> Array:
+    """`(2, N)`: where the run of rows with the greatest sum starts and ends in each column."""
+    sums = np.cumsum(columns, axis=0)
+    bottom = (sums - np.minimum.accumulate(sums, axis=0)).argmax(axis=0)
+    top = np.where(np.arange(len(sums))[:, None] <= bottom, sums, np.inf).argmin(axis=0)
+    return np.stack([top, bottom]) + 0.5
+
+
+def _smooth_walls(edges: Array, seen: Array) -> tuple[Array, Array, Array]:
+    """A centre and a half-width for each station, and how far they miss each edge. Side branches are outliers."""
+    count = edges.shape[1]
+    bend, taper = np.diff(np.eye(count), 2, axis=0), np.diff(np.eye(count), axis=0)
+    bend_cost = _BEND_STIFFNESS * bend.T @ bend + 1e-9 * np.eye(count)
+    taper_cost = _TAPER_STIFFNESS * taper.T @ taper
+    weights = seen.astype(float)
+    for tolerance_px in RADIUS_PX * np.array([4, 2, 1, 0.5, 0.5]):
+        (top, bottom), (pull_top, pull_bottom) = weights, weights * edges
+        both, lean = np.diag(top + bottom), np.diag(bottom - top)
+        system = np.block([[both + bend_cost, lean], [lean, both + taper_cost]])
+        pulls = np.r_[pull_bottom + pull_top, pull_bottom - pull_top]
+        centre, half_width = np.linalg.solve(system, pulls).reshape(2, -1)
+        miss = np.abs(edges - [centre - half_width, centre + half_width])
+        weights = seen / (1 + (miss / tolerance_px) ** 2) ** 2
+    return centre, half_width, miss
+
+
+def snapped_to_walls(lumen: Lumen, still: Array) -> Lumen:
+    """Move each side to the innermost clear edge near it, since flicker fades a little short of the wall."""
+    offsets = np.arange(-0.5 * RADIUS_PX, RADIUS_PX, 0.25)
+    outward = np.multiply.outer([-1, 1], normals(lumen.centreline))
+    moves = []
+    for side in outward:
+        places = lumen.centreline[:, None] + side[:, None] * (lumen.half_width_px[:, None] + offsets)[..., None]
+        profiles = cv2.remap(still, places.astype(np.float32), None, cv2.INTER_LINEAR, borderValue=np.nan)
+        profiles = profiles[np.isfinite(profiles).all(axis=1)]
+        if not len(profiles):
+            return lumen
+        slope = np.abs(np.gradient(profiles.mean(axis=0)))
+        is_peak = (slope[1:-1] >= slope[:-2]) & (slope[1:-1] > slope[2:]) & (slope[1:-1] > 0.5 * slope.max())
+        moves.append(offsets[1 + is_peak.argmax()] if is_peak.any() else 0.0)
+    return Lumen(lumen.centreline + outward[1] * (moves[1] - moves[0]) / 2, lumen.half_width_px + np.mean(moves))
