@@ -42,8 +42,8 @@ def test_noise_has_no_landmarks():
 
 def shifts_over_a_bare_floor(steps, brightest=100):
     """`steps` are `(T, 5, 2)`, for five cells."""
-    jolts, shifts = Jolts(), []
-    for number, places in enumerate([(30, 20), (70, 35), (40, 60), (90, 75), (50, 95)] + np.cumsum(steps, axis=0)):
+    jolts, shifts, starts = Jolts(), [], np.array([(30, 20), (70, 35), (40, 60), (90, 75), (50, 95)])
+    for number, places in enumerate(starts + np.cumsum(steps, axis=0)):
         picture = np.random.default_rng(number).normal(0, 2, SIZE[::-1]).astype("f4")
         for place, grey in zip(places.tolist(), [brightest, 100, 100, 100, 100], strict=True):
             cv2.circle(picture, place, 3, grey, cv2.FILLED)

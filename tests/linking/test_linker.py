@@ -68,10 +68,10 @@ def test_tracklets_that_overlap_are_linked_only_where_that_is_allowed():
 
 
 @given(st.integers(0, 400), st.integers(1, 300))
-def test_the_index_offers_a_successor_after_any_gap(end_frame, gap_frames):
+def test_the_index_offers_a_successor_just_once_after_any_gap(end_frame, gap_frames):
     end_s = 1 + INTERVAL_S * end_frame
     both = Tracklets.together([tracklet(0, end_s, 0), tracklet(end_s + INTERVAL_S * gap_frames, 100, 0)])
-    assert np.array(candidates(both, Motion(INTERVAL_S, 30.0))).tolist() == [[0], [1]]
+    assert np.hstack(list(candidates(both, Motion(INTERVAL_S, 30.0)))).tolist() == [[0], [1]]
 
 
 @given(st.integers(0, 1000))

@@ -134,6 +134,21 @@ def tracked(user, video, cells):
     return user
 
 
+def test_marked_examples_give_every_cell_like_them_and_are_saved(user, video, answer, tmp_path):
+    user.drop(video)
+    user.press("Mark examples")
+    marks = SCENE.truth().query("frame == 12 and whole")[["x", "y"]].to_numpy()
+    for x, y in marks:
+        user.click(x, y, frame=12)
+    user.press("Track")
+    assert len(user.spans()) >= len(marks) == user.state.draft.blank.provenance.cell_type.example_count
+    answer("folder_to_save", tmp_path / "saved")
+    user.press("Save")
+    user.drop(tmp_path / "saved")
+    assert np.array(user.state.examples)[:, :2] == pytest.approx(marks, abs=1)
+    assert (tmp_path / "saved/cell-type.json").is_file()
+
+
 def test_open_click_track_split_join_undo_save_reopen(tracked, cells, answer, tmp_path):
     user = tracked
     assert user.viewer.layers[0].name == "venule.tif"

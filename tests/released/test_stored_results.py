@@ -32,6 +32,12 @@ def test_a_results_folder_opens_whole_and_finds_its_video(stored, pattern):
         assert [key for key in then if now[key] != then[key] and key not in changing] == []
 
 
-def test_a_study_resumes_without_tracking_again(stored):
-    study = run_study(read_sheet(stored / "sheet.csv"), stored / "study", InThisProcess())
+def test_a_study_resumes_without_tracking_again_if_its_tracker_is_named(stored):
+    sheet = read_sheet(stored / "sheet.csv", method="residual", settings={"cell_diameter_um": 7})
+    study = run_study(sheet, stored / "study", InThisProcess())
     assert (study.actions, study.failed) == (["measured"], [])
+
+
+def test_a_study_is_tracked_again_by_a_new_default_so_that_no_groups_differ_by_tracker(stored):
+    study = run_study(read_sheet(stored / "sheet.csv"), stored / "study", InThisProcess())
+    assert (study.actions, study.failed) == (["tracked"], [])

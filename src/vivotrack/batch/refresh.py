@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 from vivotrack.analysis import Result, Run, analyse, reopen, save
 from vivotrack.analysis.folder import MANIFEST, own_files
 from vivotrack.analysis.record import AUTOMATIC, RECORD
+from vivotrack.analysis.run import METHODS
 from vivotrack.batch.receipt import RECEIPT, Findings, Fingerprint, Receipt, dates_of, digest
 from vivotrack.core.errors import InputError
 from vivotrack.formats import read_tracks
@@ -108,7 +109,11 @@ def _plan(run: Run) -> dict[str, Any]:
 
 
 def _tracking(plan: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in plan.items() if name not in _AFTER_TRACKING}
+    """With the defaults of settings that the method has gained since, which are no reason to track again."""
+    tracking = {name: value for name, value in plan.items() if name not in _AFTER_TRACKING}
+    with suppress(InputError):
+        tracking["method_settings"] = METHODS[plan["job"]].choose(plan["method"], **plan["method_settings"])
+    return tracking
 
 
 def _files(folder: Path) -> str:

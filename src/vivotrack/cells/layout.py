@@ -51,11 +51,11 @@ class Layout:
     is_in_lumen: bool = False
     cells_roll: bool = False
 
-    def holds(self, places: Array) -> bool:
-        """Whether a cell at these `(N, 2)` places on the tissue is mostly where cells are wanted."""
+    def contains(self, places: Array) -> Array:
+        """Which of the `(N, 2)` places on the tissue lie where cells are wanted."""
         if self.lumen is None or not self.is_in_lumen:
-            return True
-        return bool(np.median(self.lumen.depth_px(mapped(self.to_plane, places))) > 0)
+            return np.ones(len(places), bool)
+        return self.lumen.depth_px(mapped(self.to_plane, places)) > 0
 
     def vessel(self, field: FieldOfView, table: pd.DataFrame) -> Vessel | None:
         """The walls in tissue pixels, over the length that was analysed, running the way that the cells went."""
@@ -74,7 +74,7 @@ class Layout:
 
 
 def lay_out(survey: Survey, region: Region | None, clicks: Array, method: str) -> Layout:
-    """The cells' own headings are asked only if the method needs a flow and the flicker shows none."""
+    """Streaks with no walls are a vessel that fills the field, unless the cells go another way."""
     to_plane = survey.pictures.to_plane(flicker.RADIUS_PX)
     is_video_rate = survey.clock.interval_s < 1.01 / _SLOWEST_VIDEO_FPS
     lumen, angle = _flicker(survey, None)
@@ -88,11 +88,11 @@ def lay_out(survey: Survey, region: Region | None, clicks: Array, method: str) -
         cells_roll = is_video_rate and (inside.any() or not len(clicks))
         return Layout(lumen, to_plane, angle, region is None and bool(inside.all()), bool(cells_roll))
     is_video_rate &= survey.pictures.video.times_s is not None  # with no vessel, only the file can say so
-    if angle is not None:  # a vessel that fills the field
-        return Layout(None, to_plane, angle, cells_roll=is_video_rate)
     is_asked = method == Residual.name or (method == Automatic.name and is_video_rate)
-    angle, votes = _heading_of_cells(survey, region) if is_asked else (None, 0)
-    return Layout(None, to_plane, angle, cells_roll=votes >= _CROWD)
+    heading, votes = _heading_of_cells(survey, region) if is_asked else (None, 0)
+    fills_field = angle is not None and (heading is None or abs(np.sin(heading - angle)) < np.sin(_AGREEING_RADIANS))
+    cells_roll = is_video_rate and (fills_field or votes >= _CROWD)
+    return Layout(None, to_plane, angle if fills_field else heading, cells_roll=cells_roll)
 
 
 def _flicker(survey: Survey, region: Region | None) -> flicker.Flicker:

@@ -11,7 +11,7 @@ from vivotrack.cells.automatic import Automatic
 from vivotrack.cells.detect.frames import Finder, by_masks, by_network, places_in, share_on_cells
 from vivotrack.cells.detect.masks import Masks
 from vivotrack.cells.layout import Layout, lay_out
-from vivotrack.cells.learning import learn_cell_type, of_cell_type
+from vivotrack.cells.learning import Examples, learn, like_examples
 from vivotrack.cells.linked import Linked
 from vivotrack.cells.linked import run as linked
 from vivotrack.cells.optical_flow import OpticalFlow
@@ -49,24 +49,25 @@ def track(
             raise blank_video(video.name)
         return Tracks(rows.table([rows.UNSEEN] * len(clicks), clicks, field), video.calibration, field)
 
-    size = cell_size(settings, video, first, clicks if marks is None else marks, masks or cell_type)
+    marked = clicks if marks is None else marks
+    size = cell_size(settings, video, first, marked, masks or cell_type)
     pictures = Pictures(video, first, frames, size.radius_px)
-    cell_type = cell_type if marks is None else learn_cell_type(pictures, marks, region)
     find: Finder = partial(by_masks, masks, pictures) if masks else by_network
     with closing(ahead(pictures)) as stream:
         survey = Survey(pictures, stream, partial(places_in, pictures, find) if settings.remove_drift else None)
         method = Linked.name if masks else settings.name
-        layout = lay_out(survey, region, clicks[["x", "y"]].to_numpy(), method)
+        layout = lay_out(survey, region, survey.on_tissue(marked), method)
+        examples = cell_type and Examples(cell_type) if marks is None else learn(survey, layout, marks, region)
         method = _suited(layout, pictures, clicks) if method == Automatic.name else method
         notes: tuple[str, ...] = ()
         if method == OpticalFlow.name:
             table = follow_by_flow(video, clicks, size.diameter_px / 2, progress)
             survey.finish(progress)
         elif method == Linked.name:
-            found, notes = linked.follow(survey, layout, clicks, _gaps(settings), find, cell_type, progress)
+            found, notes = linked.follow(survey, layout, clicks, _gaps(settings), find, examples, progress)
         else:
             found = residual.follow(survey, layout, region, clicks, _gaps(settings), progress)
-            found = found if cell_type is None else of_cell_type(found, cell_type, survey, progress)
+            found = found if examples is None else like_examples(found, examples, survey, progress)
 
     field = replace(field, image_to_tissue=inverses(survey.poses()) if settings.remove_drift else None)
     table = table if method == OpticalFlow.name else rows.table(found, clicks, field)
@@ -77,7 +78,10 @@ def track(
         replace(field, vessel=layout.vessel(field, table)),
         notes=(*size.notes, *survey.notes(), *notes),
         provenance=Provenance(
-            method=method, cell_diameter_px=size.diameter_px, diameter_source=size.source, cell_type=cell_type
+            method=method,
+            cell_diameter_px=size.diameter_px,
+            diameter_source=size.source,
+            cell_type=examples and examples.cell_type,
         ),
     )
 

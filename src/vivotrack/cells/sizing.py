@@ -15,12 +15,12 @@ from vivotrack.core.errors import InputError
 from vivotrack.core.provenance import CellType, DiameterSource
 from vivotrack.core.units import LEUKOCYTE_DIAMETER_UM
 from vivotrack.core.video import Frame, Video
-from vivotrack.fields.pictures import cooled, hot_pixels, is_blank
+from vivotrack.fields.pictures import cooled, hot_pixels
 
 _CUSTOMARY_WITHIN = 1.3  # a size this near a leukocyte's is taken for it, so that a study's videos share their rules
 _DIAMETERS_UM = (1.5, 50.0)  # from a platelet to a spread macrophage
 _LEAST_DIAMETER_PX = 2
-_MOST_PICTURES = 5
+_MOST_PICTURES, _MARKS_AT_ONCE = 5, 8
 
 
 class CellSize(NamedTuple):
@@ -89,21 +89,22 @@ def _checked(radius_px_per_um: Array, diameter_um: float, video: Video) -> Array
 def _measured(video: Video, first: Frame, marked: pd.DataFrame, pixel_um: float | None) -> Size | None:
     hot = hot_pixels(first.pixels)
 
-    def pictures(frames: list[int], are_marked: bool) -> Iterator[tuple[Array, Array | None]]:
-        for number in frames:
-            pixels = (first if number == first.number else video.frame(number, grey=True)).pixels
-            if number == first.number or not is_blank(pixels):
-                yield (
-                    cooled(pixels, hot),
-                    marked.loc[marked.frame == number, ["x", "y"]].to_numpy() if are_marked else None,
-                )
+    def pixels(number: int) -> Array:
+        return cooled((first if number == first.number else video.frame(number, grey=True)).pixels, hot)
+
+    def under_marks() -> Iterator[tuple[Array, Array]]:
+        for frame in marked.frame.value_counts().index[:_MOST_PICTURES]:
+            picture, places = pixels(frame), marked.loc[marked.frame == frame, ["x", "y"]].to_numpy()
+            turns = -(-len(places) // _MARKS_AT_ONCE)
+            yield from ((picture, places[turn::turns]) for turn in range(min(turns, _MOST_PICTURES)))
+
+    def anywhere() -> Iterator[tuple[Array, None]]:
+        for frame in np.unique(np.linspace(first.number, len(video) - 1, _MOST_PICTURES).astype(int)).tolist():
+            yield pixels(frame), None
 
     radii_px = (0, np.inf) if pixel_um is None else tuple(np.divide(_DIAMETERS_UM, 2 * pixel_um))
     likeliest_px = pixel_um and LEUKOCYTE_DIAMETER_UM / 2 / pixel_um
-    clicked = marked.frame.value_counts().index[:_MOST_PICTURES].tolist()
-    anywhere = np.unique(np.linspace(first.number, len(video) - 1, _MOST_PICTURES).astype(int)).tolist()
-    size = measure_size(pictures(clicked, True), radii_px, likeliest_px)
-    return size or measure_size(pictures(anywhere, False), radii_px, likeliest_px)
+    return measure_size(under_marks(), radii_px, likeliest_px) or measure_size(anywhere(), radii_px, likeliest_px)
 
 
 def _notes(size: Size | None, pixel_um: float | None) -> tuple[str, ...]:

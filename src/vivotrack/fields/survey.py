@@ -5,8 +5,9 @@ from typing import TypeVar
 
 import cv2
 import numpy as np
+import pandas as pd
 
-from vivotrack.core.affine import mapped
+from vivotrack.core.affine import each_mapped, inverses, mapped
 from vivotrack.core.arrays import Array
 from vivotrack.core.clock import Clock
 from vivotrack.core.progress import Progress
@@ -91,6 +92,10 @@ class Survey:
         known = ~np.isnan(self._poses[:, 0, 0])
         terms = [np.interp(frames, frames[known], term) for term in self._poses[known].reshape(-1, 6).T]
         return np.column_stack(terms).reshape(-1, 2, 3)
+
+    def on_tissue(self, points: pd.DataFrame) -> Array:
+        """Where rows of `x, y, frame` lie on the tissue, by the poses so far."""
+        return each_mapped(inverses(self.poses()[points.frame.to_numpy(int)]), points[["x", "y"]].to_numpy())
 
     def notes(self) -> tuple[str, ...]:
         """What the user should be told of the frames so far."""

@@ -1,7 +1,7 @@
 """The assignment. Each tracklet is false, or has at most one predecessor and one successor.
 
-That is a flow of least cost, and also one bipartite matching: a row for each tracklet's end, a column for each
-tracklet's beginning, and a spare column for each death. A tracklet that is matched to itself is false.
+That is a flow of least cost, and also one bipartite matching: a row for each tracklet's end, and a column for each
+tracklet's beginning. A tracklet that is matched to itself is false.
 """
 
 import numpy as np
@@ -13,8 +13,7 @@ from vivotrack.linking.candidates import candidates
 from vivotrack.linking.costs import link_costs
 from vivotrack.linking.tracklets import Motion, Tracklets
 
-_WINDOW_TRACKLETS, _LOOK_AHEAD_STARTS = 4000, 3  # the solver's time grows with the square of a window
-_PAIRS_AT_ONCE = 100_000
+_WINDOW_TRACKLETS, _LOOK_AHEAD_STARTS = 2000, 2  # the solver's time grows with the square of a window
 _STEPS_PER_NAT = 1000  # whole numbers keep the solver from cycling on rounding errors
 _NONE = -1
 
@@ -42,26 +41,36 @@ def link(tracklets: Tracklets, motion: Motion) -> list[Array]:
 
 def _links(tracklets: Tracklets, motion: Motion) -> tuple[Array, Array, Array]:
     """The pairs that cost less than a death and a birth, with their costs."""
-    earlier, later = candidates(tracklets, motion)
-    parts = np.array_split(np.arange(len(earlier)), 1 + len(earlier) // _PAIRS_AT_ONCE)
-    costs = np.concatenate(
-        [link_costs(tracklets.last.take(earlier[part]), tracklets.first.take(later[part]), motion) for part in parts]
-    )
-    pays = costs < tracklets.death_cost[earlier] + tracklets.birth_cost[later]
-    return earlier[pays], later[pays], costs[pays]
+    kept = [(np.empty(0, int), np.empty(0, int), np.empty(0))]
+    for earlier, later in candidates(tracklets, motion):
+        costs = link_costs(tracklets.last.take(earlier), tracklets.first.take(later), motion)
+        pays = costs < tracklets.death_cost[earlier] + tracklets.birth_cost[later]
+        kept.append((earlier[pays], later[pays], costs[pays]))
+    earlier, later, costs = map(np.concatenate, zip(*kept, strict=True))
+    return earlier, later, costs
 
 
 def _solve(tracklets: Tracklets, new: Array, earlier: Array, later: Array, costs: Array) -> tuple[Array, Array]:
-    """The matches among the new tracklets and the open ends that lead to them. A birth is a column left over."""
+    """The matches among the new tracklets and the open ends that lead to them. What is left over is a birth or a death."""
     members = np.union1d(new, earlier)
     doubtful = new[np.isfinite(tracklets.false_cost[new])]
     tails, heads = (np.searchsorted(members, np.concatenate([side, doubtful])) for side in (earlier, later))
     weights = np.concatenate([costs, tracklets.false_cost[doubtful]]) - tracklets.birth_cost[members[heads]]
-    weights, count = np.concatenate([weights, tracklets.death_cost[members]]), len(members)
-    entries = (np.r_[tails, 0:count].astype(np.int32), np.r_[heads, count : 2 * count].astype(np.int32))
-    graph = csr_array((np.round((weights - weights.min()) * _STEPS_PER_NAT) + 1, entries), (count, 2 * count))
-    rows, columns = min_weight_full_bipartite_matching(graph)
-    return members[rows[columns < count]], members[columns[columns < count]]
+    tails, heads = _matched(tails, heads, weights - tracklets.death_cost[members[tails]], len(members))
+    return members[tails], members[heads]
+
+
+def _matched(rows: Array, columns: Array, weights: Array, count: int) -> tuple[Array, Array]:
+    """The matching of least weight, in which any row or column may be left over at no cost.
+
+    Spare rows and columns make it a full matching of a square matrix, which SciPy solves many times faster.
+    """
+    each = np.arange(count)
+    entries = np.r_[rows, each, count + each, count + columns], np.r_[columns, count + each, each, count + rows]
+    steps = np.round(np.r_[weights, np.zeros(2 * count + len(weights))] * _STEPS_PER_NAT)
+    graph = csr_array((steps - steps.min() + 1, np.array(entries, np.int32)), (2 * count, 2 * count))
+    matches = min_weight_full_bipartite_matching(graph)[1][:count]
+    return each[matches < count], matches[matches < count]
 
 
 def _chains(successor: Array, by_start: Array) -> list[Array]:

@@ -1,5 +1,6 @@
 """The few tracklets that could continue each one, from a spatial index."""
 
+from collections.abc import Iterator
 from itertools import count
 
 import numpy as np
@@ -10,45 +11,44 @@ from vivotrack.linking.tracklets import Motion, Tracklets
 
 _NEAREST = 4  # in each bin of time
 _BINS_APART = 1e6  # further than any two places, so that one tree serves all bins
+_AT_ONCE = 20_000
 
 
-def candidates(tracklets: Tracklets, motion: Motion) -> tuple[Array, Array]:
-    """Pairs of an earlier tracklet and a later one that begins near where the earlier was heading.
+def candidates(tracklets: Tracklets, motion: Motion) -> Iterator[tuple[Array, Array]]:
+    """Pairs of an earlier tracklet and a later one that begins near where the earlier was heading, some at a time.
 
     Bins of time double in width with the gap, so that the pairs grow only with the logarithm of the longest.
     """
     first, last = tracklets.first, tracklets.last
-    longest_gap_s = np.broadcast_to(motion.longest_gap_s, len(last.time_s))
-    pairs = [np.empty((2, 0), int)]
+    longest_gap_s = np.broadcast_to(motion.longest_gap_s, len(last.time_s)) + motion.interval_s / 2
+    starts, ends = (np.round(side.time_s / motion.interval_s).astype(int) for side in (first, last))
     for level in count():
-        width_s = motion.interval_s * 2**level
-        searches = [
-            (ahead, tails)
-            for ahead in (range(-3, 4) if level == 0 else (-3, -2, 2, 3))
-            if len(tails := _reaching(ahead, level, width_s, longest_gap_s, motion.longest_overlap_s))
-        ]
-        if not searches:
-            break
-        own_bin, bins = (np.floor((ends.time_s / motion.interval_s + 0.5) / 2**level) for ends in (last, first))
-        tree = KDTree(_points(first.place, bins), balanced_tree=False, compact_nodes=False)
-        for ahead, tails in searches:
-            expected = last.place[tails] + last.velocity[tails] * ahead * width_s
-            _, heads = tree.query(
-                _points(expected, own_bin[tails] + ahead), _NEAREST, distance_upper_bound=_BINS_APART / 2
-            )
-            pairs.append(np.stack([np.repeat(tails, _NEAREST), heads.ravel()])[:, heads.ravel() < tree.n])
-    earlier, later = np.divmod(np.unique(np.concatenate(pairs, axis=1).T @ (len(first.time_s), 1)), len(first.time_s))
-    gap_s, slack_s = first.time_s[later] - last.time_s[earlier], motion.interval_s / 2
-    is_timely = (gap_s <= longest_gap_s[earlier] + slack_s) & (gap_s > -motion.longest_overlap_s)
-    is_timely &= (first.time_s[later] > first.time_s[earlier]) & (last.time_s[later] > last.time_s[earlier])
+        tree, width_s = None, motion.interval_s * 2**level
+        for ahead in range(-3, 4) if level == 0 else (-3, -2, 2, 3):
+            is_own = (abs(ahead) < 3) | ((ends >> level) % 2 == (ahead < 0))  # else the next level takes that bin
+            limit_s = longest_gap_s if ahead >= 0 else motion.longest_overlap_s
+            tails = np.flatnonzero(is_own & ((abs(ahead) - 1) * width_s < limit_s) & (np.asarray(limit_s) > 0))
+            for some in np.split(tails, range(_AT_ONCE, len(tails), _AT_ONCE)) if len(tails) else ():
+                tree = tree or KDTree(_points(first.place, starts >> level), balanced_tree=False, compact_nodes=False)
+                expected = _points(
+                    last.place[some] + last.velocity[some] * ahead * width_s, (ends[some] >> level) + ahead
+                )
+                heads = tree.query(expected, _NEAREST, distance_upper_bound=_BINS_APART / 2)[1].ravel()
+                yield _timely(
+                    tracklets, motion, longest_gap_s, np.repeat(some, _NEAREST)[heads < tree.n], heads[heads < tree.n]
+                )
+        if tree is None:
+            return
+
+
+def _timely(
+    tracklets: Tracklets, motion: Motion, longest_gap_s: Array, earlier: Array, later: Array
+) -> tuple[Array, Array]:
+    starts_s, ends_s = tracklets.first.time_s, tracklets.last.time_s
+    gap_s = starts_s[later] - ends_s[earlier]
+    is_timely = (gap_s < longest_gap_s[earlier]) & (gap_s > -motion.longest_overlap_s)
+    is_timely &= (starts_s[later] > starts_s[earlier]) & (ends_s[later] > ends_s[earlier])
     return earlier[is_timely], later[is_timely]
-
-
-def _reaching(ahead: int, level: int, width_s: float, longest_gap_s: Array, longest_overlap_s: float) -> Array:
-    """The tracklets whose successor could lie in the bin that is so far ahead of their end's."""
-    nearest_s = (abs(ahead) - (1 if level else 0.5)) * width_s
-    limit_s = longest_gap_s if ahead >= 0 else np.full(len(longest_gap_s), longest_overlap_s)
-    return np.flatnonzero(nearest_s < limit_s)
 
 
 def _points(places: Array, bins: Array) -> Array:

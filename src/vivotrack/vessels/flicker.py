@@ -13,7 +13,8 @@ from vivotrack.vessels.lumen import Lumen
 from vivotrack.vessels.walls import RADIUS_PX, fit_band, snapped_to_walls
 
 _LEAST_CONTRAST = 1.12  # of the flicker's amplitude, lumen over tissue
-_MOST_GROWTH, _GROWTH_PAIRS = 1.25, 3
+_LEAST_CELL_AREAS = 10  # a smaller lively area may be a few cells that move
+_MOST_GROWTH, _MOST_STREAKY_GROWTH, _GROWTH_PAIRS = 1.25, 1.75, 3  # steady motion doubles the change
 _SLOPES = ((1, 0), (0, 1))  # as OpenCV names the derivatives along x and y
 _SAMPLE_PIXELS = 20_000
 _STREAKY = 0.25  # coherence of the flicker's slopes, above which they tell the flow's axis
@@ -49,9 +50,12 @@ def read_flicker(plane: Callable[[int], Array], starts: Sequence[int], within: A
     calm, lively, body = _liveliest_body(amplitude, within)
     streak_angle = _streak_angle(changes, amplitude, body if lively > _LEAST_CONTRAST * calm else within)
     # Red cells are all new in each frame. Where the change keeps growing, it is cells that crawl.
-    is_blood = _growth(plane, early, body) < _MOST_GROWTH
+    growth = _growth(plane, early, body)
+    is_blood = growth < _MOST_GROWTH
     no_vessel = Flicker(None, streak_angle if is_blood else None)
-    if lively <= _LEAST_CONTRAST * calm or not (is_blood or streak_angle is not None):
+    if lively <= _LEAST_CONTRAST * calm or not (
+        is_blood or (streak_angle is not None and growth < _MOST_STREAKY_GROWTH)
+    ):
         return no_vessel
     evidence = np.clip((amplitude - calm) / (lively - calm), 0, 0.8) - 0.4
     lumen = fit_band(evidence, within, _long_axis(body) if streak_angle is None else streak_angle)
@@ -101,10 +105,11 @@ def _liveliest_body(amplitude: Array, within: Array) -> tuple[float, float, Arra
     grades = (255 * np.clip((level - low) / (high - low + 1e-9), 0, 1)).astype(np.uint8)
     lively = within & (grades > cv2.threshold(grades[within], 0, 255, cv2.THRESH_OTSU)[0])
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * int(RADIUS_PX) + 1,) * 2)
-    count, labels, stats, _ = cv2.connectedComponentsWithStats(
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(
         cv2.morphologyEx(lively.view(np.uint8), cv2.MORPH_OPEN, disc)
     )
-    if count < 2 or not (within & ~lively).any():
+    is_too_small = stats[1:, cv2.CC_STAT_AREA].max(initial=0) < _LEAST_CELL_AREAS * np.pi * RADIUS_PX**2
+    if is_too_small or not (within & ~lively).any():
         return 1.0, 1.0, within
     body = labels == 1 + stats[1:, cv2.CC_STAT_AREA].argmax()
     return float(np.median(_sample(smooth, within & ~lively))), float(np.median(_sample(smooth, body))), body

@@ -4,12 +4,13 @@ import numpy as np
 from scipy.special import expit
 
 from vivotrack.cells.detect.network import RADIUS_PX
-from vivotrack.cells.detect.size import size_cost
 from vivotrack.core.arrays import Array
 
-_DIMNESS_COST, _MOST_DIMNESS_COST = 2.5, 3.0  # for each e-fold of contrast; a sure cell is kept however dim it is
-_LEAST_SIZE_SPREAD, _USUAL_SPREADS = 0.09, 2.0  # in the logarithm of the radius; so many spreads cost nothing
-_POLARITY_COST = 2.0
+_DIMNESS_COST, _MOST_DIMNESS_COST = 3.0, 3.5  # for each e-fold of contrast; a sure cell is kept however dim it is
+_LEAST_SIZE_SPREAD, _USUAL_SPREADS = 0.09, 2.5  # in the logarithm of the radius; so many spreads cost nothing
+_NEAR_SIZE = 0.2
+_POLARITY_COST = 3.0
+_TYPICAL_LOG_ODDS = 1.0  # for being like the others
 _SPREAD_PER_MEDIAN = 1.48
 
 _FEATURES = ("bias", "log_odds", "size", "size_squared", "contrast", "clutter", "blur", "core", "body", "rim", "halo")
@@ -22,16 +23,11 @@ _NEWTON_STEPS = 20
 
 def typicality(cells: Array, track: Array) -> Array:
     """For each track of `CELL` records, the log-odds that it is a cell of the kind that stands out most."""
-    log_odds, size, contrast, polarity = (
-        track_means(values, track)
-        for values in (
-            cells["log_odds"],
-            np.log(cells["radius"]),
-            np.log(cells["contrast"]),
-            cells["profile"].mean(axis=1),
-        )
-    )
-    weights = np.bincount(track) * expit(log_odds) ** 4 * np.exp(contrast - size_cost(np.exp(size) / RADIUS_PX)) + 1e-30
+    each = cells["log_odds"], np.log(cells["radius"] / RADIUS_PX), np.log(cells["contrast"]), cells["profile"].mean(1)
+    log_odds, size, contrast, polarity = (track_means(values, track) for values in each)
+    # The typical cell is a sure one near the size that was looked for, and those that give most light count most.
+    weights = np.bincount(track) * expit(log_odds) ** 4 * np.exp(contrast + 2 * size - 0.5 * (size / _NEAR_SIZE) ** 2)
+    weights += 1e-30
 
     def typical(values: Array) -> float:
         return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
@@ -40,6 +36,7 @@ def typicality(cells: Array, track: Array) -> Array:
     spreads = size_miss / max(_SPREAD_PER_MEDIAN * typical(size_miss), _LEAST_SIZE_SPREAD)
     return np.asarray(
         log_odds
+        + _TYPICAL_LOG_ODDS
         - np.maximum(spreads**2 - _USUAL_SPREADS**2, 0) / 2
         - np.clip(_DIMNESS_COST * (typical(contrast) - contrast), 0, _MOST_DIMNESS_COST)
         - _POLARITY_COST * np.minimum((polarity - typical(polarity)) ** 2, 1)

@@ -1,6 +1,7 @@
 """The cells' size, measured by running the detector on a picture at every scale."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import NamedTuple
 
 import cv2
@@ -8,13 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit
 
-from vivotrack.cells.detect.appearance import CELL, describe
-from vivotrack.cells.detect.network import PATCH_PX, RADIUS_PX, detect, judge_at
-from vivotrack.core.affine import mapped, scaling
+from vivotrack.cells.detect.appearance import describe
+from vivotrack.cells.detect.network import LOG_ODDS, PATCH_PX, RADIUS, RADIUS_PX, detect, judge
 from vivotrack.core.arrays import Array
 from vivotrack.core.threads import in_parallel
 
 _LEVEL_RADII_PX = (3.5, 7.0)  # each level of the pyramid speaks for the cells that it shows at these sizes
+_FINEST_ZOOM = 2
 _MOST_SIDE_PX = 320  # of a level that is searched in one picture
 _SURENESS = 3  # the power of a detection's probability by which it counts as a cell
 _ENOUGH_CELLS, _FEWEST_CELLS = 5.0, 0.9
@@ -22,6 +23,9 @@ _BANDWIDTH, _SAME_SIZE = 0.13, 0.25  # in the logarithm of the radius
 _OTHER_SIZE, _OTHER_SHARE = 1.4, 0.2  # a second size differs by this factor, and has this share of the first's evidence
 _PRIOR_SPREAD = 0.8
 _USUAL_SPREAD, _COST_PER_SPREAD = 0.3, 20.0
+
+_Votes = tuple[Array, Array, Array]
+"""Each cell's radius in the picture's pixels, how far it counts as a cell, and its say."""
 
 
 class Size(NamedTuple):
@@ -50,42 +54,57 @@ def measure_size(
     likeliest_px
         A radius toward which a close call leans.
     """
-    cells, weights, size = np.empty(0, CELL), np.empty(0), None
+    radii, counts, weights, size = np.empty(0), np.empty(0), np.empty(0), None
     for turn, (picture, places) in enumerate(pictures):
-        found = in_parallel(
-            lambda zoom: _at_level(picture, places, zoom, turn),  # noqa: B023  (it is called at once)
-            _zooms(picture.shape, radii_px),
-        )
-        cells = np.concatenate([cells, *(some for some, _ in found)])
-        weights = np.concatenate([weights, *(theirs for _, theirs in found)])
-        doubt = np.log(cells["radius"] / likeliest_px) / _PRIOR_SPREAD if likeliest_px else 0
-        size, count = _commonest(cells, weights * np.exp(-0.5 * doubt**2))
+        at_level = partial(_anywhere, picture, turn) if places is None else partial(_at_places, picture, places)
+        found = [(radii, counts, weights), *in_parallel(at_level, _zooms(picture.shape, radii_px))]
+        radii, counts, weights = map(np.concatenate, zip(*found, strict=True))
+        doubt = np.log(radii / likeliest_px) / _PRIOR_SPREAD if likeliest_px else 0
+        size, count = _commonest(np.log(radii), counts, weights * np.exp(-0.5 * doubt**2), turn + 1)
         if count >= _ENOUGH_CELLS:
             break
     return size
 
 
 def _zooms(shape: tuple[int, ...], radii_px: tuple[float, ...]) -> list[float]:
-    """Powers of two, finest first, from that for cells 3 px wide to that at which the picture is one patch."""
-    zooms = 2.0 ** np.arange(1, -8, -1)
+    """Powers of two, finest first, from that for cells 3 px wide to that at which a cell would span half the picture."""
+    zooms = _FINEST_ZOOM / 2.0 ** np.arange(9)
     smallest, largest = np.divide.outer(_LEVEL_RADII_PX, zooms)
     return list(zooms[(largest > radii_px[0]) & (smallest < radii_px[1]) & (min(shape) * zooms >= 4 * RADIUS_PX)])
 
 
-def _at_level(picture: Array, places: Array | None, zoom: float, turn: int) -> tuple[Array, Array]:
-    """The cells that this level speaks for, with their radii in the picture's pixels, and the say that each has."""
-    share = 1.0
-    if places is None:
-        picture, share = _window(picture, int(_MOST_SIDE_PX / zoom), turn)
-    level = cv2.resize(picture, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC)
-    level = level.astype(np.float32)
-    cells = describe(level, detect(level) if places is None else judge_at(level, mapped(scaling(zoom), places)))
-    # The levels overlap a little, or a size on their border would be lost to both.
-    octaves = np.abs(np.log2(cells["radius"] / RADIUS_PX))
-    cells = cells[(octaves < 0.5 + _BANDWIDTH) | ((zoom == 2) & (cells["radius"] < RADIUS_PX))]
-    cells["radius"] /= zoom
-    # Specks outnumber cells, so unless the user has pointed at them, larger and plainer things count for more.
-    return cells, cells["radius"] ** 1.5 * cells["contrast"] / share if places is None else np.ones(len(cells))
+def _anywhere(picture: Array, turn: int, zoom: float) -> _Votes:
+    """Specks outnumber cells, so larger and plainer things have more say."""
+    picture, share = _window(picture, int(_MOST_SIDE_PX / zoom), turn)
+    level = _resized(picture, zoom)
+    found = _of_level(detect(level), zoom)
+    radii, counts, _ = _votes(found, zoom)
+    return radii, counts, counts * radii**1.5 * describe(level, found)["contrast"] / share
+
+
+def _at_places(picture: Array, places: Array, zoom: float) -> _Votes:
+    side_px = int(PATCH_PX / zoom)
+    patches = []
+    for corner in (places - (side_px / 2 + 0.5 / zoom - 0.5)).round().astype(int):
+        columns, rows = np.clip(corner + np.arange(side_px)[:, None], 0, np.array(picture.shape[::-1]) - 1).T
+        patches.append(_resized(picture.take(rows, 0).take(columns, 1), zoom))
+    return _votes(_of_level(judge(np.array(patches)), zoom), zoom)
+
+
+def _resized(picture: Array, zoom: float) -> Array:
+    how = cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC
+    return cv2.resize(picture.astype(np.float32), None, fx=zoom, fy=zoom, interpolation=how)
+
+
+def _of_level(found: Array, zoom: float) -> Array:
+    """The levels overlap a little, or a size on their border would be lost to both. The finest has no lower border."""
+    octaves = np.log2(found[:, RADIUS] / RADIUS_PX)
+    return found[(np.maximum(octaves, 0) if zoom == _FINEST_ZOOM else np.abs(octaves)) < 0.5 + _BANDWIDTH]
+
+
+def _votes(found: Array, zoom: float) -> _Votes:
+    counts = expit(found[:, LOG_ODDS]) ** _SURENESS
+    return found[:, RADIUS] / zoom, counts, counts
 
 
 def _window(picture: Array, side_px: int, turn: int) -> tuple[Array, float]:
@@ -95,15 +114,14 @@ def _window(picture: Array, side_px: int, turn: int) -> tuple[Array, float]:
     return picture[top : top + shape[0], left : left + shape[1]], shape.prod() / picture.size
 
 
-def _commonest(cells: Array, weights: Array) -> tuple[Size | None, float]:
+def _commonest(sizes: Array, counts: Array, weights: Array, turns: int) -> tuple[Size | None, float]:
     """The size with the most evidence, and how many cells were seen to have it."""
-    if not len(cells):
+    if not len(sizes):
         return None, 0.0
-    sizes, counts = np.log(cells["radius"]), expit(cells["log_odds"]) ** _SURENESS
     grid = np.arange(sizes.min() - 0.1, sizes.max() + 0.1, 0.02)
     nearness = np.exp(-0.5 * ((grid[:, None] - sizes) / _BANDWIDTH) ** 2)
-    weights = weights * counts
-    evidence = nearness @ weights
+    at_once = nearness @ counts / turns
+    evidence = nearness @ weights * at_once / (at_once + _ENOUGH_CELLS)  # one large thing is no population
     is_same = np.abs(sizes - grid[evidence.argmax()]) < _SAME_SIZE
     size, count = float(np.average(sizes[is_same], weights=weights[is_same])), float(counts[is_same].sum())
     if count < _FEWEST_CELLS:

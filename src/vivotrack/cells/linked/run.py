@@ -11,12 +11,12 @@ from vivotrack.cells.detect.frames import Finder, by_network, detections_in
 from vivotrack.cells.detect.network import RADIUS_PX
 from vivotrack.cells.detect.selection import likeness, track_means, typicality
 from vivotrack.cells.layout import Layout
+from vivotrack.cells.learning import Examples
 from vivotrack.cells.linked.tracks import linked
 from vivotrack.cells.rows import SIGHTING, UNSEEN
-from vivotrack.core.affine import each_mapped, inverses, mapped
+from vivotrack.core.affine import mapped
 from vivotrack.core.arrays import Array
 from vivotrack.core.progress import Progress
-from vivotrack.core.provenance import CellType
 from vivotrack.core.runs import run_starts
 from vivotrack.fields.survey import Survey
 from vivotrack.linking import Gaps
@@ -30,7 +30,7 @@ def follow(
     clicks: pd.DataFrame,
     gaps: Gaps,
     find: Finder,
-    cell_type: CellType | None,
+    examples: Examples | None,
     progress: Progress,
 ) -> tuple[list[Array], tuple[str, ...]]:
     """Each wanted cell's sightings or, with clicks, just theirs; and notes. With masks, all are wanted."""
@@ -48,7 +48,7 @@ def follow(
     if not clicks.empty:
         track_of = dict(zip(rows.tolist(), track.tolist(), strict=True))
         return [tracks[track_of[row]] if row >= 0 else UNSEEN for row in clicked.tolist()], ()
-    is_held = np.array([layout.holds(seen["place"]) for seen in tracks], bool)
+    is_held = track_means(layout.contains(sightings["place"]), track) > 0.5
     if has_masks or not is_held.any():
         return list(compress(tracks, is_held)), ()
     tracks, cells, track = (
@@ -56,8 +56,8 @@ def follow(
         cells[is_held[track]],
         (is_held.cumsum() - 1)[track[is_held[track]]],
     )
-    if cell_type is not None:
-        return list(compress(tracks, track_means(likeness(cells, cell_type.weights), track) > 0)), ()
+    if examples is not None:
+        return examples.chosen(tracks, track_means(likeness(cells, examples.cell_type.weights), track), survey), ()
     is_wanted = typicality(cells, track) > 0
     left_out = np.count_nonzero(~is_wanted & (track_means(cells["log_odds"], track) > _SURE_LOG_ODDS))
     note = (
@@ -70,8 +70,7 @@ def follow(
 def _under_clicks(cells: Array, clicks: pd.DataFrame, survey: Survey) -> Array:
     """The number of the detection that each click means, or -1. No two clicks share one."""
     clicked, frames = np.full(len(clicks), -1), clicks.frame.to_numpy(int)
-    places = each_mapped(inverses(survey.poses()[frames]), clicks[["x", "y"]].to_numpy())
-    places = mapped(survey.pictures.to_plane(RADIUS_PX), places)
+    places = mapped(survey.pictures.to_plane(RADIUS_PX), survey.on_tissue(clicks))
     for frame in np.unique(frames):
         mine, there = np.flatnonzero(frames == frame), np.arange(*cells["frame"].searchsorted((frame, frame + 1)))
         meant = matched(places[mine], cells[there])

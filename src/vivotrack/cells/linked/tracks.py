@@ -13,7 +13,8 @@ from vivotrack.linking import Ends, Gaps, Motion, Tracklets, link, velocities
 _LOOSE_STEP = 0.9  # diameters a frame, along each axis
 _SCATTER, _UNSURE_SCATTER = 0.05, 0.15  # in diameters; the second where the detector is in doubt
 _EVEN_LOG_ODDS, _MOST_LOG_ODDS = -2.5, 4.0  # a detection at the first neither earns nor costs; links do the doubting
-_BIRTH_COSTS = (2.5, 5.0)
+_BIRTH_BASE, _BIRTH_COSTS = 2.0, (4.5, 7.0)  # a birth costs this, and the more the rarer births are
+_LOOSE_BIRTH_COST = 5.0
 _VELOCITY_S, _VELOCITY_STEPS = 0.3, 3  # whichever is longer
 _SIZE_WEIGHT, _CONTRAST_WEIGHT, _PROFILE_WEIGHT = 1.2, 0.6, 0.25
 _MEDIAN_MISS = 1.3  # in spreads
@@ -48,15 +49,18 @@ def linked(cells: Array, is_certain: Array | bool, clock: Clock, gaps: Gaps) -> 
         return Linking.of(link(Tracklets(first, last, false_cost, birth, death), motion))
 
     loose = Motion(clock.interval_s, clock.interval_s, diffusion=_LOOSE_STEP**2 / clock.interval_s)
-    first_try = assigned(ends, ends, max(_BIRTH_COSTS), loose)
+    first_try = assigned(ends, ends, _LOOSE_BIRTH_COST, loose)
     first, last, diffusion = _with_motion(ends, first_try, clock)
     goes_on = np.zeros(len(cells), bool)
     goes_on[first_try.rows[:-1][np.diff(first_try.track) == 0]] = True
-    ending_share = np.mean(~goes_on[is_inner[1] & (cells["log_odds"] > 1)].astype(bool)) if goes_on.any() else 1
-    birth_cost = float(np.clip(-np.log(np.nan_to_num(ending_share, nan=1) + 1e-9), *_BIRTH_COSTS))
-    return assigned(
-        first, last, birth_cost + 2, Motion(clock.interval_s, gaps.after(last, clock.interval_s), 0, diffusion)
+    is_sure = is_inner[1] & (cells["log_odds"] > 0)
+    birth_cost = float(
+        np.clip(_BIRTH_BASE - np.log((1 + np.sum(is_sure & ~goes_on)) / (1 + is_sure.sum())), *_BIRTH_COSTS)
     )
+    # Only where a track broke off is a long gap worth searching.
+    longest_gap_s = gaps.after(last, clock.interval_s)
+    longest_gap_s[goes_on] = np.minimum(longest_gap_s[goes_on], 2 * clock.interval_s)
+    return assigned(first, last, birth_cost, Motion(clock.interval_s, longest_gap_s, diffusion=diffusion))
 
 
 def _ends(cells: Array, clock: Clock) -> Ends:
