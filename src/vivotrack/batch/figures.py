@@ -50,7 +50,8 @@ def _dots(tables: Tables, key: str, colour_of: Mapping[str, str]) -> Plot:
     by_group = animals.groupby("group")
     share = (by_group.cumcount() + 0.5) / by_group[key].transform("size")
     animals = animals.assign(x=animals.group.map(groups.index) + np.interp(share, (0, 1), _ANIMALS_SPAN))
-    videos = tables.videos[["group", "animal", key]].astype({key: float}).merge(animals[["group", "animal", "x"]])
+    videos = tables.videos.loc[tables.videos.counted, ["group", "animal", key]].astype({key: float})
+    videos = videos.merge(animals[["group", "animal", "x"]])
     means = tables.groups[tables.groups.measure == key]
     size = HALF if len(groups) <= _MOST_GROUPS_IN_HALF else WIDE
     with drawing(key.replace("_", "-"), quantity.label, "", size) as (plot, axes):

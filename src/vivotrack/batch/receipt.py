@@ -15,6 +15,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from vivotrack import __version__
 from vivotrack.core.atomic import written_whole
 from vivotrack.core.errors import InputError
+from vivotrack.measures.cells import CellMeasures
 from vivotrack.measures.recording import Recording
 from vivotrack.measures.result import Measures, Quantity
 
@@ -38,17 +39,40 @@ class Fingerprint(_Stored):
 
 
 class Findings(_Stored):
-    """The part of `Measures` that a study needs."""
+    """The part of `Measures` that a study needs.
+
+    Attributes
+    ----------
+    vessels
+        Where a video has several, the findings of each.
+    vessel, counts
+        Its number, and whether it goes into its animal's mean. An empty vessel beside one with leukocytes does not.
+    """
 
     recording: Recording
     quantities: dict[str, Quantity]
     notes: tuple[str, ...]
     table_json: str
+    vessels: tuple["Findings", ...] = ()
+    vessel: int | None = None
+    counts: bool = True
 
     @classmethod
     def of(cls, measures: Measures) -> Self:
         table = measures.table.to_json(orient="table", index=False)
-        return cls(recording=measures.recording, quantities=measures.quantities, notes=measures.notes, table_json=table)
+        found = cls(
+            recording=measures.recording, quantities=measures.quantities, notes=measures.notes, table_json=table
+        )
+        if not isinstance(measures, CellMeasures) or len(measures.sites) < 2:
+            return found
+        busy_views = {site.frames for site in measures.sites if len(site.table)}
+        vessels = tuple(
+            cls.of(site).model_copy(
+                update={"vessel": number, "counts": len(site.table) > 0 or site.frames not in busy_views}
+            )
+            for number, site in enumerate(measures.sites, 1)
+        )
+        return found.model_copy(update={"vessels": vessels})
 
     def table(self) -> pd.DataFrame:
         """One row per cell or point."""

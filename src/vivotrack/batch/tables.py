@@ -1,10 +1,11 @@
 """From cells to videos, to animals, to groups. Each level sees only the values of the one below."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from itertools import combinations
 from typing import Literal, Self
 
+import numpy as np
 import pandas as pd
 
 from vivotrack.batch import statistics
@@ -38,6 +39,11 @@ class Finished:
     def labels(self) -> dict[str, str]:
         return dict(zip(_LABELS, (self.row.group, self.row.animal, self.row.file, self.folder), strict=True))
 
+    def by_vessel(self) -> list[Self]:
+        """As one for each of its video's vessels."""
+        receipts = (self.receipt.model_copy(update={"findings": one}) for one in self.receipt.findings.vessels)
+        return [replace(self, receipt=receipt) for receipt in receipts] or [self]
+
 
 @dataclass(frozen=True, eq=False)
 class Tables:
@@ -46,7 +52,7 @@ class Tables:
     Attributes
     ----------
     targets, videos, animals
-        One row for each cell or point, for each row of the sheet, and for each animal in each group.
+        One row for each cell or point, for each vessel or view of tissue, and for each animal in each group.
     groups, comparisons
         One row for each measure and group, and for each measure, pair of groups and test.
     compared
@@ -66,19 +72,21 @@ class Tables:
 
         Groups that share an animal's label are tested by `design`, or both ways if it is None.
         """
+        finished = [vessel for done in finished for vessel in done.by_vessel()]
+        counts = np.array([done.receipt.findings.counts for done in finished], bool)
         values = pd.DataFrame(
             [{key: one.value for key, one in done.receipt.findings.quantities.items()} for done in finished],
             dtype=float,
         )
         labels = pd.DataFrame([done.labels for done in finished], columns=_LABELS)
-        by_animal = labels[_WHOSE].assign(n_videos=1).join(values).groupby(_WHOSE, sort=False)
+        by_animal = labels[_WHOSE].assign(n_videos=1).join(values)[counts].groupby(_WHOSE, sort=False)
         animals = by_animal.agg({"n_videos": "sum"} | dict.fromkeys(values, "mean")).reset_index()
         compared = _compared(finished)
         return cls(
             _targets(finished),
             _videos(finished, labels, values),
             animals,
-            _groups(animals, labels, values),
+            _groups(animals, labels[counts], values[counts]),
             _comparisons(animals, list(compared), design, control),
             compared,
         )
@@ -86,15 +94,21 @@ class Tables:
 
 def _targets(finished: Sequence[Finished]) -> pd.DataFrame:
     tables = [done.receipt.findings.table().assign(**done.labels) for done in finished]
+    for table, done in zip(tables, finished, strict=True):
+        if done.receipt.findings.vessel:
+            table["vessel"] = done.receipt.findings.vessel
     table = pd.concat([table for table in tables if len(table)] or tables or [pd.DataFrame(columns=_LABELS)])
     return table[[*_LABELS, *table.columns.drop(_LABELS)]].reset_index(drop=True)
 
 
 def _videos(finished: Sequence[Finished], labels: pd.DataFrame, values: pd.DataFrame) -> pd.DataFrame:
     values = values.astype({key: "Int64" for key in values if key.endswith("_count")}).assign(
+        counted=[done.receipt.findings.counts for done in finished],
         corrected_by_hand=[done.receipt.corrected for done in finished],
         notes=[" ".join(done.receipt.findings.notes) for done in finished],
     )
+    if any(numbers := [done.receipt.findings.vessel for done in finished]):
+        values.insert(0, "vessel", [number or 1 for number in numbers])
     extras = pd.DataFrame([done.row.extras for done in finished])
     extras = extras.rename(columns=lambda name: f"{name} (sheet)" if name in (*labels, *values) else name)
     return pd.concat([labels, extras, values], axis=1)

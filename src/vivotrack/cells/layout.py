@@ -1,135 +1,156 @@
-"""What the opening shows of a vessel and a flow, and so which tracker suits the video."""
+"""What the opening of a view shows of vessels and a flow, and so which tracker suits it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
-import pandas as pd
 
 from vivotrack.cells.automatic import Automatic
-from vivotrack.cells.detect.frames import detections_in
-from vivotrack.cells.detect.network import RADIUS_PX, detect
-from vivotrack.cells.linked.tracks import linked
+from vivotrack.cells.linked.heading import AGREEING_RADIANS, heading_of_cells
 from vivotrack.cells.residual import Residual
 from vivotrack.core.affine import mapped
 from vivotrack.core.arrays import Array
 from vivotrack.core.field import FieldOfView, Vessel
 from vivotrack.core.region import Region
-from vivotrack.core.runs import run_starts
+from vivotrack.core.video import Video
 from vivotrack.fields.survey import Survey, spread
-from vivotrack.linking import Gaps
-from vivotrack.vessels import flicker
+from vivotrack.vessels.flicker import Flicker, read_flicker
+from vivotrack.vessels.glow import glowing_lumens
 from vivotrack.vessels.lumen import Lumen
+from vivotrack.vessels.walls import RADIUS_PX
 
-_SLOWEST_VIDEO_FPS = 4
 _FLICKER_PAIRS, _FLICKER_PIXELS = (6, 16), 12e6  # fewer pairs of a large field, to bound memory
-_REHEARSAL_PICTURES = 5
-_REHEARSAL_SIDE_PX = 256  # of the plane's middle, which holds cells enough to show a flow
-_LEAST_MOVE_RADII, _AGREEING_RADIANS = 0.25, np.radians(20)
-_LEAST_VOTES, _LEAST_SHARE = 3, 0.4  # together, more than random headings reach
-_CROWD = 10  # cells in the rehearsal, from which they often pass over each other
+_STILL_PICTURES = 8
+_CROWD = 10  # cells that agree on a heading, from which they often pass over each other
+_ROLLED_RADII, _LEAST_ROLLERS, _ROLLED_INSIDE = 6.0, 2, 0.8  # what shows a glowing band to be a vessel
 
 
 @dataclass(frozen=True)
 class Layout:
-    """The vessel and the flow, of which either may be missing.
+    """The vessels and the flow, of which either may be missing.
 
     Attributes
     ----------
-    lumen
+    lumens
         In the plane in which vessels are looked for.
     to_plane
         The 3x3 map from the tissue to that plane.
     is_in_lumen
-        Whether the wanted cells are those in the lumen, and not those in a region or clicked outside it.
+        Whether the wanted cells are those in the lumens, and not those in a region or clicked outside.
     cells_roll
         Whether the wanted cells roll past each other at video rate.
+    glowing
+        Bands that glow without flickering. Only the cells' paths can tell whether they are vessels.
     """
 
-    lumen: Lumen | None
+    lumens: list[Lumen]
     to_plane: Array
     flow_angle: float | None = None
     is_in_lumen: bool = False
     cells_roll: bool = False
+    glowing: tuple[Lumen, ...] = ()
 
-    def contains(self, places: Array) -> Array:
+    def depths(self, places: Array) -> Array:
+        """`(lumens, N)`: how many cell radii inside each one's walls the places on the tissue lie."""
+        in_plane = mapped(self.to_plane, places)
+        return np.array([Vessel(lumen.walls()).depth_px(in_plane) / RADIUS_PX for lumen in self.lumens])
+
+    def contains(self, places: Array, slack_radii: float = 0) -> Array:
         """Which of the `(N, 2)` places on the tissue lie where cells are wanted."""
-        if self.lumen is None or not self.is_in_lumen:
-            return np.ones(len(places), bool)
-        return self.lumen.depth_px(mapped(self.to_plane, places)) > 0
+        return self.depths(places).max(axis=0) > -slack_radii if self.is_in_lumen else np.ones(len(places), bool)
 
-    def vessel(self, field: FieldOfView, table: pd.DataFrame) -> Vessel | None:
-        """The walls in tissue pixels, over the length that was analysed, running the way that the cells went."""
-        if self.lumen is None:
-            return None
-        walls = mapped(np.linalg.inv(self.to_plane), self.lumen.walls())
-        analysed = field.contains(walls.mean(axis=0))
-        if field.region is not None:
-            analysed &= field.region.contains(walls.mean(axis=0))
-        if analysed.sum() < 2:
-            return None
-        first, last = np.flatnonzero(analysed)[[0, -1]]
-        walls, is_step = walls[:, first : last + 1], np.diff(table["track_id"].to_numpy()) == 0
-        drift = [np.diff(table[axis].to_numpy()) @ is_step for axis in "xy"]
-        return Vessel(walls if (walls[0, -1] - walls[0, 0]) @ drift >= 0 else walls[::-1, ::-1])
+    def with_paths(self, paths: list[Array], is_all_wanted: bool) -> Self:
+        """With each glowing band as a vessel, if that is where cells roll. Each path is `(N, 2)` places."""
+        far = [
+            path
+            for path in paths
+            if np.hypot(*mapped(self.to_plane, path[[0, -1]]).T @ (-1, 1)) > _ROLLED_RADII * RADIUS_PX
+        ]
+        if not (self.glowing and far):
+            return self
+        candidate = replace(self, lumens=list(self.glowing))
+        rollers = np.sum([(candidate.depths(path) > 0).mean(axis=1) > _ROLLED_INSIDE for path in far], axis=0)
+        lumens = [lumen for lumen, count in zip(self.glowing, rollers, strict=True) if count >= _LEAST_ROLLERS]
+        if not lumens or rollers.sum() < _ROLLED_INSIDE * len(far):
+            return self
+        return replace(self, lumens=lumens, is_in_lumen=is_all_wanted)
+
+    def vessels(self, field: FieldOfView, paths: list[Array]) -> tuple[Vessel, ...]:
+        """In tissue pixels, over the length that was analysed, running the way that their cells went, busiest first."""
+        ends = np.reshape([path[[0, len(path) // 2, -1]] for path in paths if len(path)], (-1, 3, 2))
+        found = []
+        for lumen, depths in zip(self.lumens, self.depths(ends[:, 1]), strict=True):
+            walls = mapped(np.linalg.inv(self.to_plane), lumen.walls())
+            analysed = field.contains(walls.mean(axis=0))
+            if field.region is not None:
+                analysed &= field.region.contains(walls.mean(axis=0))
+            if analysed.sum() >= 2:
+                first, last = np.flatnonzero(analysed)[[0, -1]]
+                walls, drift = walls[:, first : last + 1], (ends[:, 2] - ends[:, 0])[depths > 0].sum(axis=0)
+                is_downstream = (walls[0, -1] - walls[0, 0]) @ drift >= 0
+                found.append((np.sum(depths > 0), Vessel(walls if is_downstream else walls[::-1, ::-1])))
+        return tuple(vessel for _, vessel in sorted(found, key=lambda counted: -counted[0]))
 
 
-def lay_out(survey: Survey, region: Region | None, clicks: Array, method: str) -> Layout:
-    """Streaks with no walls are a vessel that fills the field, unless the cells go another way."""
-    to_plane = survey.pictures.to_plane(flicker.RADIUS_PX)
-    is_video_rate = survey.clock.interval_s < 1.01 / _SLOWEST_VIDEO_FPS
-    lumen, angle = _flicker(survey, None)
-    if region is not None and (
-        lumen is None or not region.contains(mapped(np.linalg.inv(to_plane), lumen.centreline)).any()
-    ):  # the user means another vessel, or none
-        lumen, angle = _flicker(survey, region)
-    if lumen is not None:
-        angle = float(np.arctan2(*(lumen.centreline[-1] - lumen.centreline[0])[::-1]))
-        inside = lumen.depth_px(mapped(to_plane, clicks)) > -flicker.RADIUS_PX / 2
-        cells_roll = is_video_rate and (inside.any() or not len(clicks))
-        return Layout(lumen, to_plane, angle, region is None and bool(inside.all()), bool(cells_roll))
+def lay_out(survey: Survey, region: Region | None, clicks: Array, method: str, plasma: Video | None) -> Layout:
+    """From the opening, or from a channel that shows the plasma. The clicks are places on the tissue."""
+    to_plane, is_video_rate = survey.pictures.to_plane(RADIUS_PX), survey.clock.is_video_rate
+
+    def look(part: Region | None) -> Flicker:
+        within = _within(survey, part)
+        return (
+            _flicker(survey, within)
+            if plasma is None
+            else Flicker(glowing_lumens(_still(survey, plasma), within), None)
+        )
+
+    lumens, angle = look(None)
+    if region is not None:
+        lumens = [one for one in lumens if region.contains(mapped(np.linalg.inv(to_plane), one.centreline)).any()]
+        lumens, angle = (lumens, angle) if lumens else look(region)  # the user means another vessel, or none
+    if lumens:
+        layout = Layout(
+            lumens, to_plane, float(np.arctan2(*(lumens[0].centreline[-1] - lumens[0].centreline[0])[::-1]))
+        )
+        inside = layout.depths(clicks).max(axis=0) > -0.5
+        cells_roll = is_video_rate and bool(inside.any() or not len(clicks))
+        return replace(layout, is_in_lumen=region is None and bool(inside.all()), cells_roll=cells_roll)
     is_video_rate &= survey.pictures.video.times_s is not None  # with no vessel, only the file can say so
     is_asked = method == Residual.name or (method == Automatic.name and is_video_rate)
-    heading, votes = _heading_of_cells(survey, region) if is_asked else (None, 0)
-    fills_field = angle is not None and (heading is None or abs(np.sin(heading - angle)) < np.sin(_AGREEING_RADIANS))
+    heading, votes = heading_of_cells(survey, region) if is_asked else (None, 0)
+    # Streaks with no walls are a vessel that fills the field, unless the cells go another way.
+    fills_field = angle is not None and (heading is None or abs(np.sin(heading - angle)) < np.sin(AGREEING_RADIANS))
+    glowing = tuple(glowing_lumens(_still(survey, None), _within(survey, None)))
     cells_roll = is_video_rate and (fills_field or votes >= _CROWD)
-    return Layout(None, to_plane, angle if fills_field else heading, cells_roll=cells_roll)
+    return Layout([], to_plane, angle if fills_field else heading, False, cells_roll, glowing)
 
 
-def _flicker(survey: Survey, region: Region | None) -> flicker.Flicker:
-    """The vessel and the axis of its streaks, from what lies within the region."""
-    pictures, opening = survey.pictures, survey.opening
-    if len(opening) < 2:
-        return flicker.Flicker(None, None)
-    within = np.zeros(pictures.plane_size(flicker.RADIUS_PX)[::-1], bool)
+def _within(survey: Survey, region: Region | None) -> Array:
+    """Which pixels of the plane lie in the region."""
+    within = np.zeros(survey.pictures.plane_size(RADIUS_PX)[::-1], bool)
     within[1:-1, 1:-1] = True
     if region is not None:
-        to_tissue = np.linalg.inv(pictures.to_plane(flicker.RADIUS_PX))
+        to_tissue = np.linalg.inv(survey.pictures.to_plane(RADIUS_PX))
         within &= region.contains(mapped(to_tissue, np.moveaxis(np.indices(within.shape)[::-1], 0, -1)))
-    starts = spread(list(range(len(opening) - 1)), int(np.clip(_FLICKER_PIXELS / within.size, *_FLICKER_PAIRS)))
-    return flicker.read_flicker(
-        lambda i: pictures.on_plane(opening[i][0].pixels, flicker.RADIUS_PX, opening[i][1]), starts, within
+    return within
+
+
+def _flicker(survey: Survey, within: Array) -> Flicker:
+    def plane(i: int) -> Array:
+        picture, pose = survey.opening[i]
+        return survey.pictures.on_plane(survey.marks.painted_over(picture.pixels), RADIUS_PX, pose)
+
+    pairs = int(np.clip(_FLICKER_PIXELS / within.size, *_FLICKER_PAIRS))
+    starts = spread(list(range(len(survey.opening) - 1)), pairs)
+    return read_flicker(plane, starts, within) if starts else Flicker([], None)
+
+
+def _still(survey: Survey, channel: Video | None) -> Array:
+    """The mean of the opening on the tissue, or of the same frames of another channel."""
+    planes = (
+        survey.pictures.on_plane(
+            shot.pixels if channel is None else survey.pictures.read(shot.number, channel), RADIUS_PX, pose
+        )
+        for shot, pose in spread(survey.opening, _STILL_PICTURES)
     )
-
-
-def _heading_of_cells(survey: Survey, region: Region | None) -> tuple[float | None, int]:
-    """The direction on which the cells agree over a few frames, in the middle of the field, and how many do."""
-    size = survey.pictures.plane_size(RADIUS_PX)
-    middle = size / 2 if region is None else mapped(survey.pictures.to_plane(RADIUS_PX), np.mean(region.corners, 0))
-    left, top = np.clip(middle - _REHEARSAL_SIDE_PX / 2, 0, np.maximum(size - _REHEARSAL_SIDE_PX, 0)).astype(int)
-
-    def in_middle(frame: int, plane: Array) -> Array:
-        found = detect(plane[top : top + _REHEARSAL_SIDE_PX, left : left + _REHEARSAL_SIDE_PX])
-        found[:, :2] += (left, top)
-        return found
-
-    cells = detections_in(survey, survey.opening[:_REHEARSAL_PICTURES], in_middle)
-    rows, track = linked(cells, False, survey.clock, Gaps(0, 0))
-    places, starts = cells["place"][rows] @ np.array([1, 1j]), run_starts(track)
-    moves = places[np.append(starts[1:], len(rows))[: len(starts)] - 1] - places[starts]
-    moves = moves[np.abs(moves) > _LEAST_MOVE_RADII * RADIUS_PX]
-    turns = np.angle(moves / moves[:, None])
-    agrees = np.abs(turns) < _AGREEING_RADIANS
-    if agrees.sum(axis=1).max(initial=0) < _LEAST_VOTES + _LEAST_SHARE * len(moves):
-        return None, 0
-    leader = agrees.sum(axis=1).argmax()
-    return float(np.angle(moves[leader]) + np.median(turns[leader, agrees[leader]])), int(agrees[leader].sum())
+    return np.asarray(sum(planes), np.float32)

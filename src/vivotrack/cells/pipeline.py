@@ -1,8 +1,9 @@
-"""The steps from a video to tracks: size the cells, register the frames, find the vessel, follow and link."""
+"""The steps from a video to tracks: size the cells; then in each view register, find the vessels, follow and link."""
 
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -18,11 +19,14 @@ from vivotrack.cells.optical_flow import OpticalFlow
 from vivotrack.cells.optical_flow.follower import follow_by_flow
 from vivotrack.cells.residual import Residual
 from vivotrack.cells.residual import run as residual
+from vivotrack.cells.rows import Followed
 from vivotrack.cells.settings import DetectingMethod, LinkingMethod, SizedMethod
 from vivotrack.cells.sizing import cell_size
 from vivotrack.core.affine import inverses
+from vivotrack.core.arrays import Array
+from vivotrack.core.clock import Clock
 from vivotrack.core.errors import InputError, blank_video
-from vivotrack.core.field import FieldOfView
+from vivotrack.core.field import FieldOfView, View
 from vivotrack.core.progress import Progress
 from vivotrack.core.provenance import CellType, Provenance
 from vivotrack.core.region import Region
@@ -30,67 +34,115 @@ from vivotrack.core.seeds import checked_seeds
 from vivotrack.core.threads import ahead
 from vivotrack.core.tracks import Tracks
 from vivotrack.core.video import Video
-from vivotrack.fields.pictures import Pictures, is_blank
-from vivotrack.fields.survey import Survey
+from vivotrack.fields.observed import Lapses, first_shown, live
+from vivotrack.fields.pictures import Pictures
+from vivotrack.fields.survey import Survey, Surveying
 from vivotrack.linking import Gaps
+
+
+class _Task(NamedTuple):
+    """What is asked of every view. `marks` are examples that have yet to be learnt from."""
+
+    settings: SizedMethod
+    field: FieldOfView
+    clicks: pd.DataFrame
+    marks: pd.DataFrame | None
+    find: Finder
+    plasma: Video | None
+    progress: Progress
+
+
+class _Outcome(NamedTuple):
+    """Of one view."""
+
+    view: View
+    method: str
+    followed: Followed
+    poses: Array
+    examples: Examples | None
 
 
 def track(
     settings: SizedMethod, video: Video, seeds: pd.DataFrame | None, region: Region | None, progress: Progress
 ) -> Tracks:
-    field = replace(FieldOfView.of(video), region=region)
+    field, clock, lapses = replace(FieldOfView.of(video), region=region), Clock.of(video), Lapses(len(video))
     clicks = (checked_seeds([], field) if seeds is None else seeds).sort_values("frame", kind="stable")
     masks = Masks(settings.masks, video) if isinstance(settings, LinkingMethod) and settings.masks else None
     marks, cell_type = _examples(settings, field, masks) if seeds is None else (None, None)
+    plasma = None if settings.vessel_channel is None else video.other_channel(settings.vessel_channel)
     progress("Surveying", 0, len(video))
     frames = video.frames(grey=True)
-    if (first := next((frame for frame in frames if not is_blank(frame.pixels)), None)) is None:
+    if (first := first_shown(frames, lapses)) is None:
         if seeds is None:
             raise blank_video(video.name)
         return Tracks(rows.table([rows.UNSEEN] * len(clicks), clicks, field), video.calibration, field)
 
-    marked = clicks if marks is None else marks
-    size = cell_size(settings, video, first, marked, masks or cell_type)
+    size = cell_size(settings, video, first, clicks if marks is None else marks, masks or cell_type)
     pictures = Pictures(video, first, frames, size.radius_px)
-    find: Finder = partial(by_masks, masks, pictures) if masks else by_network
-    with closing(ahead(pictures)) as stream:
-        survey = Survey(pictures, stream, partial(places_in, pictures, find) if settings.remove_drift else None)
-        method = Linked.name if masks else settings.name
-        layout = lay_out(survey, region, survey.on_tissue(marked), method)
-        examples = cell_type and Examples(cell_type) if marks is None else learn(survey, layout, marks, region)
-        method = _suited(layout, pictures, clicks) if method == Automatic.name else method
-        notes: tuple[str, ...] = ()
-        if method == OpticalFlow.name:
-            table = follow_by_flow(video, clicks, size.diameter_px / 2, progress)
-            survey.finish(progress)
-        elif method == Linked.name:
-            found, notes = linked.follow(survey, layout, clicks, _gaps(settings), find, examples, progress)
-        else:
-            found = residual.follow(survey, layout, region, clicks, _gaps(settings), progress)
-            found = found if examples is None else like_examples(found, examples, survey, progress)
-
-    field = replace(field, image_to_tissue=inverses(survey.poses()) if settings.remove_drift else None)
-    table = table if method == OpticalFlow.name else rows.table(found, clicks, field)
-    progress("Linking", len(video), len(video))
-    return Tracks(
-        table,
-        video.calibration,
-        replace(field, vessel=layout.vessel(field, table)),
-        notes=(*size.notes, *survey.notes(), *notes),
-        provenance=Provenance(
-            method=method,
-            cell_diameter_px=size.diameter_px,
-            diameter_source=size.source,
-            cell_type=examples and examples.cell_type,
-        ),
+    task = _Task(
+        settings, field, clicks, marks, partial(by_masks, masks, pictures) if masks else by_network, plasma, progress
     )
+    cells_in = partial(places_in, pictures, task.find) if settings.remove_drift else None
+    may_cut = seeds is None and video.times_s is not None and clock.is_video_rate
+    outcomes: list[_Outcome] = []
+    examples = None if cell_type is None else Examples(cell_type)
+    with closing(ahead(live(pictures, clock, lapses))) as stream:
+        for survey in Surveying(pictures, clock, lapses, cells_in, may_cut).views(stream):
+            outcomes.append(_in_view(task, survey, examples))
+            examples = outcomes[-1].examples
+
+    views = tuple(outcome.view for outcome in outcomes)
+    views = (views[0]._replace(start=0), *views[1:])
+    poses = outcomes[0].poses
+    for outcome in outcomes[1:]:
+        poses[outcome.view.start :] = outcome.poses[outcome.view.start :]
+    field = replace(
+        field, image_to_tissue=inverses(poses) if cells_in else None, views=views, lapses=lapses.stretches()
+    )
+    main = max(outcomes, key=lambda outcome: len(outcome.followed.tracks))
+    provenance = Provenance(
+        method=main.method,
+        is_clicked=seeds is not None,
+        unlinked_share=main.followed.unlinked_share,
+        cell_diameter_px=size.diameter_px,
+        diameter_source=size.source,
+        cell_type=None if examples is None else examples.cell_type,
+    )
+    table = rows.table([seen for outcome in outcomes for seen in outcome.followed.tracks], clicks, field)
+    notes = (*size.notes, *dict.fromkeys(note for outcome in outcomes for note in outcome.followed.notes))
+    progress("Linking", len(video), len(video))
+    return Tracks(table, video.calibration, field, notes=notes, provenance=provenance)
 
 
-def _suited(layout: Layout, pictures: Pictures, clicks: pd.DataFrame) -> str:
+def _in_view(task: _Task, survey: Survey, examples: Examples | None) -> _Outcome:
+    settings, clicks, region = task.settings, task.clicks, task.field.region
+    method = settings.name if task.find is by_network else Linked.name
+    marks = task.marks if examples is None else None
+    layout = lay_out(survey, region, survey.on_tissue(clicks if marks is None else marks), method, task.plasma)
+    examples = examples if marks is None else learn(survey, layout, marks, region)
+    method = _suited(layout, survey, clicks) if method == Automatic.name else method
+    if method == OpticalFlow.name:
+        followed = follow_by_flow(survey, clicks, task.progress)
+    elif method == Linked.name:
+        followed = linked.follow(survey, layout, clicks, _gaps(settings), task.find, examples, task.progress)
+    else:
+        followed = Followed(residual.follow(survey, layout, region, clicks, _gaps(settings), task.progress))
+        if examples is not None:
+            followed = Followed(like_examples(followed.tracks, examples, survey, task.progress))
+    tracks = followed.tracks
+    if clicks.empty and layout.glowing:
+        layout = layout.with_paths([seen["place"] for seen in tracks], is_all_wanted=region is None and marks is None)
+        tracks = [seen for seen in tracks if layout.contains(seen["place"]).mean() > 0.5]
+    view = View(survey.start, survey.stop, layout.vessels(task.field, [seen["place"] for seen in tracks]))
+    followed = followed._replace(tracks=tracks, notes=(*survey.notes(), *followed.notes))
+    return _Outcome(view, method, followed, survey.poses(), examples)
+
+
+def _suited(layout: Layout, survey: Survey, clicks: pd.DataFrame) -> str:
     """The name of the method that `automatic` runs."""
     if layout.cells_roll:
         return Residual.name
-    return OpticalFlow.name if len(clicks) and share_on_cells(pictures, clicks) < 0.5 else Linked.name
+    return OpticalFlow.name if len(clicks) and share_on_cells(survey.pictures, clicks) < 0.5 else Linked.name
 
 
 def _gaps(settings: SizedMethod) -> Gaps:

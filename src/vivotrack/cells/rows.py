@@ -1,5 +1,7 @@
 """From sightings on the tissue to a row for every frame of each track, in the frames' own pixels."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
@@ -21,6 +23,14 @@ SIGHTING = np.dtype(
 UNSEEN = np.empty(0, SIGHTING)
 _HIDDEN_CONFIDENCE = 0.1  # of that at the sightings round it
 _LEAVING_RADII, _LEAVING_STEPS = 1.5, 3  # a cell last seen this near the frame's edge has left
+
+
+class Followed(NamedTuple):
+    """What a tracker makes of one view: each track's sightings, notes for the user, and how well it could link."""
+
+    tracks: list[Array]
+    notes: tuple[str, ...] = ()
+    unlinked_share: float | None = None
 
 
 def table(tracks: list[Array], clicks: pd.DataFrame, field: FieldOfView) -> pd.DataFrame:
@@ -83,4 +93,4 @@ def _has_left(seen: Array, field: FieldOfView) -> bool:
     step_px = np.hypot(*(last["place"] - earlier["place"])) / max(last["frame"] - earlier["frame"], 1)
     reach_px = max(_LEAVING_RADII * last["radius_px"], _LEAVING_STEPS * step_px)
     corners = field.to_image(last["place"], last["frame"]) + reach_px * np.array([[1, 1], [-1, -1]])
-    return bool(last["visible"] and not field.contains(corners).all())
+    return bool(np.isfinite(last["radius_px"]) and not field.contains(corners).all())

@@ -30,6 +30,9 @@ class SizedMethod(Method):
         None, gt=0, description="Diameter of a typical cell. Needs the pixel size. By default it is measured."
     )
     cell_diameter_px: float | None = Field(None, ge=3, description="The same in pixels, which wins if given.")
+    vessel_channel: str | None = Field(
+        None, coerce_numbers_to_str=True, description="A channel in which a dye fills the plasma: its name or number."
+    )
     remove_drift: bool = Field(
         True, description="Take the tissue's breathing, drift and jolts out of the cells' motion."
     )

@@ -21,6 +21,9 @@ def cells(
         Path | None,
         Option(metavar="PATH", help="Link these label images, from Cellpose, StarDist or ilastik: a TIFF or a folder."),
     ] = None,
+    vessel_channel: Annotated[
+        str | None, Option(metavar="C", help="Find the vessels in this channel, in which a dye fills the plasma.")
+    ] = None,
     changes: Changes = None,
     overlay: Overlay = False,
     overwrite: Overwrite = False,
@@ -31,6 +34,6 @@ def cells(
     """
     from vivotrack.analysis import Run
 
-    settings = settings_from(changes, examples=examples, masks=masks, **assay.settings())
+    settings = settings_from(changes, examples=examples, masks=masks, vessel_channel=vessel_channel, **assay.settings())
     run = Run.plan("cells", video, options.keywords(), settings=settings, overlay=overlay, **targets.keywords())
     analyse_and_show(run, output, overwrite)

@@ -22,6 +22,7 @@ def analyse_and_show(run: Run, folder: Path, overwrite: bool) -> None:
 def show(result: Result) -> None:
     """Print the headline numbers, the notes, and where the report is."""
     from vivotrack.analysis.pipeline import REPORT
+    from vivotrack.measures.cells import CellMeasures
 
     measures = result.measures
     blood_flow = [
@@ -30,4 +31,7 @@ def show(result: Result) -> None:
     keys = [*measures.headlines, *(key for key in blood_flow if measures.quantities[key].value is not None)]
     print(f"{result.title}: {len(result.tracks):,} track{'s' * (len(result.tracks) != 1)}\n")
     print_table([(measures.quantities[key].label, str(measures.quantities[key])) for key in keys])
+    if isinstance(measures, CellMeasures) and len(measures.sites) > 1:
+        print()
+        print_table(measures.side_by_side())
     print("", *measures.notes, f"Report: {result.folder / REPORT}", sep="\n")

@@ -8,6 +8,7 @@ from vivotrack.core.arrays import Array
 from vivotrack.core.video import Video
 
 NOMINAL_FPS = 30  # sets thresholds where the rate is unknown; no reported value is ever scaled by it
+_SLOWEST_VIDEO_FPS = 4
 
 
 class Clock(NamedTuple):
@@ -21,6 +22,11 @@ class Clock(NamedTuple):
         if video.times_s is None or len(video) < 2:
             return cls(np.arange(len(video)) / NOMINAL_FPS, 1 / NOMINAL_FPS)
         return cls(video.times_s, float(np.median(np.diff(video.times_s))) or 1 / NOMINAL_FPS)
+
+    @property
+    def is_video_rate(self) -> bool:
+        """Whether a rolling cell moves little between frames."""
+        return self.interval_s < 1.01 / _SLOWEST_VIDEO_FPS
 
     def frames(self, duration_s: float, least: int = 1) -> int:
         """How many frames last that long."""

@@ -1,7 +1,7 @@
 """Where and when tracks were recorded."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from vivotrack.core.arrays import Array
 from vivotrack.core.errors import InputError
 from vivotrack.core.region import Region
 from vivotrack.core.video import Video
+
+LapseReason = Literal["black", "frozen", "blurred", "moving"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,12 +27,37 @@ class Vessel:
     def centreline(self) -> Array:
         return np.asarray(self.walls.mean(axis=0))
 
+    def depth_px(self, points: Array) -> Array:
+        """How far inside the walls `(N, 2)` points lie. Past either end, the walls run straight on."""
+        from scipy.spatial import KDTree
+
+        nearest = KDTree(self.centreline).query(points)[1]
+        across, offsets = (self.walls[1] - self.walls[0])[nearest], points - self.centreline[nearest]
+        width_px = np.hypot(*across.T)
+        return np.asarray(width_px / 2 - np.abs(np.vecdot(offsets, across)) / width_px)
+
+
+class View(NamedTuple):
+    """The frames, up to but not including `stop`, in which the stage stayed on one field; and its vessels."""
+
+    start: int
+    stop: int
+    vessels: tuple[Vessel, ...] = ()
+
+
+class Lapse(NamedTuple):
+    """Frames, up to but not including `stop`, that show no live view and so count as no time observed."""
+
+    start: int
+    stop: int
+    reason: LapseReason
+
 
 @dataclass(frozen=True, eq=False)
 class FieldOfView:
     """What a tracker saw besides its targets.
 
-    Tissue coordinates are the first frame's pixel coordinates, carried along as the tissue breathes and drifts.
+    Tissue coordinates are the pixels of each view's first frame, carried along as the tissue breathes and drifts.
 
     Attributes
     ----------
@@ -38,10 +65,12 @@ class FieldOfView:
         Each frame's time since the first, if known.
     image_to_tissue
         `(T, 2, 3)` affine maps from each frame's pixels to tissue coordinates, if the frames were registered.
-    vessel
-        The vessel, if one was found.
+    views
+        In order of time, each with its vessels, the one with the most cells first. Empty if none were looked for.
     region
         The part of the field that the user chose, if any.
+    lapses
+        The stretches that were left out.
     """
 
     width: int
@@ -49,12 +78,29 @@ class FieldOfView:
     frame_count: int
     times_s: Array | None = None
     image_to_tissue: Array | None = None
-    vessel: Vessel | None = None
+    views: tuple[View, ...] = ()
     region: Region | None = None
+    lapses: tuple[Lapse, ...] = ()
 
     @classmethod
     def of(cls, video: Video) -> Self:
         return cls(video.width, video.height, len(video), video.times_s)
+
+    @property
+    def vessel(self) -> Vessel | None:
+        """The first vessel, if one was found."""
+        return next((vessel for view in self.views for vessel in view.vessels), None)
+
+    def vessels_in(self, frame: int) -> tuple[Vessel, ...]:
+        return next((view.vessels for view in self.views if view.start <= frame < view.stop), ())
+
+    def observed(self) -> Array:
+        """Which frames belong to a view and to no lapse."""
+        is_observed = np.full(self.frame_count, not self.views)
+        for stretches, value in ((self.views, True), (self.lapses, False)):
+            for start, stop, _ in stretches:
+                is_observed[start:stop] = value
+        return is_observed
 
     def contains(self, points: Array) -> Array:
         """Which of the `(..., 2)` points lie on a pixel of the frame."""

@@ -36,6 +36,10 @@ class Provenance(BaseModel):
     ----------
     method
         The name of the tracker that ran.
+    is_clicked
+        Whether only clicked cells were followed.
+    unlinked_share
+        Of the detections that are not of still cells, the share that could not be linked from frame to frame.
     cell_diameter_px, diameter_source
         The size of the cells that were looked for, and how that was known.
     cell_type
@@ -45,6 +49,8 @@ class Provenance(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
 
     method: str
+    is_clicked: bool = False
+    unlinked_share: float | None = None
     cell_diameter_px: PositiveFloat | None = None
     diameter_source: DiameterSource | None = None
     cell_type: CellType | None = None

@@ -32,6 +32,14 @@ class Video(Protocol):
     def is_colour(self) -> bool: ...
 
     @property
+    def first_frame(self) -> int:
+        """The file's number for frame 0, since a video may be a stretch of its file."""
+
+    @property
+    def stored_count(self) -> int:
+        """The file's number of frames."""
+
+    @property
     def calibration(self) -> Calibration: ...
 
     @property
@@ -49,3 +57,6 @@ class Video(Protocol):
 
     def frame(self, number: int, *, grey: bool = False) -> Frame:
         """Read one frame: the same that `frames` yields."""
+
+    def other_channel(self, channel: int | str) -> "Video":
+        """The same frames of another channel."""

@@ -1,4 +1,4 @@
-"""Scale bars and labels that are burnt into the frames. They stand still while the tissue breathes under them."""
+"""Scale bars, labels and clocks that are burnt into the frames. They stay put while the tissue breathes under them."""
 
 from typing import NamedTuple
 
@@ -7,39 +7,66 @@ import numpy as np
 
 from vivotrack.core.arrays import Array
 
-_LEAST_MOTION_PX = 1.5  # with less, a mark is just part of the background
+_LEAST_MOTION_PX = 1.5  # with less, a steady mark is just part of the background
 _INK_LEVEL = 0.8  # of the way from the usual grey to the brightest
-_LEAST_STEADY = 0.85  # of a mark's pixels, that are inked in every picture
-_RIM_PX = 2
+_LEAST_STEADY, _LEAST_STEADY_LETTERS = 0.85, 0.15  # of a mark's pixels, that are inked in every picture
+_STROKE_PX, _MOST_THICK = 5, 0.3  # a stroke is thinner than this, and a cell is not; letters overlaid are partly thick
+_LETTER_GAP_PX, _LEAST_LETTERS, _LETTER_HEIGHTS_PX = 11, 3, (6, 60)
+_RIM = np.ones((5, 5), np.uint8)
 
 
 class Marks(NamedTuple):
-    """The pixels of the marks, and the greys of their surroundings to paint them over with."""
+    """Where there may be ink, the grey above which there is, and the surroundings to paint it over with."""
 
-    where: tuple[Array, ...]
+    box: tuple[slice, slice]
+    zone: Array
+    ink: float
     greys: Array
 
     def painted_over(self, pixels: Array) -> Array:
         picture = pixels.astype(np.float32)
-        picture[self.where] = self.greys
+        if self.zone.size:
+            part = picture[self.box]
+            np.copyto(part, self.greys, where=cv2.dilate((self.zone & (part > self.ink)).view(np.uint8), _RIM) > 0)
         return picture
 
 
 def find_marks(pictures: list[Array], motion_px: float) -> Marks:
-    """The shapes that are near white in just the same pixels of every picture, as no bright cell would be."""
-    covered: Array = np.zeros(pictures[0].shape, np.uint8)
+    """The shapes that are near white in just the same pixels of every picture, and the lines of thin white letters."""
+    darkest, brightest = np.min(pictures, axis=0), np.max(pictures, axis=0)
+    usual = float(np.median(darkest[::4, ::4]))
+    ink = usual + _INK_LEVEL * (float(brightest.max()) - usual)
+    ever, always = brightest > ink, darkest > ink
+    zone = _lettering(ever, always, pictures[0] > ink)
     if motion_px > _LEAST_MOTION_PX:
-        darkest, brightest = np.min(pictures, axis=0), np.max(pictures, axis=0)
-        usual = float(np.median(darkest[::4, ::4]))
-        ink = usual + _INK_LEVEL * (float(brightest.max()) - usual)
-        count, shapes = cv2.connectedComponents((brightest > ink).view(np.uint8))
-        steady = np.bincount(shapes[darkest > ink], minlength=count) / np.bincount(shapes.ravel()).clip(1)
-        covered = cv2.dilate((steady > _LEAST_STEADY)[shapes].view(np.uint8), np.ones((2 * _RIM_PX + 1,) * 2, np.uint8))
-    where = np.nonzero(covered)
-    if not len(where[0]):
-        return Marks(where, np.empty(0))
-    clear = 1 - covered.astype(np.float32)
+        count, shapes = cv2.connectedComponents(ever.view(np.uint8))
+        zone |= (np.bincount(shapes[always], minlength=count) / np.bincount(shapes.ravel()).clip(1) > _LEAST_STEADY)[
+            shapes
+        ]
+    covered = cv2.dilate(zone.view(np.uint8), _RIM)
+    left, top, width, height = cv2.boundingRect(covered)
+    box = np.s_[top : top + height, left : left + width]
+    if not width:
+        return Marks(box, zone[box], ink, np.empty(0))
+    clear = 1 - (covered & cv2.dilate(ever.view(np.uint8), _RIM)).astype(np.float32)
     greys, weights = (
-        cv2.GaussianBlur(image, (0, 0), 3 * _RIM_PX) for image in (clear * np.mean(pictures, axis=0), clear)
+        cv2.GaussianBlur(image, (0, 0), len(_RIM)) for image in (clear * np.mean(pictures, axis=0), clear)
     )
-    return Marks(where, (greys[where] + 1e-6 * usual) / (weights[where] + 1e-6))
+    return Marks(box, zone[box], ink, ((greys + 1e-6 * usual) / (weights + 1e-6))[box].astype(np.float32))
+
+
+def _lettering(ever: Array, always: Array, inked: Array) -> Array:
+    """The boxes of level rows of several thin shapes, of which some change and some do not."""
+    rows = cv2.morphologyEx(ever.view(np.uint8), cv2.MORPH_CLOSE, np.ones((1, _LETTER_GAP_PX), np.uint8))
+    thick = cv2.morphologyEx(inked.view(np.uint8), cv2.MORPH_OPEN, np.ones((_STROKE_PX,) * 2, np.uint8))
+    zone, (lowest, highest) = np.zeros(ever.shape, bool), _LETTER_HEIGHTS_PX
+    for left, top, width, height, _ in cv2.connectedComponentsWithStats(rows)[2][1:].tolist():
+        box = np.s_[top : top + height, left : left + width]
+        if not (lowest <= height <= highest and width >= _LEAST_LETTERS * height):
+            continue
+        is_thin = thick[box].sum() < _MOST_THICK * inked[box].sum()
+        letters = cv2.connectedComponents(inked[box].astype(np.uint8))[0] - 1
+        zone[box] |= (
+            is_thin and letters > _LEAST_LETTERS and always[box].sum() > _LEAST_STEADY_LETTERS * ever[box].sum()
+        )
+    return zone

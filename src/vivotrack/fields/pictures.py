@@ -32,8 +32,17 @@ class Picture(NamedTuple):
 def is_blank(pixels: Array) -> bool:
     """Whether a frame holds nothing but an even grey and pixel noise."""
     picture = shrunk(pixels, 1 + min(pixels.shape) // _THUMBNAIL_SIDE_PX).astype(np.float32)
-    noise = np.abs(np.diff(picture[::4], axis=1)).mean() * np.sqrt(np.pi) / 2 if picture.shape[1] > 1 else 0
+    noise = pixel_noise(picture)
     return bool(np.abs(band_pass(picture)).max() <= _NOISE_PEAK * _NOISE_PASSED * noise + 1e-5 * np.abs(picture).max())
+
+
+def pixel_noise(pixels: Array) -> float:
+    """Its standard deviation, in a picture with little fine detail."""
+    return (
+        float(np.abs(np.diff(pixels[::4].astype(np.float32), axis=1)).mean() * np.sqrt(np.pi) / 2)
+        if pixels.shape[1] > 1
+        else 0
+    )
 
 
 def hot_pixels(pixels: Array) -> tuple[Array, ...]:
@@ -75,9 +84,9 @@ class Pictures:
             thumbnail = band_pass(shrunk(pixels, self._further).astype(np.float32))
             yield Picture(frame.number, pixels, thumbnail, _contrast(thumbnail))
 
-    def read(self, number: int) -> Array:
-        """The pixels of one picture, out of turn."""
-        return self._pixels(self.video.frame(number, grey=True))
+    def read(self, number: int, channel: Video | None = None) -> Array:
+        """The pixels of one picture, out of turn, or of the same frame in another channel."""
+        return self._pixels((self.video if channel is None else channel).frame(number, grey=True))
 
     def _pixels(self, frame: Frame) -> Array:
         return shrunk(cooled(frame.pixels, self._hot), *self._shrink)

@@ -51,7 +51,6 @@ class Registration:
         self._pose = np.eye(2, 3)
         self._recent: list[Array] = []
         self._followed = 0
-        self.unmatched = 0
         self._set_reference(samples[0], np.ones_like(samples[0]))
         found = [self._search(sample) for sample in samples[1:]]
         aligned = [
@@ -63,14 +62,13 @@ class Registration:
         if self.has_landmarks:
             self._rebuild([samples[0], *aligned])
 
-    def follow(self, picture: Array) -> Array:
-        """The pose of the video's next picture. One that does not match keeps the last pose."""
+    def follow(self, picture: Array) -> Array | None:
+        """The pose of the video's next picture, or None if it does not match."""
         pose, match = _refined(picture, self._landmarks, self._pose)
         if match < 0.9 * self._usual_match:
             pose, match = max((pose, match), self._search(picture), key=lambda found: found[1])
         if not match > LEAST_MATCH:
-            self.unmatched += 1
-            return self._pose
+            return None
         self._pose = pose
         self._followed += 1
         if self._followed % self._renew_every == 0:  # focus and tissue change over minutes

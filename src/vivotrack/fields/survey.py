@@ -1,7 +1,8 @@
-"""What the first seconds of a video tell of how its tissue moves, and the pose of every frame from then on."""
+"""Cut a video into its views. The first seconds of each tell how its tissue moves, and every frame then gets a pose."""
 
 from collections.abc import Callable, Iterator
-from typing import TypeVar
+from itertools import chain, islice
+from typing import NamedTuple, TypeVar
 
 import cv2
 import numpy as np
@@ -13,18 +14,23 @@ from vivotrack.core.clock import Clock
 from vivotrack.core.progress import Progress
 from vivotrack.fields.jolts import Jolts
 from vivotrack.fields.marks import find_marks
+from vivotrack.fields.observed import Lapses
 from vivotrack.fields.pictures import Picture, Pictures
 from vivotrack.fields.registration import Registration
 
 _OPENING_S, _OPENING_BYTES, _OPENING_PICTURES = 5.0, 200e6, (8, 30, 300)  # the fewest ever, the fewest wanted, the most
 _REFERENCE_PICTURES = 9
-_DIMMEST = 0.25  # of the usual contrast; a fainter frame is blank
+_BLURRED = 0.6  # of the usual contrast; a fainter picture that does not match is out of focus
+_SETTLING_S = 1.0  # of sharp pictures that do not match, after which the stage is taken to have moved
+_FURTHEST_SHIFT = 0.25  # of the field; further on, it is another view even if a part still matches
 _TEXTURED_SHARE = 0.27  # the median of the local contrast over its highest
 _CELL_REACH_RADII = (1.7, 6.0)  # of a cell's body, and of its halo and branches over a bare floor
 _LEAST_JOLTED_CELLS = 3  # fewer may leap together by chance
 _MOST_UNMATCHED = 0.05  # of the frames, before the user is told
 
 Item = TypeVar("Item")
+CellFinder = Callable[[Picture], Array]
+"""Gives the `(N, 2)` places of whatever may be a cell, in the frame's pixels."""
 
 
 def spread(items: list[Item], count: int) -> list[Item]:
@@ -32,54 +38,79 @@ def spread(items: list[Item], count: int) -> list[Item]:
     return [items[i] for i in np.linspace(0, len(items) - 1, min(count, len(items))).round().astype(int)]
 
 
+class Surveying(NamedTuple):
+    """What the views of one video share.
+
+    Attributes
+    ----------
+    cells_in
+        So that the cells' motion is not taken for the tissue's. With None, the frames are not registered.
+    may_cut
+        Whether a view ends when the stage moves on. Otherwise frames that do not match keep the last pose.
+    """
+
+    pictures: Pictures
+    clock: Clock
+    lapses: Lapses
+    cells_in: CellFinder | None
+    may_cut: bool
+
+    def views(self, stream: Iterator[Picture]) -> Iterator["Survey"]:
+        """Each has to be gone through before the next is asked for."""
+        held, is_first = list(islice(stream, 1)), True
+        while held:
+            survey = Survey(self, held, stream, is_first)
+            yield survey
+            held, is_first = survey.left_over, False
+
+
 class Survey:
-    """Reads the opening of a video and keeps it, so that no frame is decoded twice.
+    """Reads the opening of one view and keeps it, so that no frame is decoded twice.
 
     A pose is the 3x3 map from tissue coordinates to a frame's pixels.
-
-    Parameters
-    ----------
-    stream
-        The pictures, as they come.
-    cells_in
-        Gives the `(N, 2)` places of whatever may be a cell, in the frame's pixels, so that their motion is not taken
-        for the tissue's. With None, the frames are not registered.
 
     Attributes
     ----------
     opening
-        The first pictures that are not blank, each with its pose.
+        The first pictures, each with its pose.
+    start, left_over
+        The view's first frame, and the pictures that were read past its end.
     """
 
-    def __init__(
-        self, pictures: Pictures, stream: Iterator[Picture], cells_in: Callable[[Picture], Array] | None
-    ) -> None:
-        self.pictures, self.clock, self._stream = pictures, Clock.of(pictures.video), stream
-        self._to_frame = np.linalg.inv(pictures.to_thumbnail)
-        first = [next(stream)]
-        cells = None if cells_in is None else cells_in(first[0])
+    def __init__(self, whole: Surveying, held: list[Picture], stream: Iterator[Picture], is_first: bool) -> None:
+        self.pictures, self.clock, self.lapses, self._whole = whole.pictures, whole.clock, whole.lapses, whole
+        self._to_frame = np.linalg.inv(self.pictures.to_thumbnail)
+        self._poses = np.full((len(self.pictures.video), 2, 3), np.nan)
+        self.left_over: list[Picture] = []
+        self._unmatched = 0
         fewest, wanted, most = _OPENING_PICTURES
-        count = min(self.clock.frames(_OPENING_S, wanted), most, max(fewest, _OPENING_BYTES // first[0].pixels.nbytes))
-        first += [picture for _, picture in zip(range(int(count) - 1), stream, strict=False)]
-        self._least_contrast = _DIMMEST * np.quantile([picture.contrast for picture in first], 0.75)
-        if cells_in is not None and first[0].contrast < self._least_contrast:
-            cells = cells_in(next(picture for picture in first if picture.contrast >= self._least_contrast))
-        first = [picture for picture in first if picture.contrast >= self._least_contrast]
+        count = int(
+            min(self.clock.frames(_OPENING_S, wanted), most, max(fewest, _OPENING_BYTES // held[0].pixels.nbytes))
+        )
+        cells = None if whole.cells_in is None else whole.cells_in(held[0])
+        first = held + list(islice(stream, max(count - len(held), 0)))
+        self._usual_contrast = float(np.median([picture.contrast for picture in first]))
         self._follower = None if cells is None else self._follower_of(first, cells)
-        self._poses = np.full((len(pictures.video), 2, 3), np.nan)
-        self.opening = [(picture, self._pose(picture)) for picture in first]
+        if not is_first and not isinstance(self._follower, Registration):
+            first = self._once_settled(first)
+        self.start, self._unread = first[0].number, iter(first)
+        self._posed = self._with_poses(chain(self._unread, stream))
+        self.opening = list(islice(self._posed, len(first)))
         shots = spread(self.opening, _REFERENCE_PICTURES)
-        middle = np.array([pictures.video.width, pictures.video.height]) / 2
-        motion_px = np.hypot(*np.ptp([mapped(pictures.to_picture @ pose, middle) for _, pose in shots], axis=0))
+        middle = np.array([self.pictures.video.width, self.pictures.video.height]) / 2
+        motion_px = np.hypot(*np.ptp([mapped(self.pictures.to_picture @ pose, middle) for _, pose in shots], axis=0))
         self.marks = find_marks([picture.pixels for picture, _ in shots], float(motion_px))
 
     def __iter__(self) -> Iterator[tuple[Picture, Array]]:
-        """Every picture of the video that is not blank, with its pose. It can be gone through once."""
+        """Every picture of the view, with its pose. It can be gone through once."""
         yield from self.opening
         self.opening = []
-        for picture in self._stream:
-            if picture.contrast >= self._least_contrast:
-                yield picture, self._pose(picture)
+        yield from self._posed
+
+    @property
+    def stop(self) -> int:
+        """The frame after the view's last, once it has been gone through."""
+        return self.left_over[0].number if self.left_over else len(self._poses)
 
     def finish(self, progress: Progress) -> None:
         """Register the rest of the pictures, for a tracker that reads the video itself."""
@@ -99,32 +130,66 @@ class Survey:
 
     def notes(self) -> tuple[str, ...]:
         """What the user should be told of the frames so far."""
-        unmatched = self._follower.unmatched if isinstance(self._follower, Registration) else 0
-        if unmatched <= _MOST_UNMATCHED * len(self._poses):
+        if self._unmatched <= _MOST_UNMATCHED * len(self._poses):
             return ()
         return (
-            f"{unmatched} frames did not show the tissue of the first seconds, so their motion "
+            f"{self._unmatched} frames did not show the tissue of the first seconds, so their motion "
             "could not be taken out. If the stage was moved, track each view on its own with --frames.",
         )
 
     def _follower_of(self, first: list[Picture], cells: Array) -> Registration | Jolts | None:
-        samples = [picture.thumbnail for picture in spread(first, _REFERENCE_PICTURES)]
         to_thumbnail = self.pictures.to_thumbnail
         radius_px = float((self.pictures.radius_px * np.diag(to_thumbnail)[:2]).max())
-        registration = Registration(
-            samples, _near_cells(samples[0], mapped(to_thumbnail, cells), radius_px), self.clock
-        )
-        if registration.has_landmarks:
-            return registration
+        on_cells = _near_cells(first[0].thumbnail, mapped(to_thumbnail, cells), radius_px)
+        soon = self.clock.frames(_SETTLING_S)  # the stage may have moved on within the opening
+        for some in (first, first[:soon])[: 1 + (self._whole.may_cut and len(first) > soon)]:
+            samples = [picture.thumbnail for picture in spread(some, _REFERENCE_PICTURES)]
+            if (registration := Registration(samples, on_cells, self.clock)).has_landmarks:
+                return registration
         return Jolts() if len(cells) >= _LEAST_JOLTED_CELLS else None
 
-    def _pose(self, picture: Picture) -> Array:
+    def _once_settled(self, first: list[Picture]) -> list[Picture]:
+        """The opening from where the stage came to rest. Over a bare field that cannot be told, and all is kept."""
+        assert self._whole.cells_in is not None
+        step = self.clock.frames(_SETTLING_S / 2)
+        for start in range(step, len(first) - step, step):
+            if isinstance(
+                follower := self._follower_of(first[start:], self._whole.cells_in(first[start])), Registration
+            ):
+                self.lapses.add((picture.number for picture in first[:start]), "moving")
+                self._follower = follower
+                return first[start:]
+        return first
+
+    def _with_poses(self, pictures: Iterator[Picture]) -> Iterator[tuple[Picture, Array]]:
+        """Ends when the stage has moved on."""
+        strange: list[Picture] = []
         pose = np.eye(3)
-        if self._follower is not None:
-            pose[:2] = self._follower.follow(picture.thumbnail)
-            pose = self._to_frame @ pose @ self.pictures.to_thumbnail
-        self._poses[picture.number] = pose[:2]
-        return pose
+        for picture in pictures:
+            found = pose[:2] if self._follower is None else self._pose_of(picture)
+            if found is None and self._whole.may_cut:
+                if picture.contrast < _BLURRED * self._usual_contrast:
+                    self.lapses.add([picture.number], "blurred")
+                elif len(strange := [*strange, picture]) > self.clock.frames(_SETTLING_S):
+                    self.left_over = [*strange, *self._unread]
+                    return
+                continue
+            self.lapses.add((picture.number for picture in strange), "moving")
+            strange, self._unmatched = [], self._unmatched + (found is None)
+            pose = pose if found is None else np.vstack([found, [0, 0, 1]])
+            self._poses[picture.number] = pose[:2]
+            yield picture, pose
+        self.lapses.add((picture.number for picture in strange), "moving")
+
+    def _pose_of(self, picture: Picture) -> Array | None:
+        """None if the picture does not show this view. The view's first always does."""
+        assert self._follower is not None
+        if (pose := self._follower.follow(picture.thumbnail)) is None:
+            return np.eye(2, 3) if picture.number == self.start else None
+        is_far = np.abs(pose[:, 2] / picture.thumbnail.shape[::-1]).max() > _FURTHEST_SHIFT
+        if is_far and self._whole.may_cut:
+            return None
+        return np.asarray((self._to_frame @ np.vstack([pose, [0, 0, 1]]) @ self.pictures.to_thumbnail)[:2])
 
 
 def _near_cells(thumbnail: Array, centres: Array, radius_px: float) -> Array:

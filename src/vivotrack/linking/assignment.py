@@ -51,7 +51,7 @@ def _links(tracklets: Tracklets, motion: Motion) -> tuple[Array, Array, Array]:
 
 
 def _solve(tracklets: Tracklets, new: Array, earlier: Array, later: Array, costs: Array) -> tuple[Array, Array]:
-    """The matches among the new tracklets and the open ends that lead to them. What is left over is a birth or a death."""
+    """The matches among the new tracklets and the open ends that lead to them. The rest are births and deaths."""
     members = np.union1d(new, earlier)
     doubtful = new[np.isfinite(tracklets.false_cost[new])]
     tails, heads = (np.searchsorted(members, np.concatenate([side, doubtful])) for side in (earlier, later))

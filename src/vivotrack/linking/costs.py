@@ -31,7 +31,7 @@ def _miss_cost(tails: Ends, heads: Ends, gap_s: Array, motion: Motion) -> Array:
     velocity = (tails.velocity * tails.span_s + heads.velocity * heads.span_s) / (tails.span_s + heads.span_s + 1e-12)
     miss = (heads.place - tails.place - gap_s * velocity) * np.exp(-1j * np.angle(velocity))
     speed, gap_s = np.maximum(np.abs(tails.velocity), np.abs(heads.velocity)), np.abs(gap_s)
-    variance = tails.scatter**2 + heads.scatter**2 + motion.diffusion * gap_s
+    variance = tails.scatter**2 + heads.scatter**2 + (tails.diffusion + heads.diffusion) / 2 * gap_s
     memory_s = max(_JERK_MEMORY_S, motion.interval_s)
     along = np.sqrt(variance + (_JERK * speed) ** 2 * gap_s * np.minimum(gap_s, memory_s))
     across = np.sqrt(variance + (_SWERVE * speed * gap_s) ** 2)

@@ -20,6 +20,8 @@ class Ends(NamedTuple):
         The mean velocity near that end, and the time over which it was taken. With no span it is unknown.
     scatter
         The place's standard error.
+    diffusion
+        The variance that the place gains in a second along each axis, whatever the velocity.
     look
         `(N, K)`, scaled so that cells at a distance of 1 are plainly unlike.
     origin
@@ -31,6 +33,7 @@ class Ends(NamedTuple):
     velocity: Array
     span_s: Array
     scatter: Array
+    diffusion: Array
     look: Array
     origin: Array
 
@@ -60,9 +63,13 @@ class Gaps(NamedTuple):
     moving_s: float
     still_s: float
 
+    def across(self, lapse_s: float) -> Self:
+        """In a video that shows nothing for so long. A still cell will be there afterwards."""
+        return self._replace(still_s=self.still_s + lapse_s)
+
     def after(self, ends: Ends, interval_s: float) -> Array:
         """The longest gap after each of the ends."""
-        is_still = (np.abs(ends.velocity) < STILL_DIAMETERS_S) & (ends.span_s > 0)
+        is_still = (np.abs(ends.velocity) < STILL_DIAMETERS_S) & (ends.span_s >= interval_s / 2)
         moving_s = max(self.moving_s, _LEAST_GAP_INTERVALS * interval_s)
         return (
             np.where(is_still, max(self.still_s, moving_s), moving_s) if self.moving_s else 0 * ends.time_s + interval_s
@@ -80,14 +87,11 @@ class Motion(NamedTuple):
         After each tracklet, or after any.
     longest_overlap_s
         For which the next tracklet may have begun already.
-    diffusion
-        The variance that a cell's place gains in a second along each axis, whatever its velocity.
     """
 
     interval_s: float
     longest_gap_s: Array | float
     longest_overlap_s: float = 0.0
-    diffusion: float = 0.0
 
 
 def velocities(

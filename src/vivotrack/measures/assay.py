@@ -77,23 +77,23 @@ class Site:
 
 
 def summarise(
-    cells: pd.DataFrame, site: Site, recording: Recording, definitions: CellDefinitions
+    cells: pd.DataFrame, site: Site, recording: Recording, definitions: CellDefinitions, too_slow: str | None
 ) -> tuple[dict[str, Quantity], tuple[str, ...]]:
     """Every quantity by its key, and the keys of the headlines."""
     partial = ONLY_CLICKED if definitions.all_cells_tracked is False else None
     no_flux = partial or _too_short(recording, definitions.shortest_track_s, "needed to see cells roll")
     rolling, others = _rolling(cells, site, recording, no_flux), _others(cells, site, recording)
     if cells.frames_seen.max() == 1:
-        rolling, others = (
-            {key: quantity(one.label, None, one.unit, NO_MOTION) for key, one in group.items()}
-            for group in (rolling, others)
-        )
+        rolling, others = _withheld(rolling, NO_MOTION), _withheld(others, NO_MOTION)
+    pauses = _pauses(cells, site, recording)
+    if too_slow:
+        rolling, pauses = _withheld(rolling, too_slow), _withheld(pauses, too_slow)
     length, symbol = recording.length_unit, recording.length_symbol
     quantities = {
         **rolling,
         **_adhesion(cells, site, recording, definitions, partial),
         **others,
-        **_pauses(cells, site, recording),
+        **pauses,
         f"vessel_diameter_{length}": quantity("Vessel diameter", site.diameter, symbol, site.no_vessel),
         f"vessel_length_{length}": quantity("Vessel length analysed", site.length, symbol, site.no_vessel),
         **_blood_flow(site, recording, definitions, rolling["rolling_flux_per_min"]),
@@ -107,6 +107,10 @@ def summarise(
         "adherent_count",
     )
     return quantities, (*headlines, "stationary_count" if site.no_vessel else f"vessel_diameter_{length}")
+
+
+def _withheld(quantities: dict[str, Quantity], reason: str) -> dict[str, Quantity]:
+    return {key: quantity(one.label, None, one.unit, reason) for key, one in quantities.items()}
 
 
 def _count(cells: pd.DataFrame, name: str) -> int:

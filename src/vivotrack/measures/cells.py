@@ -1,68 +1,73 @@
-"""Class each cell and measure its motion along the vessel, relative to the tissue."""
+"""The leukocyte assay of every vessel in every view."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from vivotrack.core.arrays import Array
-from vivotrack.core.region import Region
-from vivotrack.core.runs import run_starts
+from vivotrack.core.field import FieldOfView, View
 from vivotrack.core.tracks import Tracks
-from vivotrack.measures import stillness
-from vivotrack.measures.assay import Site, summarise
-from vivotrack.measures.axis import Axis
+from vivotrack.measures.classes import SiteMeasures, measure_site
 from vivotrack.measures.definitions import CellDefinitions
-from vivotrack.measures.imported import joined
-from vivotrack.measures.recording import Recording
 from vivotrack.measures.result import Measures
-from vivotrack.measures.rules import Rules
-from vivotrack.measures.sightings import Sightings, ratio
 
-LEAST_MOVE_DIAMETERS = 0.1
-# The length of the cells' mean direction, from 0 for random to 1 for parallel, that shows a flow.
-AGREEMENT_IN_VESSEL, AGREEMENT_IN_FIELD = 0.4, 0.7
-LEGS = 4
-DOWNSTREAM = 0.5  # the least cosine between a rolling cell's path and the flow
+_WALL_SLACK = 0.05  # of a vessel's width; a cell on the wall is in the vessel
+_NO_VESSEL = -1
 
 
 @dataclass(frozen=True, eq=False)
 class CellMeasures(Measures):
-    """The leukocyte assay.
+    """The leukocyte assay. The quantities are those of the vessel with the most leukocytes; the table has every cell.
 
     Attributes
     ----------
-    paths
-        Each cell's sightings, in the order of `table`, with broken tracks joined.
+    sites
+        Each vessel of each view, and each view that has none, in order of time. The column `vessel` counts them from 1.
+    main
+        The site whose quantities these are.
     members
         The ids of the tracks that each cell is made of, by the cell's own id, which is the first of them.
-    axis
-        The line of flow. Flux is counted across its middle.
     """
 
     definitions: CellDefinitions
-    paths: Sightings
+    sites: tuple[SiteMeasures, ...]
+    main: SiteMeasures
     members: dict[int, list[int]]
-    axis: Axis
-    site: Site
-    rules: Rules
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {"cells.csv": self.table}
-
-    @property
-    def velocities(self) -> Array:
-        """The rolling velocities that the median and the cumulative histogram are made of, in rising order."""
-        return np.sort(self.table[f"rolling_velocity_{self.recording.velocity_unit}"].dropna().to_numpy())
 
     @property
     def class_of_track(self) -> dict[int, str]:
         classes = zip(self.members.values(), self.table["class"], strict=True)
         return {track_id: name for track_ids, name in classes for track_id in track_ids}
 
+    def side_by_side(self) -> list[list[str]]:
+        """The headline numbers of every vessel, as the rows of a table with a column for each."""
+
+        def shown(site: SiteMeasures, key: str) -> str:
+            return str(site.quantities[key]) if key in site.quantities and not site.quantities[key].reason else "-"
+
+        return [
+            ["Vessel", *(str(number) for number in range(1, len(self.sites) + 1))],
+            ["Frames", *("{}:{}".format(*site.frames or ("", "")) for site in self.sites)],
+            *([self.quantities[key].label, *(shown(site, key) for site in self.sites)] for key in self.headlines),
+        ]
+
+    def summary(self) -> dict[str, Any]:
+        vessels = [
+            {"vessel": number, "frames": site.frames}
+            | {key: value for key, value in site.summary().items() if key not in ("notes", "definitions")}
+            for number, site in enumerate(self.sites, 1)
+        ]
+        return super().summary() | {"vessels": vessels}
+
 
 def measure_cells(tracks: Tracks, definitions: CellDefinitions | None = None) -> CellMeasures:
-    """Class every cell, and work out rolling velocity, flux, adhesion, pauses and blood flow.
+    """Class every cell, and work out rolling velocity, flux, adhesion, pauses and blood flow in each vessel.
 
     Parameters
     ----------
@@ -72,60 +77,23 @@ def measure_cells(tracks: Tracks, definitions: CellDefinitions | None = None) ->
         Where your lab's differ from the defaults.
     """
     definitions = definitions or CellDefinitions()
-    recording = Recording.of(tracks)
-    rules = Rules.of(definitions, recording, tracks)
-    pixels, region = _on_tissue(tracks), tracks.field and tracks.field.region
-    pieces = Sightings.of(tracks, recording, pixels, not region or region.contains(pixels))
-    cells, members = joined(pieces, rules, recording.interval, _begun_by_hand(tracks.table))
-
-    jitter = stillness.jitter(cells)
-    bins, bin_rows = stillness.averaged(cells, rules)
-    arrested = stillness.arrest_starts(cells, bins, bin_rows, rules, recording.interval)
-    if recording.no_rate:
-        arrested[:] = np.nan
-    moves = _moves(cells, bins, jitter, rules)
-    axis, has_flow = _find_axis(tracks, recording, cells, moves & np.isnan(arrested), rules)
-    site = Site.of(tracks, recording, definitions, rules.diameter, axis, has_flow, _outline(tracks))
-
-    start, end = (axis.coordinates(cells.position[rows]) for rows in (cells.first, cells.last))
-    advance = axis.advance(start, end)
-    velocity = ratio(advance.real, cells.elapsed)
-    is_carried = has_flow & moves & (advance.real > DOWNSTREAM * abs(advance))
-    is_flowing = is_carried & (velocity > site.fastest_rolling)
-    classes = np.select(
-        [np.isfinite(arrested), ~moves, is_flowing, is_carried],
-        ["adherent", "stationary", "flowing", "rolling"],
-        "wandering",
+    if definitions.all_cells_tracked is None and tracks.provenance is not None:
+        definitions = definitions.model_copy(update={"all_cells_tracked": not tracks.provenance.is_clicked})
+    pixels = _on_tissue(tracks)
+    sites: list[SiteMeasures] = []
+    outside: list[SiteMeasures] = []
+    for field, rows, is_outside in _sites(tracks, pixels):
+        some = tracks if field is tracks.field else replace(tracks, table=tracks.table[rows], field=field)
+        (outside if is_outside else sites).append(measure_site(some, definitions, pixels[rows], is_outside))
+    number, main = max(enumerate(sites, 1), key=lambda numbered: len(numbered[1].table))
+    tables = [site.table.assign(vessel=each) for each, site in enumerate(sites, 1)] + [site.table for site in outside]
+    every_cell = pd.concat([table for table in tables if len(table)] or tables[:1], ignore_index=True)
+    every_cell["vessel"] = pd.array(every_cell.get("vessel", [None] * len(every_cell)), "Int64")
+    members = {cell: ids for site in (*sites, *outside) for cell, ids in site.members.items()}
+    notes = (*main.notes, *_notes(tracks, sites, number, sum(len(site.table) for site in outside)))
+    return CellMeasures(
+        main.recording, definitions, main.quantities, main.headlines, every_cell, notes, tuple(sites), main, members
     )
-    is_rolling = classes == "rolling"
-    is_timed = is_rolling & ((cells.elapsed >= 0.999 * rules.shortest_track) | (advance.real >= axis.length / 2))
-    # A cell that rolls over the line and then arrests has still rolled over it.
-    has_rolled = is_rolling | (is_carried & (classes == "adherent") & (advance.real > 2 * rules.diameter))
-    pause_count, paused = stillness.pauses(cells, jitter, rules)
-
-    length, time, speed = recording.length_unit, recording.time_unit, recording.velocity_unit
-    table = pd.DataFrame(
-        {
-            "track_id": cells.track_id[cells.first],
-            "class": classes,
-            "first_frame": cells.frame[cells.first],
-            "last_frame": cells.frame[cells.last],
-            "frames_seen": cells.counts,
-            f"duration_{time}": cells.elapsed,
-            f"distance_{length}": advance.real if has_flow else abs(advance),
-            f"velocity_{speed}": velocity if has_flow else ratio(abs(advance), cells.elapsed),
-            f"rolling_velocity_{speed}": np.where(is_timed, velocity, np.nan),
-            "crossed_line": has_rolled & (start.real < axis.length / 2) & (end.real >= axis.length / 2),
-            f"arrested_at_{time}": arrested,
-            "pause_count": pd.Series(pause_count, dtype="Int64").where(is_timed),
-            f"mean_pause_{time}": np.where(is_timed, ratio(paused, pause_count), np.nan),
-            "time_paused_percent": np.where(is_timed, 100 * ratio(paused, cells.elapsed), np.nan),
-            "joined_tracks": [" ".join(map(str, ids[1:])) for ids in members.values()],
-        }
-    )
-    quantities, headlines = summarise(table, site, recording, definitions)
-    notes = (*tracks.notes, *recording.notes(), *rules.notes, *_notes(tracks, members))
-    return CellMeasures(recording, definitions, quantities, headlines, table, notes, cells, members, axis, site, rules)
 
 
 def _on_tissue(tracks: Tracks) -> Array:
@@ -141,65 +109,44 @@ def _on_tissue(tracks: Tracks) -> Array:
     return np.asarray(pixels + shifts.interpolate(limit_direction="both").fillna(0).loc[table.frame].to_numpy())
 
 
-def _begun_by_hand(table: pd.DataFrame) -> Array:
-    starts = table.iloc[run_starts(table.track_id.to_numpy())]
-    return np.asarray(starts.track_id[starts.edited.eq(True)] if "edited" in table else [])
+def _sites(tracks: Tracks, pixels: Array) -> Iterator[tuple[FieldOfView | None, Array | slice, bool]]:
+    """Each site's own field and rows, and whether it stands for what lies outside a view's vessels."""
+    if (field := tracks.field) is None or not field.views:
+        yield field, slice(None), False
+        return
+    frames, ids = tracks.table.frame.to_numpy(), tracks.table.track_id.to_numpy()
+    middles = pd.Series(frames).groupby(ids).transform("median").to_numpy()
+    view_of = np.maximum(np.searchsorted([view.start for view in field.views], middles, "right") - 1, 0)
+    for index, view in enumerate(field.views):
+        rows = view_of == index
+        vessel_of = np.full(len(ids), _NO_VESSEL)
+        vessel_of[rows] = _vessel_of(view, ids[rows], pixels[rows])
+        for number, vessel in enumerate(view.vessels):
+            yield replace(field, views=(view._replace(vessels=(vessel,)),)), vessel_of == number, False
+        if not view.vessels or (rows & (vessel_of == _NO_VESSEL)).any():
+            yield (
+                replace(field, views=(view._replace(vessels=()),)),
+                rows & (vessel_of == _NO_VESSEL),
+                bool(view.vessels),
+            )
 
 
-def _moves(cells: Sightings, bins: Sightings, jitter: float, rules: Rules) -> Array:
-    """Which cells leave their place by a diameter, or advance clearly, at rolling speed, without getting that far."""
-    strays = bins.highest(abs(bins.position - bins.per_row(bins.position[bins.first]))) > rules.diameter
-    # A fitted line, unlike the two ends, is hardly moved by jitter or by breathing.
-    time = cells.time - cells.per_row(cells.total(cells.time) / cells.counts)
-    spread = cells.total(time * time)
-    speed = abs(ratio(cells.total(time * cells.position), spread, 0))
-    is_clear = speed * np.sqrt(spread) > stillness.CLEAR_OF_JITTER * jitter
-    distance = speed * cells.elapsed
-    advances = is_clear & (speed >= rules.slowest_rolling) & (distance > LEAST_MOVE_DIAMETERS * rules.diameter)
-    return np.asarray(strays | advances | (distance > rules.diameter))
+def _vessel_of(view: View, ids: Array, pixels: Array) -> Array | int:
+    """For each row, the vessel in which most of its track lies."""
+    if not (view.vessels and len(ids)):
+        return _NO_VESSEL
+    slack_px = [_WALL_SLACK * np.hypot(*(vessel.walls[1] - vessel.walls[0]).T).mean() for vessel in view.vessels]
+    depths = pd.DataFrame(np.transpose([vessel.depth_px(pixels) for vessel in view.vessels]) + slack_px)
+    depths = depths.groupby(ids).transform("median").to_numpy()
+    return np.where(depths.max(axis=1) > 0, depths.argmax(axis=1), _NO_VESSEL)
 
 
-def _outline(tracks: Tracks) -> Region | None:
-    """The part of the field in which cells were looked for, if that is known."""
-    if (field := tracks.field) is None:
-        return None
-    if field.region is None:
-        return Region.rectangle(0, 0, field.width, field.height)
-    return Region.polygon(np.clip(field.region.corners, -0.5, (field.width - 0.5, field.height - 0.5)))
-
-
-def _stations(cells: Sightings, moving: Array, rules: Rules) -> Array:
-    """Each moving cell's path in several legs, so that a few cells that wander the same way by chance make no flow.
-
-    A path shorter than a diameter is taken as straight, since its legs would be mostly jitter.
-    """
-    stations = cells.position[np.linspace(cells.first[moving], cells.last[moving], LEGS + 1).round().astype(int)]
-    is_short = abs(stations - stations[0]).max(axis=0) < rules.diameter
-    return np.where(is_short, np.linspace(stations[0], stations[-1], LEGS + 1), stations)
-
-
-def _find_axis(
-    tracks: Tracks, recording: Recording, cells: Sightings, moving: Array, rules: Rules
-) -> tuple[Axis, bool]:
-    """The axis, pointing downstream, and whether the moving cells agree that there is a downstream."""
-    stations = _stations(cells, moving, rules)
-    if tracks.field is not None and tracks.field.vessel is not None:
-        axis = Axis.of_vessel(recording.positions(tracks.field.vessel.walls))
-        steps = np.diff([axis.coordinates(station) for station in stations], axis=0)
-        axis, agreement = axis.reversed() if steps.real.sum() < 0 else axis, AGREEMENT_IN_VESSEL
-    else:
-        steps, outline = np.diff(stations, axis=0), _outline(tracks)
-        covered = cells.position if outline is None else recording.positions(np.array(outline.corners))
-        axis, agreement = Axis.straight(np.exp(1j * np.angle(steps.sum())), covered), AGREEMENT_IN_FIELD
-    return axis, bool(abs(steps.sum()) >= agreement * abs(steps).sum())
-
-
-def _notes(tracks: Tracks, members: dict[int, list[int]]) -> list[str]:
-    notes = []
-    if mended := sum(len(ids) > 1 for ids in members.values()):
-        notes.append(f"Broken tracks were joined for {mended} of {len(members)} cells; cells.csv lists them.")
-    if members and "x_tissue" not in tracks.table:
-        notes.append("The frames were not registered, so any drift of the tissue is part of the cells' motion.")
-    if members and tracks.field is None:
-        notes.append("With no video, the clip is taken to last from the tracks' first frame to their last.")
-    return notes
+def _notes(tracks: Tracks, sites: list[SiteMeasures], main: int, outside_count: int) -> Iterator[str]:
+    if len(sites) > 1:
+        yield f"The headline numbers are those of vessel {main} of {len(sites)}, which has the most leukocytes."
+    if outside_count:
+        yield f"Tracks that lie outside the vessels' walls are in no count: {outside_count}."
+    if tracks.field is not None and tracks.field.lapses:
+        counts = pd.DataFrame(tracks.field.lapses).assign(count=lambda lapse: lapse.stop - lapse.start)
+        listed = ", ".join(f"{count:,} {reason}" for reason, count in counts.groupby("reason")["count"].sum().items())
+        yield f"Frames that show no live view count as no time observed: {listed}."

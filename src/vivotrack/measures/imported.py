@@ -51,6 +51,7 @@ def _chains(pieces: Sightings, rules: Rules, interval_s: float, is_split_off: Ar
             place[rows],
             *motion,
             np.full(count, _SCATTER_DIAMETERS),
+            np.zeros(count),
             np.empty((count, 0)),
             np.zeros(count),
         )

@@ -21,7 +21,7 @@ class Recording:
     pixel
         A pixel's width and height in `length_unit`.
     interval, duration
-        Of one frame and of the whole clip, in `time_unit`. Each frame counts as lasting one interval.
+        Of one frame and of the time observed, in `time_unit`. Each frame counts as lasting one interval.
     """
 
     length_unit: str
@@ -46,7 +46,11 @@ class Recording:
             interval = span / float(np.ptp(frames))
         else:
             is_timed, span, interval = tracks.calibration.fps is not None, 0.0, 1 / (tracks.calibration.fps or 1)
-        return cls("um" if size else "px", "s" if is_timed else "frame", size or (1.0, 1.0), interval, span + interval)
+        duration = span + interval
+        if field is not None and not (is_observed := field.observed()).all():
+            starts = times if is_timed else frames
+            duration = float(np.diff(starts, append=starts[-1] + interval)[is_observed].sum())
+        return cls("um" if size else "px", "s" if is_timed else "frame", size or (1.0, 1.0), interval, duration)
 
     def times(self, tracks: Tracks) -> Array:
         """The time of each of the tracks' rows."""

@@ -67,8 +67,8 @@ def _colour(track_id: int, session: Session) -> tuple[float, ...]:
 
 def _lines(session: Session, frame: int) -> Iterator[tuple[Array, tuple[float, ...]]]:
     state, field = session.state, session.field
-    if field.vessel is not None:
-        for wall in field.vessel.walls:
+    for vessel in field.vessels_in(frame):
+        for wall in vessel.walls:
             yield field.to_image(wall[_thinned(0, len(wall) - 1, MOST_WALL_SEGMENTS)], frame), VESSEL
     if state.region is not None:
         yield field.to_image(_closed(np.array(state.region.corners)), frame), REGION

@@ -15,6 +15,7 @@ from vivotrack.analysis.run import METHODS, Job
 from vivotrack.core.errors import InputError
 from vivotrack.core.settings import Settings
 from vivotrack.editing import Draft
+from vivotrack.measures.cells import CellMeasures
 from vivotrack.measures.definitions import DEFINITIONS
 from vivotrack.measures.result import Measures
 from vivotrack.napari.controls import Page, plain_label
@@ -216,4 +217,7 @@ def _plan_of(state: State) -> str:
 
 
 def _listed(measures: Measures, keys: Iterable[str]) -> str:
-    return "\n".join(f"{measures.quantities[key].label}: {measures.quantities[key]}" for key in keys)
+    lines = [f"{measures.quantities[key].label}: {measures.quantities[key]}" for key in keys]
+    if isinstance(measures, CellMeasures) and len(measures.sites) > 1:
+        lines += ["", *(f"{label}: {' | '.join(values)}" for label, *values in measures.side_by_side())]
+    return "\n".join(lines)

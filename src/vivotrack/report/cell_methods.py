@@ -6,6 +6,7 @@ from pathlib import Path
 
 from vivotrack.core.tracks import Tracks
 from vivotrack.measures.cells import CellMeasures
+from vivotrack.measures.classes import SiteMeasures
 
 _DIAMETER_SOURCES = {
     "stated": "as stated by the user",
@@ -18,8 +19,21 @@ _DIAMETER_SOURCES = {
 
 
 def cell_methods(tracks: Tracks, measures: CellMeasures) -> list[str]:
-    measured = {key for key, quantity in measures.quantities.items() if quantity.value is not None}
-    return [*_motion(tracks, measures, measured), *_classes(measures, measured), *_blood_flow(measures, measured)]
+    measured, main = {key for key, one in measures.quantities.items() if one.value is not None}, measures.main
+    return [
+        *_sites(tracks, measures),
+        *_motion(tracks, main, measured),
+        *_classes(main, measured),
+        *_blood_flow(main, measured),
+    ]
+
+
+def _sites(tracks: Tracks, measures: CellMeasures) -> Iterator[str]:
+    if tracks.field is not None and tracks.field.lapses:
+        reasons = " or ".join(dict.fromkeys(lapse.reason for lapse in tracks.field.lapses))
+        yield f"Frames that were {reasons} counted as no time observed."
+    if len(measures.sites) > 1:
+        yield f"Each of {len(measures.sites)} vessels was measured on its own."
 
 
 def how_cells_were_found(tracks: Tracks, masks: Path | None) -> Iterator[str]:
@@ -35,11 +49,11 @@ def how_cells_were_found(tracks: Tracks, masks: Path | None) -> Iterator[str]:
         yield f"Which cells count was {tracks.provenance.cell_type}, by logistic regression on their size and look."
 
 
-def _duration(time: float, measures: CellMeasures) -> str:
+def _duration(time: float, measures: SiteMeasures) -> str:
     return f"{time:.3g} {'frames' if measures.recording.no_rate else 's'}"
 
 
-def _motion(tracks: Tracks, measures: CellMeasures, measured: set[str]) -> Iterator[str]:
+def _motion(tracks: Tracks, measures: SiteMeasures, measured: set[str]) -> Iterator[str]:
     rules = measures.rules
     if "x_tissue" in tracks.table:
         yield "Positions were taken relative to the tissue."
@@ -51,7 +65,7 @@ def _motion(tracks: Tracks, measures: CellMeasures, measured: set[str]) -> Itera
     if not measures.site.has_flow:
         yield "The cells shared no direction, so speed is each cell's net displacement over the time elapsed."
     if len(measures.velocities):
-        line = "the vessel's centreline" if tracks.field and tracks.field.vessel else "the cells' common direction"
+        line = "the vessel's centreline" if measures.field and measures.field.vessel else "the cells' common direction"
         yield (
             f"Rolling velocity is each cell's net distance along {line} over the time elapsed, and is reported as the "
             f"median over cells that were seen for at least {_duration(rules.shortest_track, measures)} or over half "
@@ -62,7 +76,7 @@ def _motion(tracks: Tracks, measures: CellMeasures, measured: set[str]) -> Itera
         yield "Rolling flux is the number of cells per minute that rolled across a line half-way along."
 
 
-def _classes(measures: CellMeasures, measured: set[str]) -> Iterator[str]:
+def _classes(measures: SiteMeasures, measured: set[str]) -> Iterator[str]:
     if "flowing_count" in measured:
         limit = "the critical velocity, Vm e (2 - e) with e the cell's diameter over the vessel's, of "
         limit = limit if "critical_velocity_um_s" in measured else ""
@@ -79,7 +93,7 @@ def _classes(measures: CellMeasures, measured: set[str]) -> Iterator[str]:
         yield f"{still} and did not advance were classed as stationary."
 
 
-def _blood_flow(measures: CellMeasures, measured: set[str]) -> Iterator[str]:
+def _blood_flow(measures: SiteMeasures, measured: set[str]) -> Iterator[str]:
     definitions = measures.definitions
     if "wall_shear_rate_per_s" in measured:
         yield (

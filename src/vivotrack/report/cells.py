@@ -1,5 +1,7 @@
 """The figures and the Methods sentences of the leukocyte assay."""
 
+from collections.abc import Iterator
+
 import cv2
 import numpy as np
 from matplotlib.axes import Axes
@@ -8,6 +10,7 @@ from matplotlib.collections import LineCollection
 from vivotrack.core.arrays import Array
 from vivotrack.core.tracks import Tracks
 from vivotrack.measures.cells import CellMeasures
+from vivotrack.measures.classes import SiteMeasures
 from vivotrack.report import colours, marks
 from vivotrack.report.cell_methods import cell_methods
 from vivotrack.report.plotting import WIDE, Plot, drawing
@@ -15,6 +18,7 @@ from vivotrack.report.preview import KYMOGRAPH_FRAMES
 from vivotrack.report.single import Content, Subject
 
 MOST_LINES, MOST_LINE_POINTS = 400, 100
+MOST_PLOTTED_SITES = 6
 MOST_STEPS = 2000
 FEWEST_THUMBNAILS = 10  # fewer do not show what is still tissue
 STRIP_SHAPE = (24, 200)  # samples across and along the vessel
@@ -25,14 +29,22 @@ def content(subject: Subject) -> Content:
     measures = subject.measures
     assert isinstance(measures, CellMeasures)
     plots = []
-    if len(measures.velocities):
-        plots.append(_cumulative_velocity(measures))
-    if len(measures.table):
-        plots.append(_paths(subject.tracks, measures))
-    if len(measures.table) and measures.site.has_flow:
-        plots.append(_kymograph(subject, measures))
-    heading = "Leukocyte rolling and adhesion" if measures.site.has_flow else "Cell motion"
+    for number, site in sorted(enumerate(measures.sites, 1), key=lambda one: -len(one[1].table))[:MOST_PLOTTED_SITES]:
+        for plot in _plots(subject, site):
+            if len(measures.sites) > 1:
+                plot.name, plot.title = f"{plot.name}-vessel-{number}", f"{plot.title}, vessel {number}"
+            plots.append(plot)
+    heading = "Leukocyte rolling and adhesion" if measures.main.site.has_flow else "Cell motion"
     return Content(heading, "Cells", plots, cell_methods(subject.tracks, measures))
+
+
+def _plots(subject: Subject, measures: SiteMeasures) -> Iterator[Plot]:
+    if len(measures.velocities) and measures.quantities["rolling_count"].value is not None:
+        yield _cumulative_velocity(measures)
+    if len(measures.table):
+        yield _paths(subject.tracks, measures)
+    if len(measures.table) and measures.site.has_flow:
+        yield _kymograph(subject, measures)
 
 
 def draw_cumulative(axes: Axes, velocities: Array, colour: str, label: str | None = None) -> None:
@@ -44,7 +56,7 @@ def draw_cumulative(axes: Axes, velocities: Array, colour: str, label: str | Non
     axes.grid(True, axis="y")
 
 
-def _cumulative_velocity(measures: CellMeasures) -> Plot:
+def _cumulative_velocity(measures: SiteMeasures) -> Plot:
     velocities, symbol = measures.velocities, measures.recording.velocity_symbol
     median = measures.quantities[f"rolling_velocity_{measures.recording.velocity_unit}"]
     caption = f"Each rolling cell counts once (n = {len(velocities)}). The dot marks the median, {median}."
@@ -55,7 +67,7 @@ def _cumulative_velocity(measures: CellMeasures) -> Plot:
     return plot
 
 
-def _sampled_rows(measures: CellMeasures, last_frame: float = np.inf) -> tuple[list[Array], list[str]]:
+def _sampled_rows(measures: SiteMeasures, last_frame: float = np.inf) -> tuple[list[Array], list[str]]:
     """Some rows of each of the longest-seen cells, up to a frame, and the cells' colours."""
     paths = measures.paths
     counts = paths.total((paths.frame <= last_frame).astype(int))
@@ -71,11 +83,11 @@ def _thin_if_many(lines: list[Array], tints: list[str]) -> LineCollection:
     return LineCollection(lines, colors=tints, linewidths=np.interp(len(lines), [40, 200], [1, 0.45]))
 
 
-def _some_of(measures: CellMeasures) -> str:
+def _some_of(measures: SiteMeasures) -> str:
     return f" At most {MOST_LINES} cells are drawn." if len(measures.table) > MOST_LINES else ""
 
 
-def _paths(tracks: Tracks, measures: CellMeasures) -> Plot:
+def _paths(tracks: Tracks, measures: SiteMeasures) -> Plot:
     rows, tints = _sampled_rows(measures)
     lines = [measures.paths.position[row].view(float).reshape(-1, 2) for row in rows]
     symbol, axis = measures.recording.length_symbol, measures.axis
@@ -96,12 +108,13 @@ def _paths(tracks: Tracks, measures: CellMeasures) -> Plot:
     return plot
 
 
-def _kymograph(subject: Subject, measures: CellMeasures) -> Plot:
+def _kymograph(subject: Subject, measures: SiteMeasures) -> Plot:
     recording, paths, axis = measures.recording, measures.paths, measures.axis
-    first_frame = paths.frame.min() if subject.tracks.field is None else 0
+    first_frame, stop = measures.frames or (paths.frame.min(), np.inf)
     rows, tints = _sampled_rows(measures, first_frame + KYMOGRAPH_FRAMES - 1)
     lines = [np.column_stack([paths.time[row], axis.coordinates(paths.position[row]).real]) for row in rows]
     thumbnails = subject.preview.thumbnails if subject.preview else {}
+    thumbnails = {frame: picture for frame, picture in thumbnails.items() if first_frame <= frame < stop}
     has_streaks = len(thumbnails) >= FEWEST_THUMBNAILS
     caption = "A line's slope is the cell's velocity; a level line is a cell at rest."
     if has_streaks:
@@ -126,7 +139,7 @@ def _kymograph(subject: Subject, measures: CellMeasures) -> Plot:
     return plot
 
 
-def _streaks(tracks: Tracks, measures: CellMeasures, thumbnails: dict[int, Array]) -> tuple[Array, Array]:
+def _streaks(tracks: Tracks, measures: SiteMeasures, thumbnails: dict[int, Array]) -> tuple[Array, Array]:
     """Even times, and for each place along the axis the greatest contrast across it that is not the tissue's own."""
     assert tracks.field is not None
     frames, axis, field = np.array(list(thumbnails)), measures.axis, tracks.field
@@ -134,7 +147,7 @@ def _streaks(tracks: Tracks, measures: CellMeasures, thumbnails: dict[int, Array
     across = np.linspace(-LANES, LANES, STRIP_SHAPE[0])[:, None] * axis.width
     along = np.linspace(0, axis.length, STRIP_SHAPE[1])
     grid = measures.recording.pixels(axis.place(along + 1j * across))
-    scale = thumbnails[0].shape[1] / field.width
+    scale = thumbnails[frames[0]].shape[1] / field.width
     strips = np.empty((len(frames), *STRIP_SHAPE), np.float32)
     for strip, (frame, thumbnail) in zip(strips, thumbnails.items(), strict=True):
         x, y = ((field.to_image(grid, frame) + 0.5) * scale - 0.5).astype(np.float32).transpose(2, 0, 1)

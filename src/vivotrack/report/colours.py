@@ -13,5 +13,12 @@ BLUE, ORANGE, GREEN, RED, PINK, SKY, YELLOW = (
 SERIES = (BLUE, RED, GREEN, PINK, ORANGE, SKY, INK)
 
 # Over video. Tissue points, and cells that were never seen, have no class.
-OF_CLASS = {"rolling": SKY, "adherent": ORANGE, "stationary": YELLOW, "flowing": PINK, "wandering": "#3fd6a8"}
+OF_CLASS = {
+    "rolling": SKY,
+    "adherent": ORANGE,
+    "stationary": YELLOW,
+    "flowing": PINK,
+    "wandering": "#3fd6a8",
+    "outside": "#c4ccd4",
+}
 UNCLASSED = "#7df9e1"

@@ -1,8 +1,11 @@
 """What is drawn over the video besides the tracks: the vessel, the region and the line of flux."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from vivotrack.core.arrays import Array
+from vivotrack.core.limits import MAX_WHOLE_NUMBER
 from vivotrack.core.tracks import Tracks
 from vivotrack.measures.cells import CellMeasures
 from vivotrack.measures.result import Measures
@@ -11,19 +14,28 @@ from vivotrack.report import colours
 FALLBACK_RADIUS_SHARE = 0.008  # of the field's width, for targets of unknown size
 
 
-def guides(tracks: Tracks, measures: Measures) -> list[Array]:
-    """`(N, 2)` lines in tissue pixels."""
-    lines = []
-    if tracks.field is not None and tracks.field.vessel is not None:
-        lines += list(tracks.field.vessel.walls)
+class Guide(NamedTuple):
+    """An `(N, 2)` line in tissue pixels, shown from one frame up to another, with a label at its first point."""
+
+    line: Array
+    frames: tuple[int, int]
+    label: str = ""
+
+
+def guides(tracks: Tracks, measures: Measures) -> list[Guide]:
     if not isinstance(measures, CellMeasures):
-        return lines
+        return []
+    always, found = (0, MAX_WHOLE_NUMBER), []
     if tracks.field is not None and (region := tracks.field.region) is not None:
-        lines.append(np.array([*region.corners, region.corners[0]]))
-    if measures.quantities["rolling_flux_per_min"].value is not None and len(measures.table):
-        axis = measures.axis
-        lines.append(measures.recording.pixels(axis.place((axis.length + np.array([-1j, 1j]) * axis.width) / 2)))
-    return lines
+        found.append(Guide(np.array([*region.corners, region.corners[0]]), always))
+    for number, site in enumerate(measures.sites, 1):
+        frames, axis = site.frames or always, site.axis
+        if site.field is not None and site.field.vessel is not None:
+            found += [Guide(wall, frames) for wall in site.field.vessel.walls]
+        if site.quantities["rolling_flux_per_min"].value is not None and len(measures.table):
+            line = site.recording.pixels(axis.place((axis.length + np.array([-1j, 1j]) * axis.width) / 2))
+            found.append(Guide(line, frames, f"vessel {number}" * (len(measures.sites) > 1)))
+    return found
 
 
 def radii_px(tracks: Tracks, width: float) -> Array:

@@ -67,7 +67,7 @@ class _Painter:
         self._thickness = max(1, round(video.width / 800))
 
     def paint(self, picture: Array, frame: int) -> None:
-        self._lines(picture, self._guides, frame, _GUIDE)
+        self._lines(picture, [line for line, (start, stop), _ in self._guides if start <= frame < stop], frame, _GUIDE)
         rows = self._rows.get(frame, np.empty(0, int))
         seen = rows[self._visible[rows]]
         trails = np.maximum(seen[:, None] - np.arange(TRAIL_FRAMES + 1), self._first_row[seen, None])

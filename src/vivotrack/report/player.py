@@ -50,7 +50,10 @@ def player_data(tracks: Tracks, measures: Measures, preview: Preview | None, nee
         "times": _times(tracks, measures, frames),
         "pictures": [data_uri(jpeg, "image/jpeg") for jpeg in preview.pictures.values()] if preview else [],
         "imageToTissue": None if maps is None else maps[frames].round(5).reshape(-1, 6).tolist(),
-        "guides": [line[:: 1 + len(line) // 500].round(1).tolist() for line in marks.guides(tracks, measures)],
+        "guides": [
+            guide._asdict() | {"line": guide.line[:: 1 + len(guide.line) // 500].round(1).tolist()}
+            for guide in marks.guides(tracks, measures)
+        ],
         "tracks": [[str(one), int(count), marks.colour_of(classes.get(one))] for one, count in shown.items()],
         "leftOut": len(lengths) - len(shown),
         "picture": _packed(np.searchsorted(frames, rows.frame)),

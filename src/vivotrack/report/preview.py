@@ -44,6 +44,7 @@ class WatchedVideo:
         self.source = source
         self.name, self.width, self.height = source.name, source.width, source.height
         self.calibration, self.times_s = source.calibration, source.times_s
+        self.first_frame, self.stored_count = source.first_frame, source.stored_count
         self._pictured = sampled_frames(len(source))
         self._thumbnailed = sampled_frames(min(len(source), KYMOGRAPH_FRAMES) * for_kymograph, MOST_THUMBNAILS)
         self._grey: dict[int, bytes] = {}
@@ -64,6 +65,9 @@ class WatchedVideo:
 
     def frame(self, number: int, *, grey: bool = False) -> Frame:
         return self._keep(self.source.frame(number, grey=grey))
+
+    def other_channel(self, channel: int | str) -> Video:
+        return self.source.other_channel(channel)
 
     def preview(self, progress: Progress) -> Preview:
         """The preview, after reading whatever frames of it the tracker skipped."""

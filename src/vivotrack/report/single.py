@@ -9,6 +9,7 @@ from vivotrack.cells.methods import METHODS as CELL_METHODS
 from vivotrack.core.method import Method
 from vivotrack.core.settings import Settings
 from vivotrack.core.tracks import Tracks
+from vivotrack.measures.cells import CellMeasures
 from vivotrack.measures.result import Measures
 from vivotrack.measures.review import worth_checking
 from vivotrack.report import colours
@@ -60,6 +61,7 @@ def write_report(content: Content, subject: Subject, path: Path) -> None:
         heading=content.heading,
         facts=_facts(subject),
         measures=measures,
+        sites=measures.sites if isinstance(measures, CellMeasures) else (),
         player=player_data(tracks, measures, subject.preview, doubts.track_id.head(MOST_DOUBTS)),
         legend={name: colour for name, colour in colours.OF_CLASS.items() if name in classes},
         doubts=doubts.head(MOST_DOUBTS).to_dict("records"),

@@ -1,6 +1,7 @@
-"""Find the vessel: the band across the field in which passing red cells make the picture flicker."""
+"""Find vessels as the bands across the field in which passing red cells make the picture flicker."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import compress
 from typing import NamedTuple
 
@@ -9,59 +10,56 @@ import numpy as np
 
 from vivotrack.core.arrays import Array
 from vivotrack.core.planes import sorted_by_pixel
+from vivotrack.vessels.bands import bands, bodies_of, sample
 from vivotrack.vessels.lumen import Lumen
-from vivotrack.vessels.walls import RADIUS_PX, fit_band, snapped_to_walls
+from vivotrack.vessels.walls import RADIUS_PX
 
 _LEAST_CONTRAST = 1.12  # of the flicker's amplitude, lumen over tissue
-_LEAST_CELL_AREAS = 10  # a smaller lively area may be a few cells that move
 _MOST_GROWTH, _MOST_STREAKY_GROWTH, _GROWTH_PAIRS = 1.25, 1.75, 3  # steady motion doubles the change
 _SLOPES = ((1, 0), (0, 1))  # as OpenCV names the derivatives along x and y
-_SAMPLE_PIXELS = 20_000
 _STREAKY = 0.25  # coherence of the flicker's slopes, above which they tell the flow's axis
 
 
 class Flicker(NamedTuple):
     """What the differences between successive frames show. Either part may be missing."""
 
-    lumen: Lumen | None
+    lumens: list[Lumen]
     streak_angle: float | None
 
 
 def read_flicker(plane: Callable[[int], Array], starts: Sequence[int], within: Array) -> Flicker:
-    """Find the vessel, looking only where `within` is true.
+    """Find the vessels, looking only where `within` is true.
 
     `plane` gives a registered frame by its place in the video, at the scale at which a cell's radius is `RADIUS_PX`.
     Each of `starts` is compared with the one after it.
     """
     if min(within.shape) < 6 * RADIUS_PX or not within.any():
-        return Flicker(None, None)
+        return Flicker([], None)
     still, changes = np.zeros(within.shape, np.float32), []
     for start in starts:
         changes.append(_change(before := plane(start), plane(start + 1)))
         cv2.scaleAdd(before, 1 / len(starts), still, still)
     sizes = np.array([cv2.norm(change, cv2.NORM_L1) for change in changes])
     if not sizes.any():
-        return Flicker(None, None)
+        return Flicker([], None)
     early = [
         (start, change) for start, change in zip(starts[:_GROWTH_PAIRS], changes, strict=False) if start < starts[-1]
     ]
     changes = list(compress(changes, sizes > 0.3 * np.quantile(sizes[sizes > 0], 0.75)))  # not repeated frames
     amplitude = _amplitude(changes, still)
-    calm, lively, body = _liveliest_body(amplitude, within)
+    calm, lively, bodies = bodies_of(amplitude, within)
+    body = bodies[0]
     streak_angle = _streak_angle(changes, amplitude, body if lively > _LEAST_CONTRAST * calm else within)
     # Red cells are all new in each frame. Where the change keeps growing, it is cells that crawl.
     growth = _growth(plane, early, body)
     is_blood = growth < _MOST_GROWTH
-    no_vessel = Flicker(None, streak_angle if is_blood else None)
+    no_vessel = Flicker([], streak_angle if is_blood else None)
     if lively <= _LEAST_CONTRAST * calm or not (
         is_blood or (streak_angle is not None and growth < _MOST_STREAKY_GROWTH)
     ):
         return no_vessel
-    evidence = np.clip((amplitude - calm) / (lively - calm), 0, 0.8) - 0.4
-    lumen = fit_band(evidence, within, _long_axis(body) if streak_angle is None else streak_angle)
-    if lumen is None:
-        return no_vessel
-    return Flicker(snapped_to_walls(lumen, still), streak_angle)
+    lumens = bands(amplitude, (calm, lively), bodies, within, still, partial(_streak_angle, changes, amplitude))
+    return Flicker(lumens, streak_angle) if lumens else no_vessel
 
 
 def _change(before: Array, after: Array) -> Array:
@@ -74,16 +72,10 @@ def _change(before: Array, after: Array) -> Array:
 def _growth(plane: Callable[[int], Array], changes: list[tuple[int, Array]], where: Array) -> float:
     """The typical change over two frames, relative to that over one, given the start of each of those."""
     sizes = [
-        [np.median(np.abs(_sample(change, where))) for change in (over_one, _change(plane(start), plane(start + 2)))]
+        [np.median(np.abs(sample(change, where))) for change in (over_one, _change(plane(start), plane(start + 2)))]
         for start, over_one in changes
     ]
     return float(np.median([two / one for one, two in sizes if one > 0] or [1]))
-
-
-def _sample(picture: Array, where: Array) -> Array:
-    """Enough of the picture's values there to take their quantiles."""
-    values = picture[where]
-    return values[:: 1 + len(values) // _SAMPLE_PIXELS]
 
 
 def _amplitude(changes: list[Array], still: Array) -> Array:
@@ -97,27 +89,9 @@ def _amplitude(changes: list[Array], still: Array) -> Array:
     return np.asarray(np.sqrt(np.maximum(power - quiver * steepness, 0.3 * np.abs(power))), np.float32)
 
 
-def _liveliest_body(amplitude: Array, within: Array) -> tuple[float, float, Array]:
-    """The tissue's flicker, the lumen's, and the largest lively area that is wider than a capillary."""
-    smooth = cv2.GaussianBlur(amplitude, (0, 0), RADIUS_PX / 2)
-    level = np.log(smooth + 1e-3 * smooth.max() + 1e-20)
-    low, high = np.quantile(_sample(level, within), (0.01, 0.99))
-    grades = (255 * np.clip((level - low) / (high - low + 1e-9), 0, 1)).astype(np.uint8)
-    lively = within & (grades > cv2.threshold(grades[within], 0, 255, cv2.THRESH_OTSU)[0])
-    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * int(RADIUS_PX) + 1,) * 2)
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(
-        cv2.morphologyEx(lively.view(np.uint8), cv2.MORPH_OPEN, disc)
-    )
-    is_too_small = stats[1:, cv2.CC_STAT_AREA].max(initial=0) < _LEAST_CELL_AREAS * np.pi * RADIUS_PX**2
-    if is_too_small or not (within & ~lively).any():
-        return 1.0, 1.0, within
-    body = labels == 1 + stats[1:, cv2.CC_STAT_AREA].argmax()
-    return float(np.median(_sample(smooth, within & ~lively))), float(np.median(_sample(smooth, body))), body
-
-
 def _streak_angle(changes: list[Array], amplitude: Array, where: Array) -> float | None:
     """The axis along which the flicker is drawn out, if it is."""
-    limit = 3 * float(np.median(_sample(amplitude, where)))  # keeps moving cells from having a say
+    limit = 3 * float(np.median(sample(amplitude, where)))  # keeps moving cells from having a say
     moments = np.zeros(3)
     for change in changes[:8]:
         clipped = np.clip(change, -limit, limit)
@@ -127,8 +101,3 @@ def _streak_angle(changes: list[Array], amplitude: Array, where: Array) -> float
     if np.hypot(yy - xx, 2 * xy) <= _STREAKY * (xx + yy):
         return None
     return float(np.arctan2(-2 * xy, yy - xx) / 2)
-
-
-def _long_axis(body: Array) -> float:
-    moments = cv2.moments(body.view(np.uint8), True)
-    return float(np.arctan2(2 * moments["mu11"], moments["mu20"] - moments["mu02"]) / 2)

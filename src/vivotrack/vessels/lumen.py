@@ -3,7 +3,6 @@
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from vivotrack.core.arrays import Array
 
@@ -22,12 +21,6 @@ class Lumen(NamedTuple):
         """`(2, N, 2)` points."""
         offsets = normals(self.centreline) * self.half_width_px[:, None]
         return np.stack([self.centreline - offsets, self.centreline + offsets])
-
-    def depth_px(self, points: Array) -> Array:
-        """How far inside the walls `(N, 2)` points lie."""
-        _, nearest = KDTree(self.centreline).query(points)
-        sideways = np.vecdot(points - self.centreline[nearest], normals(self.centreline)[nearest])
-        return np.asarray(self.half_width_px[nearest] - np.abs(sideways))
 
 
 def normals(centreline: Array) -> Array:

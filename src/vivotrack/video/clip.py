@@ -121,6 +121,10 @@ class Clip:
         (frame,) = self.frames(number, number + 1, grey=grey)
         return frame
 
+    def other_channel(self, channel: int | str) -> "Clip":
+        """The same frames of another channel."""
+        return Clip(self._origin, VideoOptions(**self.options.model_dump() | {"channel": channel}))
+
     def info(self) -> dict[str, Any]:
         """What was read and where each value came from, as plain data. Unknown is None."""
         times_s, metadata = self.times_s, self._source.metadata

@@ -54,7 +54,7 @@ def follow_clicks(method: ClickedMethod, video: Video, seeds: pd.DataFrame, prog
                 break
             progress("Tracking cells", frame.number - first, len(video) - first)
     progress("Tracking cells", len(video) - first, len(video) - first)
-    return _tracks(cells, video, field, Provenance(method=method.name))
+    return _tracks(cells, video, field, Provenance(method=method.name, is_clicked=True))
 
 
 def _radii_px(method: ClickedMethod, video: Video) -> tuple[float, float]:

@@ -22,14 +22,13 @@ class Masks:
     def __init__(self, path: Path, video: Video) -> None:
         with warnings.catch_warnings(action="ignore", category=InputWarning):  # on a calibration that is not used
             self._labels = open_video(path)
-        first = getattr(video, "first_frame", 0)
-        self._first = 0 if len(self._labels) == len(video) else first
+        self._first = 0 if len(self._labels) == len(video) else video.first_frame
         if (self._labels.width, self._labels.height) != (video.width, video.height):
             raise InputError(
                 f"the masks in {path.name} are {self._labels.width}x{self._labels.height} px, but {video.name} is "
                 f"{video.width}x{video.height}: export them at the video's own size"
             )
-        if len(self._labels) not in (len(video), getattr(video, "stored_count", None)):
+        if len(self._labels) not in (len(video), video.stored_count):
             raise InputError(
                 f"{path.name} holds {len(self._labels)} masks, but {video.name} has {len(video)} frames: "
                 "give one for each frame, and nothing else"

@@ -25,7 +25,7 @@ _PRIOR_SPREAD = 0.8
 _USUAL_SPREAD, _COST_PER_SPREAD = 0.3, 20.0
 
 _Votes = tuple[Array, Array, Array]
-"""Each cell's radius in the picture's pixels, how far it counts as a cell, and its say."""
+"""Each cell's radius in the picture, how far it counts as a cell, and its say."""
 
 
 class Size(NamedTuple):
@@ -67,7 +67,7 @@ def measure_size(
 
 
 def _zooms(shape: tuple[int, ...], radii_px: tuple[float, ...]) -> list[float]:
-    """Powers of two, finest first, from that for cells 3 px wide to that at which a cell would span half the picture."""
+    """Powers of two, from that for cells 3 px wide to that at which a cell would span half the picture."""
     zooms = _FINEST_ZOOM / 2.0 ** np.arange(9)
     smallest, largest = np.divide.outer(_LEVEL_RADII_PX, zooms)
     return list(zooms[(largest > radii_px[0]) & (smallest < radii_px[1]) & (min(shape) * zooms >= 4 * RADIUS_PX)])

@@ -12,8 +12,8 @@ from vivotrack.cells.detect.network import RADIUS_PX
 from vivotrack.cells.detect.selection import likeness, track_means, typicality
 from vivotrack.cells.layout import Layout
 from vivotrack.cells.learning import Examples
-from vivotrack.cells.linked.tracks import linked
-from vivotrack.cells.rows import SIGHTING, UNSEEN
+from vivotrack.cells.linked.tracks import SURE_LOG_ODDS, linked
+from vivotrack.cells.rows import SIGHTING, UNSEEN, Followed
 from vivotrack.core.affine import mapped
 from vivotrack.core.arrays import Array
 from vivotrack.core.progress import Progress
@@ -21,7 +21,7 @@ from vivotrack.core.runs import run_starts
 from vivotrack.fields.survey import Survey
 from vivotrack.linking import Gaps
 
-_SURE_LOG_ODDS = 2.0
+_WALL_SLACK_RADII = 0.5
 
 
 def follow(
@@ -32,39 +32,48 @@ def follow(
     find: Finder,
     examples: Examples | None,
     progress: Progress,
-) -> tuple[list[Array], tuple[str, ...]]:
-    """Each wanted cell's sightings or, with clicks, just theirs; and notes. With masks, all are wanted."""
+) -> Followed:
+    """Each wanted cell's sightings or, with clicks, just theirs. With masks, all are wanted."""
     has_masks = find is not by_network
     cells = detections_in(survey, survey, find, progress)
     to_tissue = np.linalg.inv(survey.pictures.to_plane(RADIUS_PX))
+    if clicks.empty:
+        cells = cells[layout.contains(mapped(to_tissue, cells["place"]), _WALL_SLACK_RADII)]
     clicked = _under_clicks(cells, clicks, survey)
     is_certain = np.isin(np.arange(len(cells)), clicked) | has_masks
-    rows, track = linked(cells, is_certain, survey.clock, gaps)
-    cells, sightings = cells[rows], np.zeros(len(rows), SIGHTING)
-    sightings["frame"], sightings["place"] = cells["frame"], mapped(to_tissue, cells["place"])
-    sightings["visible"], sightings["confidence"] = True, expit(cells["log_odds"])
-    sightings["radius_px"] = cells["radius"] * np.sqrt(np.linalg.det(to_tissue))
-    tracks = np.split(sightings, run_starts(track))[1:]
-    if not clicks.empty:
-        track_of = dict(zip(rows.tolist(), track.tolist(), strict=True))
-        return [tracks[track_of[row]] if row >= 0 else UNSEEN for row in clicked.tolist()], ()
-    is_held = track_means(layout.contains(sightings["place"]), track) > 0.5
-    if has_masks or not is_held.any():
-        return list(compress(tracks, is_held)), ()
-    tracks, cells, track = (
-        list(compress(tracks, is_held)),
-        cells[is_held[track]],
-        (is_held.cumsum() - 1)[track[is_held[track]]],
+    linking = linked(
+        cells,
+        is_certain,
+        survey.pictures.plane_size(RADIUS_PX),
+        survey.clock,
+        gaps.across(survey.lapses.longest_s(survey.clock)),
     )
+    unlinked_share = linking.unlinked_share(cells)
+    cells, track = cells[linking.rows], linking.track
+    tracks = np.split(_sightings(cells, to_tissue), run_starts(track))[1:]
+    if not clicks.empty:
+        track_of = dict(zip(linking.rows.tolist(), track.tolist(), strict=True))
+        return Followed([tracks[track_of[row]] if row >= 0 else UNSEEN for row in clicked.tolist()])
+    if has_masks or not tracks:
+        return Followed(tracks, (), unlinked_share)
     if examples is not None:
-        return examples.chosen(tracks, track_means(likeness(cells, examples.cell_type.weights), track), survey), ()
+        log_odds = track_means(likeness(cells, examples.cell_type.weights), track)
+        return Followed(examples.chosen(tracks, log_odds, survey), (), unlinked_share)
     is_wanted = typicality(cells, track) > 0
-    left_out = np.count_nonzero(~is_wanted & (track_means(cells["log_odds"], track) > _SURE_LOG_ODDS))
+    left_out = np.count_nonzero(~is_wanted & (track_means(cells["log_odds"], track) > SURE_LOG_ODDS))
     note = (
         f"Left out for being unlike the typical cell in size or brightness: {left_out} of {len(tracks)} tracks. "
         "To say which cells are wanted, give --examples."
     )
-    return list(compress(tracks, is_wanted)), (note,) * bool(left_out)
+    return Followed(list(compress(tracks, is_wanted)), (note,) * bool(left_out), unlinked_share)
+
+
+def _sightings(cells: Array, to_tissue: Array) -> Array:
+    sightings = np.zeros(len(cells), SIGHTING)
+    sightings["frame"], sightings["place"] = cells["frame"], mapped(to_tissue, cells["place"])
+    sightings["visible"], sightings["confidence"] = True, expit(cells["log_odds"])
+    sightings["radius_px"] = cells["radius"] * np.sqrt(np.linalg.det(to_tissue))
+    return sightings
 
 
 def _under_clicks(cells: Array, clicks: pd.DataFrame, survey: Survey) -> Array:

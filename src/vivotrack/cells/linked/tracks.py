@@ -5,18 +5,23 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from vivotrack.cells.detect.network import RADIUS_PX
+from vivotrack.cells.linked.flow import are_resting, common_step
 from vivotrack.core.arrays import Array
 from vivotrack.core.clock import Clock
 from vivotrack.core.runs import run_starts
 from vivotrack.linking import Ends, Gaps, Motion, Tracklets, link, velocities
 
-_LOOSE_STEP = 0.9  # diameters a frame, along each axis
+SURE_LOG_ODDS = 2.0
+_RESTING_STEP, _LOOSE_STEP = 0.2, 0.9  # diameters a frame, along each axis
 _SCATTER, _UNSURE_SCATTER = 0.05, 0.15  # in diameters; the second where the detector is in doubt
 _EVEN_LOG_ODDS, _MOST_LOG_ODDS = -2.5, 4.0  # a detection at the first neither earns nor costs; links do the doubting
+_EVIDENCE = 1.0
 _BIRTH_BASE, _BIRTH_COSTS = 2.0, (4.5, 7.0)  # a birth costs this, and the more the rarer births are
-_LOOSE_BIRTH_COST = 5.0
+_LOOSE_BIRTH_COST, _AT_EDGE = 6.0, 0.5  # the second is the share of the cost where a cell may come or go
+_GUESSED_SPAN_S = 1e-6  # the flow stands in for a velocity until any is measured
 _VELOCITY_S, _VELOCITY_STEPS = 0.3, 3  # whichever is longer
 _SIZE_WEIGHT, _CONTRAST_WEIGHT, _PROFILE_WEIGHT = 1.2, 0.6, 0.25
+_STRAYS = 10  # so many unlinked detections say nothing of the rest
 _MEDIAN_MISS = 1.3  # in spreads
 
 
@@ -35,44 +40,72 @@ class Linking(NamedTuple):
         starts = run_starts(self.track)
         return starts[self.track], np.append(starts[1:], len(self.rows))[self.track] - 1
 
+    def moves(self, places: Array) -> Array:
+        """Each track's last place less its first, given those of all detections."""
+        first, last = (rows[run_starts(self.track)] for rows in self.bounds())
+        return np.asarray(places[self.rows[last]] - places[self.rows[first]])
 
-def linked(cells: Array, is_certain: Array | bool, clock: Clock, gaps: Gaps) -> Linking:
-    """The tracks through `CELL` records. None of those that are certain is left out."""
+    def unlinked_share(self, cells: Array) -> float:
+        """Of the sure detections that are not of still cells, the share that are in no track of three or more."""
+        is_moving = np.abs(self.moves(cells["place"] @ np.array([1, 1j]))) > 2 * RADIUS_PX
+        is_linked, is_sure = np.zeros(len(cells), bool), cells["log_odds"] > SURE_LOG_ODDS
+        is_linked[self.rows] = (np.bincount(self.track) >= min(3, len(np.unique(cells["frame"]))))[self.track]
+        unlinked, moving = (
+            np.sum(is_sure & ~is_linked),
+            np.sum((is_sure & is_linked)[self.rows] & is_moving[self.track]),
+        )
+        return float(unlinked / (unlinked + moving + _STRAYS))
+
+
+def linked(cells: Array, is_certain: Array | bool, size_px: Array, clock: Clock, gaps: Gaps) -> Linking:
+    """The tracks through `CELL` records in a plane of this size. None of those that are certain is left out."""
     if not len(cells):
         return Linking.of([])
-    ends = _ends(cells, clock)
-    false_cost = np.where(is_certain, np.inf, np.minimum(cells["log_odds"], _MOST_LOG_ODDS) - _EVEN_LOG_ODDS)
-    is_inner = cells["frame"] > cells["frame"][0], cells["frame"] < cells["frame"][-1]
+    ends, is_resting = _first_guess(cells, clock)
+    false_cost = np.where(
+        is_certain, np.inf, _EVIDENCE * (np.minimum(cells["log_odds"], _MOST_LOG_ODDS) - _EVEN_LOG_ODDS)
+    )
 
-    def assigned(first: Ends, last: Ends, birth_cost: float, motion: Motion) -> Linking:
-        birth, death = (birth_cost * np.where(inner, 1, 0.5) for inner in is_inner)
-        return Linking.of(link(Tracklets(first, last, false_cost, birth, death), motion))
+    def is_inner(ends: Ends, side: int) -> Array:
+        """Whether the cell would have been seen in the frame before, or after."""
+        beyond = (ends.place + side * clock.interval_s * ends.velocity) * 2 * RADIUS_PX
+        inset_px = np.min([beyond.real, beyond.imag, size_px[0] - beyond.real, size_px[1] - beyond.imag], axis=0)
+        return np.asarray((inset_px > RADIUS_PX) & (cells["frame"] != cells["frame"][-1 if side > 0 else 0]))
 
-    loose = Motion(clock.interval_s, clock.interval_s, diffusion=_LOOSE_STEP**2 / clock.interval_s)
-    first_try = assigned(ends, ends, _LOOSE_BIRTH_COST, loose)
-    first, last, diffusion = _with_motion(ends, first_try, clock)
+    def assigned(first: Ends, last: Ends, birth_cost: float, longest_gap_s: Array | float) -> Linking:
+        birth, death = (birth_cost * np.where(is_inner(*end), 1, _AT_EDGE) for end in ((first, -1), (last, 1)))
+        return Linking.of(
+            link(Tracklets(first, last, false_cost, birth, death), Motion(clock.interval_s, longest_gap_s))
+        )
+
+    first_try = assigned(ends, ends, _LOOSE_BIRTH_COST, clock.interval_s)
+    first, last = _with_motion(ends, is_resting, first_try, clock)
     goes_on = np.zeros(len(cells), bool)
     goes_on[first_try.rows[:-1][np.diff(first_try.track) == 0]] = True
-    is_sure = is_inner[1] & (cells["log_odds"] > 0)
-    birth_cost = float(
-        np.clip(_BIRTH_BASE - np.log((1 + np.sum(is_sure & ~goes_on)) / (1 + is_sure.sum())), *_BIRTH_COSTS)
-    )
+    should_go_on = is_inner(last, 1) & (cells["log_odds"] > 0)
+    rarity = np.log((1 + should_go_on.sum()) / (1 + np.sum(should_go_on & ~goes_on)))
     # Only where a track broke off is a long gap worth searching.
     longest_gap_s = gaps.after(last, clock.interval_s)
     longest_gap_s[goes_on] = np.minimum(longest_gap_s[goes_on], 2 * clock.interval_s)
-    return assigned(first, last, birth_cost, Motion(clock.interval_s, longest_gap_s, diffusion=diffusion))
+    return assigned(first, last, float(np.clip(_BIRTH_BASE + rarity, *_BIRTH_COSTS)), longest_gap_s)
 
 
-def _ends(cells: Array, clock: Clock) -> Ends:
-    """Of each detection on its own."""
+def _first_guess(cells: Array, clock: Clock) -> tuple[Ends, Array]:
+    """The ends of each detection on its own, and whether it is at rest. The others go with the flow, or any way."""
     place, unknown = cells["place"] @ np.array([1, 1j]) / (2 * RADIUS_PX), np.zeros(len(cells))
+    is_resting = are_resting(cells["frame"], place)
+    moves = ~is_resting & (cells["log_odds"] > 0)
+    step = common_step(cells["frame"][moves], place[moves])
+    velocity = ~is_resting * step / clock.interval_s
+    diffusion = np.where(is_resting | bool(step), _RESTING_STEP, _LOOSE_STEP) ** 2 / clock.interval_s
     scatter = _SCATTER + _UNSURE_SCATTER / (1 + np.exp(cells["log_odds"].clip(max=20)))
     sizes, contrasts = _SIZE_WEIGHT * np.log(cells["radius"]), _CONTRAST_WEIGHT * np.log(cells["contrast"])
     look = np.column_stack([sizes, contrasts, _PROFILE_WEIGHT * cells["profile"]])
-    return Ends(clock.times_s[cells["frame"]], place, unknown + 0j, unknown, scatter, look, unknown)
+    time_s, span_s = clock.times_s[cells["frame"]], unknown + _GUESSED_SPAN_S
+    return Ends(time_s, place, velocity, span_s, scatter, diffusion, look, unknown), is_resting
 
 
-def _with_motion(ends: Ends, linking: Linking, clock: Clock) -> tuple[Ends, Ends, float]:
+def _with_motion(ends: Ends, is_resting: Array, linking: Linking, clock: Clock) -> tuple[Ends, Ends]:
     """Each detection with the velocity that follows it and with that which led to it, and the diffusion left over.
 
     Neither velocity takes in the link that it will be used to judge. Both are scaled by how well they foretell a step,
@@ -89,11 +122,17 @@ def _with_motion(ends: Ends, linking: Linking, clock: Clock) -> tuple[Ends, Ends
     expected = elapsed_s * (before[tails] * before_s[tails] + after[tails + 1] * after_s[tails + 1]) / (spans_s + 1e-12)
     weights = 1 / (np.abs(expected) + _SCATTER)
     persistence = np.clip(weights @ (steps * expected.conj()).real / (weights @ np.abs(expected) ** 2 + 1e-12), 0, 1)
-    spread = np.median(np.abs(steps - persistence * expected)) / _MEDIAN_MISS if len(tails) else _LOOSE_STEP
+    misses, diffusion = np.abs(steps - persistence * expected), ends.diffusion.copy()
+    for kind in (is_resting, ~is_resting & (ends.velocity == 0)):  # in a flow, a step is wide along it alone
+        if kind[rows[tails]].any():
+            diffusion[kind] = (np.median(misses[kind[rows[tails]]]) / _MEDIAN_MISS) ** 2 / clock.interval_s
 
     def moving(velocity: Array, span_s: Array) -> Ends:
-        known = ends._replace(velocity=ends.velocity.copy(), span_s=ends.span_s.copy())
-        known.velocity[rows], known.span_s[rows] = persistence * velocity, span_s
+        known = ends._replace(velocity=ends.velocity.copy(), span_s=ends.span_s.copy(), diffusion=diffusion)
+        known.velocity[rows[span_s > 0]], known.span_s[rows[span_s > 0]] = (
+            persistence * velocity[span_s > 0],
+            span_s[span_s > 0],
+        )
         return known
 
-    return moving(after, after_s), moving(before, before_s), float(spread**2 / clock.interval_s)
+    return moving(after, after_s), moving(before, before_s)

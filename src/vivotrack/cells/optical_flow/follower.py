@@ -11,12 +11,14 @@ import cv2
 import numpy as np
 import pandas as pd
 
+from vivotrack.cells.rows import SIGHTING, Followed
 from vivotrack.core.arrays import Array
 from vivotrack.core.field import FieldOfView
 from vivotrack.core.progress import Progress
 from vivotrack.core.threads import ahead
 from vivotrack.core.video import Frame, Video
 from vivotrack.fields.pictures import is_blank
+from vivotrack.fields.survey import Survey
 from vivotrack.video import display_range, to_uint8
 
 _BODY_SCALES = 2.0 ** np.arange(-1.5, 1.1, 0.5)  # tried at each click, in typical cell radii
@@ -34,8 +36,9 @@ _BLOB = _BLOB / _BLOB.sum() - np.exp(-0.25 * (_GRID**2).sum(axis=-1)) / np.exp(-
 _SURROUNDINGS = np.exp(-0.125 * (_GRID**2).sum(axis=-1))
 
 
-def follow_by_flow(video: Video, seeds: pd.DataFrame, radius_px: float, progress: Progress) -> pd.DataFrame:
-    """Rows of `track_id, frame, x, y, visible, confidence, radius_px`, from each seed's frame on."""
+def follow_by_flow(survey: Survey, seeds: pd.DataFrame, progress: Progress) -> Followed:
+    """Each seed's sightings from its frame on. The video is read again, at full size."""
+    video, radius_px = survey.pictures.video, float(survey.pictures.radius_px.mean())
     field, first_frames = FieldOfView.of(video), seeds.frame.to_numpy()
     places = seeds[["x", "y"]].to_numpy(np.float32, copy=True)
     scales_px, contrasts = np.full(len(seeds), radius_px), np.zeros(len(seeds))
@@ -59,11 +62,12 @@ def follow_by_flow(video: Video, seeds: pd.DataFrame, radius_px: float, progress
             rows.append(np.column_stack([shown, np.full(len(shown), frame.number), places[shown], match[shown]]))
             progress("Tracking", frame.number + 1, len(video))
     index, frames, x, y, match = np.concatenate(rows).T
-    cells = index.astype(int)
-    table = {"track_id": seeds.track_id.to_numpy()[cells], "frame": frames, "x": x, "y": y}
-    return pd.DataFrame(
-        table | {"visible": match > _LEAST_MATCH, "confidence": match.clip(0, 1), "radius_px": scales_px[cells]}
-    )
+    survey.finish(progress)
+    cells, seen = index.astype(int), np.zeros(len(index), SIGHTING)
+    seen["frame"], seen["place"] = frames, survey.on_tissue(pd.DataFrame({"x": x, "y": y, "frame": frames}))
+    seen["visible"], seen["confidence"], seen["radius_px"] = match > _LEAST_MATCH, match.clip(0, 1), scales_px[cells]
+    counts = np.bincount(cells, minlength=len(seeds))
+    return Followed(np.split(seen[np.argsort(cells, kind="stable")], counts.cumsum()[:-1]))
 
 
 def _pictures(video: Video, start: int) -> Iterator[tuple[Frame, Array | None]]:

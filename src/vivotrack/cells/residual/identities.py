@@ -42,6 +42,7 @@ def linked(followed: list[Tracklet], claims: list[Claim], clock: Clock, has_flow
     followed = [centred(one) for one in followed if one.rows["id"][0] in claimed or is_plausible(one)]
     if not followed:
         return []
+    start, stop = followed[0].first, max(one.last for one in followed)  # cells need no birth or death there
     parts: list[Tracklet] = []
     described = []
     for whole, doubts in zip(followed, doubts_of(followed, claimed, clock), strict=True):
@@ -53,8 +54,8 @@ def linked(followed: list[Tracklet], claims: list[Claim], clock: Clock, has_flow
         if (clicked_frame := claimed.get(whole.rows["id"][0])) is not None:
             false_cost[frames[firsts].searchsorted(clicked_frame, "right") - 1] = np.inf
         first, last = (_ends(whole, rows, side, clock, has_flow) for rows, side in ((firsts, 1), (lasts, -1)))
-        birth_cost = np.where(frames[firsts] > 0, _BIRTH_COST, 0)
-        death_cost = np.where(lasts < len(frames) - 1, _CUT_COST, _BIRTH_COST * (whole.last + 1 < len(clock.times_s)))
+        birth_cost = np.where(frames[firsts] > start, _BIRTH_COST, 0)
+        death_cost = np.where(lasts < len(frames) - 1, _CUT_COST, _BIRTH_COST * (whole.last < stop))
         described.append(Tracklets(first, last, false_cost, birth_cost, death_cost))
     tracklets = Tracklets.together(described)
     motion = Motion(clock.interval_s, gaps.after(tracklets.last, clock.interval_s))
@@ -89,6 +90,7 @@ def _ends(whole: Tracklet, rows: Array, side: int, clock: Clock, has_flow: bool)
         velocity.real + 0j if has_flow else velocity,
         span_s,
         scatter,
+        np.zeros(len(rows)),
         np.hstack(look),
         seen["id"][rows],
     )

@@ -1,5 +1,7 @@
 """From a surveyed video to sightings: lay the strip, sweep it, link, and report the tracks that are wanted."""
 
+from itertools import chain
+
 import numpy as np
 import pandas as pd
 
@@ -18,12 +20,10 @@ from vivotrack.core.progress import Progress
 from vivotrack.core.region import Region
 from vivotrack.fields.survey import Survey
 from vivotrack.linking import Gaps
-from vivotrack.vessels.flicker import RADIUS_PX as LUMEN_RADIUS_PX
+from vivotrack.vessels import walls
 
-_FAINT_SHARES, _FAINT_PROBABILITIES = (
-    (0.01, 0.03, 0.25, 0.5),
-    (0.98, 0.9, 0.75, 0.5),
-)  # by energy, of the upper quartile
+_FAINT_SHARES = (0.01, 0.03, 0.25, 0.5)  # by energy, of the upper quartile
+_FAINT_PROBABILITIES = (0.98, 0.9, 0.75, 0.5)
 _LOPSIDED, _CLICK_ERROR_PX = 0.05, 0.25 * RADIUS_PX
 _CROWDING_DOUBT = 0.6  # the share of its confidence that a cell loses on top of another
 _LEAST_FIT = 0.1  # a cell that explains less of the picture under it is only guessed at
@@ -33,23 +33,30 @@ def follow(
     survey: Survey, layout: Layout, region: Region | None, clicks: pd.DataFrame, gaps: Gaps, progress: Progress
 ) -> list[Array]:
     """Each cell's sightings or, with clicks, just theirs: the others are tracked only to be subtracted."""
-    strip, has_flow = _strip(survey, layout, region if clicks.empty else None), layout.flow_angle is not None
-    followed, claims = sweep(survey, strip, has_flow, clicks, progress)
-    tracks = linked(followed, claims, survey.clock, has_flow, gaps)
-    to_tissue = np.linalg.inv(survey.pictures.to_plane(RADIUS_PX))
-    wanted = _convincing(tracks) if clicks.empty else _claimed(tracks, claims)
-    return [_sightings(track, strip, to_tissue) for track in wanted] + [UNSEEN] * (len(clicks) - len(claims))
+    strips, has_flow = _strips(survey, layout, region if clicks.empty else None), layout.flow_angle is not None
+    strip_of = layout.depths(survey.on_tissue(clicks)).argmax(axis=0) if len(strips) > 1 else np.zeros(len(clicks), int)
+    swept = sweep(survey, strips, has_flow, clicks.assign(strip=strip_of), progress)
+    to_tissue, gaps = (
+        np.linalg.inv(survey.pictures.to_plane(RADIUS_PX)),
+        gaps.across(survey.lapses.longest_s(survey.clock)),
+    )
+    found = []
+    for strip, (followed, claims) in zip(strips, swept, strict=True):
+        tracks = linked(followed, claims, survey.clock, has_flow, gaps)
+        wanted = _convincing(tracks) if clicks.empty else _claimed(tracks, claims)
+        found.append(iter([_sightings(track, strip, to_tissue) for track in wanted]))
+    return list(chain(*found)) if clicks.empty else [next(found[strip], UNSEEN) for strip in strip_of]
 
 
-def _strip(survey: Survey, layout: Layout, region: Region | None) -> Strip:
-    """Along the vessel if only that is wanted, and otherwise over the region or the field, turned to the flow."""
+def _strips(survey: Survey, layout: Layout, region: Region | None) -> list[Strip]:
+    """Along each vessel if only those are wanted, and otherwise over the region or the field, turned to the flow."""
     size = survey.pictures.plane_size(RADIUS_PX)
-    if layout.lumen is not None and layout.is_in_lumen:
-        return Strip.along(layout.lumen.enlarged(RADIUS_PX / LUMEN_RADIUS_PX), size)
+    if layout.is_in_lumen:
+        return [Strip.along(lumen.enlarged(RADIUS_PX / walls.RADIUS_PX), size) for lumen in layout.lumens]
     corners = size * np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
     if region is not None:
         corners = np.clip(mapped(survey.pictures.to_plane(RADIUS_PX), np.array(region.corners)), 0, size)
-    return Strip.over(corners, layout.flow_angle or 0.0)
+    return [Strip.over(corners, layout.flow_angle or 0.0)]
 
 
 def _convincing(tracks: list[Tracklet]) -> list[Tracklet]:

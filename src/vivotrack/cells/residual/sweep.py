@@ -1,5 +1,6 @@
 """Step the tracker through every frame, while other threads decode and register the next ones."""
 
+from collections import deque
 from collections.abc import Iterator
 from contextlib import closing
 from typing import NamedTuple
@@ -29,41 +30,48 @@ class _Step(NamedTuple):
     number: int
     to_frame: Array  # from the plane
     is_repeat: bool
-    view: View
+    views: list[View]
 
 
 def sweep(
-    survey: Survey, strip: Strip, has_flow: bool, clicks: pd.DataFrame, progress: Progress
-) -> tuple[list[Tracklet], list[Claim]]:
-    """All that was followed, and a claim for each click but those that only blank frames follow.
+    survey: Survey, strips: list[Strip], has_flow: bool, clicks: pd.DataFrame, progress: Progress
+) -> list[tuple[list[Tracklet], list[Claim]]]:
+    """For each strip, all that was followed, and a claim for each click but those that only blank frames follow.
 
-    The clicks are in the order of their frames.
+    The clicks are in the order of their frames, and each has the number of its `strip`.
     """
     clock, to_tissue = survey.clock, np.linalg.inv(survey.pictures.to_plane(RADIUS_PX))
+    pixel_count = sum(np.prod(strip.shape) for strip in strips)
 
-    def view(picture: Picture, pose: Array) -> View:
-        return strip.view(survey.marks.painted_over(picture.pixels), survey.pictures.to_picture @ pose @ to_tissue)
+    def views(picture: Picture, pose: Array) -> list[View]:
+        pixels = survey.marks.painted_over(picture.pixels)
+        return [strip.view(pixels, survey.pictures.to_picture @ pose @ to_tissue) for strip in strips]
 
     def steps() -> Iterator[_Step]:
         last = np.empty(0)
         for picture, pose in survey:
-            yield _Step(picture.number, pose @ to_tissue, np.array_equal(picture.pixels, last), view(picture, pose))
+            yield _Step(picture.number, pose @ to_tissue, np.array_equal(picture.pixels, last), views(picture, pose))
             last = picture.pixels
 
-    shots = spread(survey.opening, int(np.clip(_BACKGROUND_PIXELS / np.prod(strip.shape), *_BACKGROUND_PICTURES)))
-    tracker = Tracker(strip, Background([view(*shot) for shot in shots], clock), has_flow, clock)
-    click_frames, click_places = clicks.frame.to_numpy(), clicks[["x", "y"]].to_numpy()
-    claims: list[Claim] = []
-    last_time_s = -clock.interval_s
-    with closing(ahead(steps(), 4 if np.prod(strip.shape) < _LARGE_PIXELS else 2)) as upcoming:
+    shots = spread(survey.opening, int(np.clip(_BACKGROUND_PIXELS / pixel_count, *_BACKGROUND_PICTURES)))
+    backgrounds = [Background(list(shown), clock) for shown in zip(*(views(*shot) for shot in shots), strict=True)]
+    trackers = [Tracker(strip, behind, has_flow, clock) for strip, behind in zip(strips, backgrounds, strict=True)]
+    waiting, last_time_s = deque(clicks.itertuples()), clock.times_s[survey.start] - clock.interval_s
+    claims: list[list[Claim]] = [[] for _ in strips]
+    with closing(ahead(steps(), 4 if pixel_count < _LARGE_PIXELS else 2)) as upcoming:
         for number, to_frame, is_repeat, shown in upcoming:
-            due = click_places[len(claims) : np.searchsorted(click_frames, number, "right")]
-            if is_repeat and not len(due):
-                tracker.note(number)
-            else:
-                places = [strip.from_plane(mapped(np.linalg.inv(to_frame), at)) for at in due]
-                elapsed, last_time_s = (clock.times_s[number] - last_time_s) / clock.interval_s, clock.times_s[number]
-                ids = tracker.step(number, max(float(elapsed), _SHORTEST_STEP), shown, places)
-                claims += [Claim(cell_id, number, place) for cell_id, place in zip(ids, places, strict=True)]
+            due = []
+            while waiting and waiting[0].frame <= number:
+                due.append(waiting.popleft())
+            if is_repeat and not due:
+                for tracker in trackers:
+                    tracker.note(number)
+                continue
+            elapsed, last_time_s = (clock.times_s[number] - last_time_s) / clock.interval_s, clock.times_s[number]
+            for index, (strip, tracker) in enumerate(zip(strips, trackers, strict=True)):
+                own = [np.array([click.x, click.y]) for click in due if click.strip == index]
+                places = [strip.from_plane(mapped(np.linalg.inv(to_frame), at)) for at in own]
+                ids = tracker.step(number, max(float(elapsed), _SHORTEST_STEP), shown[index], places)
+                claims[index] += [Claim(cell_id, number, place) for cell_id, place in zip(ids, places, strict=True)]
             progress("Tracking", number + 1, len(clock.times_s))
-    return tracker.finish(), claims
+    return [(tracker.finish(), claimed) for tracker, claimed in zip(trackers, claims, strict=True)]

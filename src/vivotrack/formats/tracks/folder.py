@@ -16,7 +16,7 @@ from vivotrack.core.arrays import Array
 from vivotrack.core.atomic import written_whole
 from vivotrack.core.calibration import Calibration
 from vivotrack.core.errors import refuse_if_newer
-from vivotrack.core.field import FieldOfView, Vessel
+from vivotrack.core.field import FieldOfView, Lapse, Vessel, View
 from vivotrack.core.provenance import Provenance
 from vivotrack.core.region import Region
 from vivotrack.core.tracks import KEY, Tracks
@@ -24,7 +24,7 @@ from vivotrack.formats.csv_writing import write_table
 from vivotrack.formats.tracks import table
 from vivotrack.formats.tracks.found import Found
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 TABLE, CONTEXT, OUTLINES = "tracks.csv", "tracks.json", "outlines.csv"
 
 
@@ -59,6 +59,8 @@ def read(path: Path) -> Found:
         return table.read(folder / TABLE)
     context = json.loads((folder / CONTEXT).read_bytes())
     refuse_if_newer(folder, context["format_version"], FORMAT_VERSION)
+    if context["format_version"] == 1 and context["field"]:
+        context["field"] = _from_format_1(context["field"])
     found = table.read(folder / TABLE)
     return replace(
         found,
@@ -71,6 +73,12 @@ def read(path: Path) -> Found:
         notes=tuple(context["notes"]),
         provenance=context.get("provenance") and Provenance.model_validate(context["provenance"]),
     )
+
+
+def _from_format_1(field: dict[str, Any]) -> dict[str, Any]:
+    """It knew one view with at most one vessel, and left no frame out."""
+    view = {"start": 0, "stop": field["frame_count"], "vessel_walls": [field["vessel_walls"]]}
+    return field | {"views": [view] if field["vessel_walls"] else [], "lapses": []}
 
 
 def _outlines(path: Path, rows: pd.DataFrame) -> pd.DataFrame | None:
@@ -90,7 +98,11 @@ def _field_as_data(field: FieldOfView) -> dict[str, Any]:
         "height": int(field.height),
         "frame_count": int(field.frame_count),
         "region": field.region and field.region.corners,
-        "vessel_walls": field.vessel and listed(field.vessel.walls),
+        "views": [
+            {"start": view.start, "stop": view.stop, "vessel_walls": [vessel.walls.tolist() for vessel in view.vessels]}
+            for view in field.views
+        ],
+        "lapses": [lapse._asdict() for lapse in field.lapses],
         "times_s": listed(field.times_s),
         "image_to_tissue": listed(field.image_to_tissue),
     }
@@ -100,13 +112,17 @@ def _field_from_data(data: dict[str, Any]) -> FieldOfView:
     def array(key: str, *shape: int) -> Array | None:
         return None if data[key] is None else np.array(data[key], float).reshape(shape)
 
-    count, walls = int(data["frame_count"]), array("vessel_walls", 2, -1, 2)
+    def vessels(view: dict[str, Any]) -> tuple[Vessel, ...]:
+        return tuple(Vessel(np.array(walls, float).reshape(2, -1, 2)) for walls in view["vessel_walls"])
+
+    count = int(data["frame_count"])
     return FieldOfView(
         width=int(data["width"]),
         height=int(data["height"]),
         frame_count=count,
         times_s=array("times_s", count),
         image_to_tissue=array("image_to_tissue", count, 2, 3),
-        vessel=None if walls is None else Vessel(walls),
+        views=tuple(View(int(view["start"]), int(view["stop"]), vessels(view)) for view in data["views"]),
+        lapses=tuple(Lapse(int(lapse["start"]), int(lapse["stop"]), lapse["reason"]) for lapse in data["lapses"]),
         region=data["region"] and Region.polygon(data["region"]),
     )

@@ -100,6 +100,13 @@ function drawScaleBar() {
   write(`${Number(length.toPrecision(1))} µm`, 24, canvas.height - 38);
 }
 
+function drawGuide({ line, label }) {
+  const points = line.map((point) => toCanvas(mapped(toImage[shown], point)));
+  stroke(points);
+  pen.fillStyle = "white";
+  write(label, points[0][0] + 6, points[0][1] + 4);
+}
+
 function draw() {
   pen.reset();
   Object.assign(pen, { font: "600 20px system-ui, sans-serif", lineJoin: "round" });
@@ -107,7 +114,7 @@ function draw() {
   if (data.pixelWidthUm) drawScaleBar();
   if (!element("show-tracks").checked) return;
   Object.assign(pen, { strokeStyle: "#fffb", lineWidth: 1.6 });
-  for (const guide of data.guides) stroke(guide.map((point) => toCanvas(mapped(toImage[shown], point))));
+  data.guides.filter(({ frames }) => frames[0] <= data.frames[shown] && data.frames[shown] < frames[1]).forEach(drawGuide);
   targetsIn[shown].forEach(drawTarget);
 }
 

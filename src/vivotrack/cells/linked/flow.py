@@ -1,0 +1,47 @@
+"""What is known of the cells' motion before any is linked: which rest, and how far a flow takes the others."""
+
+import numpy as np
+from scipy.ndimage import gaussian_filter, label
+from scipy.spatial import KDTree
+
+from vivotrack.core.arrays import Array
+
+_FURTHEST, _BIN = 16.0, 0.5  # diameters
+_STILL = 0.3  # diameters
+_MOST_PAIRS, _MOST_FRAMES = 200_000, 400
+_LEAST_SPREADS, _LEAST_SHARE = 5.0, 0.3  # by which a flow stands out from chance, and of the moving cells
+
+
+def are_resting(frames: Array, places: Array) -> Array:
+    """Which detections, at complex places in diameters, have others at nearly their place in two frames near theirs."""
+    turns = np.unique(frames, return_inverse=True)[1]
+    points = np.column_stack([places.real, places.imag, turns * 2 * _STILL])
+    tree = KDTree(points, balanced_tree=False, compact_nodes=False)
+    shifts = np.outer((-2, -1, 1, 2), (0, 0, 2 * _STILL))
+    return np.asarray(sum(tree.query(points + shift, distance_upper_bound=_STILL)[1] < tree.n for shift in shifts) >= 2)
+
+
+def common_step(frames: Array, places: Array) -> complex:
+    """From detections that are not at rest, in order of frame. 0 unless most of them jump the same way.
+
+    Pairs of unrelated cells lie as often one way round as the other, so what is left over one way is the flow.
+    """
+    bounds = np.flatnonzero(np.diff(frames, prepend=-1, append=-1))[: _MOST_FRAMES + 1]
+    points, steps, movers = np.column_stack([places.real, places.imag]), [np.empty((0, 2))], 0
+    for start, middle, stop in zip(bounds, bounds[1:], bounds[2:], strict=False):
+        before, after = points[start:middle], points[middle:stop]
+        pairs = KDTree(before).sparse_distance_matrix(KDTree(after), _FURTHEST, output_type="ndarray")
+        steps.append(after[pairs["j"]] - before[pairs["i"]])
+        movers += len(before)
+        if sum(map(len, steps)) > _MOST_PAIRS:
+            break
+    edges = np.arange(-_FURTHEST - _BIN / 2, _FURTHEST + _BIN, _BIN)
+    counts = np.histogramdd(np.concatenate(steps), (edges, edges))[0]
+    excess = gaussian_filter(counts - counts[::-1, ::-1], 1.5)
+    grid = (edges[:-1, None] + _BIN / 2) + 1j * (edges[:-1] + _BIN / 2)
+    hills = label(excess > excess.max() / 8)[0]
+    peak = hills == hills.flat[excess.argmax()]
+    surplus, chance = (counts - counts[::-1, ::-1])[peak].sum(), np.sqrt((counts + counts[::-1, ::-1])[peak].sum())
+    if surplus <= max(_LEAST_SPREADS * chance, _LEAST_SHARE * movers):
+        return 0j
+    return complex(np.average(grid[peak], weights=excess[peak]))

@@ -1,0 +1,20 @@
+"""Find vessels as the bands that glow: with a dye in the plasma, or with the stain's own background."""
+
+import cv2
+import numpy as np
+
+from vivotrack.core.arrays import Array
+from vivotrack.vessels.bands import bands, bodies_of
+from vivotrack.vessels.lumen import Lumen
+from vivotrack.vessels.walls import RADIUS_PX
+
+
+def glowing_lumens(still: Array, within: Array) -> list[Lumen]:
+    """In a mean picture at the scale at which a cell's radius is `RADIUS_PX`, looking only where `within` is true."""
+    if min(within.shape) < 6 * RADIUS_PX or not within.any():
+        return []
+    cell = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (int(3 * RADIUS_PX) + 1,) * 2)
+    glow = cv2.morphologyEx(cv2.GaussianBlur(still, (3, 3), 0), cv2.MORPH_OPEN, cell)  # without the bright cells
+    glow += np.ptp(glow) - glow.min() + 1e-20  # the camera's offset means nothing
+    tissue, lumen, bodies = bodies_of(glow, within)
+    return bands(glow, (tissue, lumen), bodies, within, still) if lumen > tissue else []
