@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from vivotrack.core.calibration import Calibration
-from vivotrack.core.field import FieldOfView, Vessel
+from vivotrack.core.field import FieldOfView, Vessel, View
 from vivotrack.core.tracks import Tracks
 
 FPS = 30
@@ -22,7 +22,8 @@ def venule(*cells, seconds=40, length=200, jitter=0.0, seed=0, pixel=(1.0, 1.0),
     table = pd.concat(cells, ignore_index=True) if cells else cell(0, 0, stop_s=0)
     table[["x", "y"]] += np.random.default_rng(seed).normal(0, jitter, (len(table), 2))
     walls = np.array([[[0, y], [length, y]] for y in (5, 35)], float)
-    view = FieldOfView(length, 40, round(seconds * FPS), **{"vessel": Vessel(walls)} | field)
+    count, vessel = round(seconds * FPS), field.pop("vessel", Vessel(walls))
+    view = FieldOfView(length, 40, count, **{"views": (View(0, count, (vessel,) if vessel else ()),)} | field)
     return Tracks(table, Calibration(pixel_size_um=pixel, fps=fps), view)
 
 

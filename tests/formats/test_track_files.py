@@ -13,7 +13,7 @@ from vivotrack import InputError, Region, Tracks, read_tracks
 from vivotrack.cli import main
 from vivotrack.core.calibration import Calibration
 from vivotrack.core.errors import InputWarning
-from vivotrack.core.field import FieldOfView, Vessel
+from vivotrack.core.field import FieldOfView, Lapse, Vessel, View
 from vivotrack.formats import write_folder, write_tracks
 
 PLACE = ["track_id", "frame", "x", "y"]
@@ -34,7 +34,8 @@ FIELD = FieldOfView(
     frame_count=5,
     times_s=np.array([0, 0.1, 0.2, 0.4, 0.6]),
     image_to_tissue=np.eye(2, 3) + np.random.default_rng(0).normal(0, 0.01, (5, 2, 3)),
-    vessel=Vessel(np.arange(12.0).reshape(2, 3, 2)),
+    views=(View(0, 2, (Vessel(np.arange(12.0).reshape(2, 3, 2)),)), View(2, 5)),
+    lapses=(Lapse(3, 4, "frozen"),),
     region=Region.rectangle(1, 2, 30, 20),
 )
 OUTLINES = pd.DataFrame({"track_id": [3, 3, 8, 8], "frame": [0, 0, 1, 1], "x": [2.5, 1, 3, 4], "y": [4.0, 5, 6, 7]})

@@ -48,7 +48,7 @@ def find_marks(pictures: list[Array], motion_px: float) -> Marks:
     box = np.s_[top : top + height, left : left + width]
     if not width:
         return Marks(box, zone[box], ink, np.empty(0))
-    clear = 1 - (covered & cv2.dilate(ever.view(np.uint8), _RIM)).astype(np.float32)
+    clear = 1 - np.minimum(covered, cv2.dilate(ever.view(np.uint8), _RIM)).astype(np.float32)
     greys, weights = (
         cv2.GaussianBlur(image, (0, 0), len(_RIM)) for image in (clear * np.mean(pictures, axis=0), clear)
     )
