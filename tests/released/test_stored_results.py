@@ -27,14 +27,17 @@ def test_a_results_folder_opens_whole_and_finds_its_video(stored, pattern):
     assert found.video.path == stored / "venule.mp4"
     for table in (*folder.glob("tracks.csv"), *folder.glob("outlines.csv")):
         pd.testing.assert_frame_equal(pd.read_csv(again / table.name), pd.read_csv(table), rtol=0, atol=2e-6)
-    moved = {"tracks.json": ("format_version", "field"), "run.json": ("video", "video_from_folder", "vivotrack_version")}
+    moved = {
+        "tracks.json": ("format_version", "field"),
+        "run.json": ("video", "video_from_folder", "vivotrack_version"),
+    }
     for name, changing in moved.items():
         then, now = (json.loads((one / name).read_text()) for one in (folder, again))
         assert [key for key in then if now[key] != then[key] and key not in changing] == []
     then, now = (json.loads((one / "tracks.json").read_text())["field"] for one in (folder, again))
     walls = then.pop("vessel_walls")
     assert {key: now[key] for key in then} == then
-    assert [view["vessel_walls"] for view in now["views"]] == ([[walls]] if walls else [])
+    assert [vessel["walls"] for view in now["views"] for vessel in view["vessels"]] == ([walls] if walls else [])
 
 
 def test_a_study_resumes_without_tracking_again_if_its_tracker_is_named(stored):

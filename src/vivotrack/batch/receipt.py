@@ -16,6 +16,7 @@ from vivotrack import __version__
 from vivotrack.core.atomic import written_whole
 from vivotrack.core.errors import InputError
 from vivotrack.measures.cells import CellMeasures
+from vivotrack.measures.classes import SiteMeasures
 from vivotrack.measures.recording import Recording
 from vivotrack.measures.result import Measures, Quantity
 
@@ -65,11 +66,16 @@ class Findings(_Stored):
         )
         if not isinstance(measures, CellMeasures) or len(measures.sites) < 2:
             return found
-        busy_views = {site.frames for site in measures.sites if len(site.table)}
+        busy_views, chosen = (
+            {site.frames for site in measures.sites if site.leukocyte_count},
+            measures.definitions.vessel,
+        )
+
+        def counts(number: int, site: SiteMeasures) -> bool:
+            return number == chosen if chosen else site.leukocyte_count > 0 or site.frames not in busy_views
+
         vessels = tuple(
-            cls.of(site).model_copy(
-                update={"vessel": number, "counts": len(site.table) > 0 or site.frames not in busy_views}
-            )
+            cls.of(site).model_copy(update={"vessel": number, "counts": counts(number, site)})
             for number, site in enumerate(measures.sites, 1)
         )
         return found.model_copy(update={"vessels": vessels})

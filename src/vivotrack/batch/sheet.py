@@ -23,7 +23,7 @@ from vivotrack.video import VideoOptions
 from vivotrack.video.readers import VIDEO_ENDINGS
 
 MAX_ROWS, MAX_GROUPS = 10_000, 50
-_PATH_SETTINGS = ("examples", "masks")
+_PATH_SETTINGS = ("examples", "masks", "vessel_outlines")
 # A bare comma is a decimal one, unless there is a decimal point too.
 _TWO_SIZES = r"^(?:[\d.,]+\s*[xX\u00d7;]\s*[\d.,]+|(?=.*\.)[\d.]+\s*,\s*[\d.]+)$"
 

@@ -19,7 +19,8 @@ TEST_OF = {"unpaired": "Welch's t-test", "paired": "paired t-test"}
 # The measures that are plotted and tested. A count of rolling cells is not, since it grows with the clip's length.
 COMPARED = (
     *("rolling_velocity_um_s", "wandering_velocity_um_s", "rolling_flux_per_min", "rolling_flux_fraction_percent"),
-    *("adherent_count", "adherent_per_mm2", "vessel_diameter_um", "wall_shear_rate_per_s", "time_paused_percent"),
+    *("adherent_count", "adherent_per_mm2", "adherent_per_field_mm2"),
+    *("vessel_diameter_um", "wall_shear_rate_per_s", "time_paused_percent"),
     *("heart_rate_per_min", "breathing_rate_per_min", "displacement_um", "deformation_um", "strain_major_percent"),
 )
 _WHOSE = ["group", "animal"]

@@ -1,9 +1,10 @@
-"""What the opening of a view shows of vessels and a flow, and so which tracker suits it."""
+"""Where a view's vessels lie and which way its cells flow, and so which tracker suits it."""
 
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from vivotrack.cells.automatic import Automatic
 from vivotrack.cells.linked.heading import AGREEING_RADIANS, heading_of_cells
@@ -14,15 +15,15 @@ from vivotrack.core.field import FieldOfView, Vessel
 from vivotrack.core.region import Region
 from vivotrack.core.video import Video
 from vivotrack.fields.survey import Survey, spread
+from vivotrack.vessels.drawn import outlined
 from vivotrack.vessels.flicker import Flicker, read_flicker
 from vivotrack.vessels.glow import glowing_lumens
-from vivotrack.vessels.lumen import Lumen
-from vivotrack.vessels.walls import RADIUS_PX
+from vivotrack.vessels.lumen import RADIUS_PX, Lumen
+from vivotrack.vessels.paths import lumens_round
 
 _FLICKER_PAIRS, _FLICKER_PIXELS = (6, 16), 12e6  # fewer pairs of a large field, to bound memory
-_STILL_PICTURES = 8
+_PLASMA_PICTURES = 8
 _CROWD = 10  # cells that agree on a heading, from which they often pass over each other
-_ROLLED_RADII, _LEAST_ROLLERS, _ROLLED_INSIDE = 6.0, 2, 0.8  # what shows a glowing band to be a vessel
 
 
 @dataclass(frozen=True)
@@ -39,8 +40,6 @@ class Layout:
         Whether the wanted cells are those in the lumens, and not those in a region or clicked outside.
     cells_roll
         Whether the wanted cells roll past each other at video rate.
-    glowing
-        Bands that glow without flickering. Only the cells' paths can tell whether they are vessels.
     """
 
     lumens: list[Lumen]
@@ -48,61 +47,68 @@ class Layout:
     flow_angle: float | None = None
     is_in_lumen: bool = False
     cells_roll: bool = False
-    glowing: tuple[Lumen, ...] = ()
 
     def depths(self, places: Array) -> Array:
         """`(lumens, N)`: how many cell radii inside each one's walls the places on the tissue lie."""
         in_plane = mapped(self.to_plane, places)
-        return np.array([Vessel(lumen.walls()).depth_px(in_plane) / RADIUS_PX for lumen in self.lumens])
+        return np.array([lumen.depth_px(in_plane) / RADIUS_PX for lumen in self.lumens])
 
     def contains(self, places: Array, slack_radii: float = 0) -> Array:
         """Which of the `(N, 2)` places on the tissue lie where cells are wanted."""
         return self.depths(places).max(axis=0) > -slack_radii if self.is_in_lumen else np.ones(len(places), bool)
 
-    def with_paths(self, paths: list[Array], is_all_wanted: bool) -> Self:
-        """With each glowing band as a vessel, if that is where cells roll. Each path is `(N, 2)` places."""
-        far = [
-            path
-            for path in paths
-            if np.hypot(*mapped(self.to_plane, path[[0, -1]]).T @ (-1, 1)) > _ROLLED_RADII * RADIUS_PX
-        ]
-        if not (self.glowing and far):
+    def with_paths(self, paths: list[Array], survey: Survey, is_all_wanted: bool) -> Self:
+        """With the vessels that do not flicker, once the view has been gone through. Each path is `(N, 2)` places."""
+        if not survey.samples:
             return self
-        candidate = replace(self, lumens=list(self.glowing))
-        rollers = np.sum([(candidate.depths(path) > 0).mean(axis=1) > _ROLLED_INSIDE for path in far], axis=0)
-        lumens = [lumen for lumen, count in zip(self.glowing, rollers, strict=True) if count >= _LEAST_ROLLERS]
-        if not lumens or rollers.sum() < _ROLLED_INSIDE * len(far):
-            return self
-        return replace(self, lumens=lumens, is_in_lumen=is_all_wanted)
+        in_plane = [mapped(self.to_plane, path) for path in paths]
+        lumens = lumens_round(in_plane, survey.still(RADIUS_PX), _within(survey, None))
+        return replace(self, lumens=lumens, is_in_lumen=is_all_wanted and bool(lumens))
 
     def vessels(self, field: FieldOfView, paths: list[Array]) -> tuple[Vessel, ...]:
         """In tissue pixels, over the length that was analysed, running the way that their cells went, busiest first."""
-        ends = np.reshape([path[[0, len(path) // 2, -1]] for path in paths if len(path)], (-1, 3, 2))
-        found = []
-        for lumen, depths in zip(self.lumens, self.depths(ends[:, 1]), strict=True):
-            walls = mapped(np.linalg.inv(self.to_plane), lumen.walls())
-            analysed = field.contains(walls.mean(axis=0))
-            if field.region is not None:
-                analysed &= field.region.contains(walls.mean(axis=0))
-            if analysed.sum() >= 2:
-                first, last = np.flatnonzero(analysed)[[0, -1]]
-                walls, drift = walls[:, first : last + 1], (ends[:, 2] - ends[:, 0])[depths > 0].sum(axis=0)
-                is_downstream = (walls[0, -1] - walls[0, 0]) @ drift >= 0
-                found.append((np.sum(depths > 0), Vessel(walls if is_downstream else walls[::-1, ::-1])))
+        analysed = (self._analysed(lumen, field) for lumen in self.lumens)
+        found = [_downstream(vessel, paths) for vessel in analysed if vessel is not None]
         return tuple(vessel for _, vessel in sorted(found, key=lambda counted: -counted[0]))
 
+    def _analysed(self, lumen: Lumen, field: FieldOfView) -> Vessel | None:
+        to_tissue, is_own = np.linalg.inv(self.to_plane), lumen.is_own()
+        walls = mapped(to_tissue, lumen.walls())
+        is_shown = field.contains(walls.mean(axis=0))
+        if field.region is not None:
+            is_shown &= field.region.contains(walls.mean(axis=0))
+        if np.count_nonzero(is_shown & is_own) < 2:
+            return None
+        first, last = np.flatnonzero(is_shown & is_own)[[0, -1]]
+        stream_px = lumen.stream_px and float(lumen.stream_px * np.sqrt(np.linalg.det(to_tissue)))
+        return Vessel(
+            walls[:, first : last + 1], (bool(is_shown[:first].any()), bool(is_shown[last + 1 :].any())), stream_px
+        )
 
-def lay_out(survey: Survey, region: Region | None, clicks: Array, method: str, plasma: Video | None) -> Layout:
-    """From the opening, or from a channel that shows the plasma. The clicks are places on the tissue."""
+
+def _downstream(vessel: Vessel, paths: list[Array]) -> tuple[int, Vessel]:
+    """How many of the paths enter a vessel, and the vessel turned the way that they go."""
+    places = np.concatenate([np.empty((0, 2)), *paths])
+    track = np.repeat(np.arange(len(paths)), [*map(len, paths)])
+    is_inside = vessel.depth_px(places) > 0
+    track, stations = track[is_inside], KDTree(vessel.centreline).query(places[is_inside])[1]
+    if np.diff(stations)[np.diff(track) == 0].sum() < 0:
+        vessel = replace(vessel, walls=vessel.walls[::-1, ::-1], is_closed=vessel.is_closed[::-1])
+    return len(np.unique(track)), vessel
+
+
+def lay_out(
+    survey: Survey, region: Region | None, clicks: Array, method: str, vessels: Video | tuple[Region, ...] | None
+) -> Layout:
+    """From the opening's flicker, unless a channel or outlines show the vessels. The clicks are places on the tissue."""
     to_plane, is_video_rate = survey.pictures.to_plane(RADIUS_PX), survey.clock.is_video_rate
 
     def look(part: Region | None) -> Flicker:
-        within = _within(survey, part)
-        return (
-            _flicker(survey, within)
-            if plasma is None
-            else Flicker(glowing_lumens(_still(survey, plasma), within), None)
-        )
+        if vessels is None:
+            return _flicker(survey, _within(survey, part))
+        if isinstance(vessels, tuple):
+            return Flicker([outlined(mapped(to_plane, np.array(one.corners))) for one in vessels], None)
+        return Flicker(glowing_lumens(_plasma(survey, vessels), _within(survey, part)), None)
 
     lumens, angle = look(None)
     if region is not None:
@@ -120,9 +126,8 @@ def lay_out(survey: Survey, region: Region | None, clicks: Array, method: str, p
     heading, votes = heading_of_cells(survey, region) if is_asked else (None, 0)
     # Streaks with no walls are a vessel that fills the field, unless the cells go another way.
     fills_field = angle is not None and (heading is None or abs(np.sin(heading - angle)) < np.sin(AGREEING_RADIANS))
-    glowing = tuple(glowing_lumens(_still(survey, None), _within(survey, None)))
     cells_roll = is_video_rate and (fills_field or votes >= _CROWD)
-    return Layout([], to_plane, angle if fills_field else heading, False, cells_roll, glowing)
+    return Layout([], to_plane, angle if fills_field else heading, False, cells_roll)
 
 
 def _within(survey: Survey, region: Region | None) -> Array:
@@ -136,21 +141,17 @@ def _within(survey: Survey, region: Region | None) -> Array:
 
 
 def _flicker(survey: Survey, within: Array) -> Flicker:
-    def plane(i: int) -> Array:
-        picture, pose = survey.opening[i]
-        return survey.pictures.on_plane(survey.marks.painted_over(picture.pixels), RADIUS_PX, pose)
-
     pairs = int(np.clip(_FLICKER_PIXELS / within.size, *_FLICKER_PAIRS))
     starts = spread(list(range(len(survey.opening) - 1)), pairs)
-    return read_flicker(plane, starts, within) if starts else Flicker([], None)
-
-
-def _still(survey: Survey, channel: Video | None) -> Array:
-    """The mean of the opening on the tissue, or of the same frames of another channel."""
-    planes = (
-        survey.pictures.on_plane(
-            shot.pixels if channel is None else survey.pictures.read(shot.number, channel), RADIUS_PX, pose
-        )
-        for shot, pose in spread(survey.opening, _STILL_PICTURES)
+    return (
+        read_flicker(lambda i: survey.plane(survey.opening[i], RADIUS_PX), starts, within)
+        if starts
+        else Flicker([], None)
     )
+
+
+def _plasma(survey: Survey, channel: Video) -> Array:
+    """The sum of the opening's frames in that channel, on the tissue."""
+    pictures, shots = survey.pictures, spread(survey.opening, _PLASMA_PICTURES)
+    planes = (pictures.on_plane(pictures.read(picture.number, channel), RADIUS_PX, pose) for picture, pose in shots)
     return np.asarray(sum(planes), np.float32)

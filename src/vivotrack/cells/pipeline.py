@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from vivotrack.cells import rows
@@ -22,6 +23,7 @@ from vivotrack.cells.residual import run as residual
 from vivotrack.cells.rows import Followed
 from vivotrack.cells.settings import DetectingMethod, LinkingMethod, SizedMethod
 from vivotrack.cells.sizing import cell_size
+from vivotrack.cells.spot_checks import spot_checks
 from vivotrack.core.affine import inverses
 from vivotrack.core.arrays import Array
 from vivotrack.core.clock import Clock
@@ -49,6 +51,7 @@ class _Task(NamedTuple):
     marks: pd.DataFrame | None
     find: Finder
     plasma: Video | None
+    outlines: tuple[Region, ...]
     progress: Progress
 
 
@@ -60,6 +63,7 @@ class _Outcome(NamedTuple):
     followed: Followed
     poses: Array
     examples: Examples | None
+    spot_checks: Array | None
 
 
 def track(
@@ -79,9 +83,9 @@ def track(
 
     size = cell_size(settings, video, first, clicks if marks is None else marks, masks or cell_type)
     pictures = Pictures(video, first, frames, size.radius_px)
-    task = _Task(
-        settings, field, clicks, marks, partial(by_masks, masks, pictures) if masks else by_network, plasma, progress
-    )
+    find = partial(by_masks, masks, pictures) if masks else by_network
+    outlines = tuple(map(Region.polygon, settings.vessel_outlines or ()))
+    task = _Task(settings, field, clicks, marks, find, plasma, outlines, progress)
     cells_in = partial(places_in, pictures, task.find) if settings.remove_drift else None
     may_cut = seeds is None and video.times_s is not None and clock.is_video_rate
     outcomes: list[_Outcome] = []
@@ -91,14 +95,7 @@ def track(
             outcomes.append(_in_view(task, survey, examples))
             examples = outcomes[-1].examples
 
-    views = tuple(outcome.view for outcome in outcomes)
-    views = (views[0]._replace(start=0), *views[1:])
-    poses = outcomes[0].poses
-    for outcome in outcomes[1:]:
-        poses[outcome.view.start :] = outcome.poses[outcome.view.start :]
-    field = replace(
-        field, image_to_tissue=inverses(poses) if cells_in else None, views=views, lapses=lapses.stretches()
-    )
+    field = _surveyed(field, outcomes, lapses, settings.remove_drift)
     main = max(outcomes, key=lambda outcome: len(outcome.followed.tracks))
     provenance = Provenance(
         method=main.method,
@@ -114,11 +111,26 @@ def track(
     return Tracks(table, video.calibration, field, notes=notes, provenance=provenance)
 
 
+def _surveyed(field: FieldOfView, outcomes: list[_Outcome], lapses: Lapses, is_registered: bool) -> FieldOfView:
+    first, *later = outcomes
+    for outcome in later:
+        first.poses[outcome.view.start :] = outcome.poses[outcome.view.start :]
+    checks = [outcome.spot_checks for outcome in outcomes if outcome.spot_checks is not None]
+    return replace(
+        field,
+        image_to_tissue=inverses(first.poses) if is_registered else None,
+        views=(first.view._replace(start=0), *(outcome.view for outcome in later)),
+        lapses=lapses.stretches(),
+        spot_checks=np.concatenate(checks) if checks else None,
+    )
+
+
 def _in_view(task: _Task, survey: Survey, examples: Examples | None) -> _Outcome:
     settings, clicks, region = task.settings, task.clicks, task.field.region
     method = settings.name if task.find is by_network else Linked.name
     marks = task.marks if examples is None else None
-    layout = lay_out(survey, region, survey.on_tissue(clicks if marks is None else marks), method, task.plasma)
+    vessels = (task.outlines if survey.is_first else ()) or task.plasma
+    layout = lay_out(survey, region, survey.on_tissue(clicks if marks is None else marks), method, vessels)
     examples = examples if marks is None else learn(survey, layout, marks, region)
     method = _suited(layout, survey, clicks) if method == Automatic.name else method
     if method == OpticalFlow.name:
@@ -130,12 +142,25 @@ def _in_view(task: _Task, survey: Survey, examples: Examples | None) -> _Outcome
         if examples is not None:
             followed = Followed(like_examples(followed.tracks, examples, survey, task.progress))
     tracks = followed.tracks
-    if clicks.empty and layout.glowing:
-        layout = layout.with_paths([seen["place"] for seen in tracks], is_all_wanted=region is None and marks is None)
+    if clicks.empty and not layout.lumens:
+        layout = layout.with_paths([seen["place"] for seen in tracks], survey, region is None and marks is None)
         tracks = [seen for seen in tracks if layout.contains(seen["place"]).mean() > 0.5]
     view = View(survey.start, survey.stop, layout.vessels(task.field, [seen["place"] for seen in tracks]))
     followed = followed._replace(tracks=tracks, notes=(*survey.notes(), *followed.notes))
-    return _Outcome(view, method, followed, survey.poses(), examples)
+    is_all_wanted = clicks.empty and examples is None and task.find is by_network
+    checks = spot_checks(survey, _searched(view, task.field)) if is_all_wanted and _may_roll(view, survey) else None
+    return _Outcome(view, method, followed, survey.poses(), examples, checks)
+
+
+def _may_roll(view: View, survey: Survey) -> bool:
+    return bool(view.vessels) or (survey.clock.is_video_rate and survey.pictures.video.times_s is not None)
+
+
+def _searched(view: View, field: FieldOfView) -> Array:
+    """Points round the part of the view in which cells count."""
+    if view.vessels:
+        return np.concatenate([wall for vessel in view.vessels for wall in vessel.walls])
+    return np.array((field.region or Region.rectangle(0, 0, field.width, field.height)).corners)
 
 
 def _suited(layout: Layout, survey: Survey, clicks: pd.DataFrame) -> str:

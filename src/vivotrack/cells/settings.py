@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 Marks = tuple[tuple[float, float, float], ...]
 """Rows of `(x, y, frame)`."""
+Outline = tuple[tuple[float, float], ...]
+"""A polygon's `(x, y)` corners."""
 
 
 class SizedMethod(Method):
@@ -33,9 +35,21 @@ class SizedMethod(Method):
     vessel_channel: str | None = Field(
         None, coerce_numbers_to_str=True, description="A channel in which a dye fills the plasma: its name or number."
     )
+    vessel_outlines: tuple[Outline, ...] | None = Field(
+        None, repr=False, description="ImageJ ROIs, each round one unbranched stretch, in place of the vessels found."
+    )
     remove_drift: bool = Field(
         True, description="Take the tissue's breathing, drift and jolts out of the cells' motion."
     )
+
+    @field_validator("vessel_outlines", mode="before")
+    @classmethod
+    def _read_outlines(cls, given: Any) -> Any:
+        if not isinstance(given, str | PathLike):
+            return given
+        from vivotrack.formats.rois import read_outlines
+
+        return [region.corners for region in read_outlines(Path(given).expanduser())]
 
 
 class DetectingMethod(SizedMethod):

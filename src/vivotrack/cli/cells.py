@@ -24,6 +24,9 @@ def cells(
     vessel_channel: Annotated[
         str | None, Option(metavar="C", help="Find the vessels in this channel, in which a dye fills the plasma.")
     ] = None,
+    vessel_outlines: Annotated[
+        Path | None, Option(metavar="FILE", help="The vessels as ImageJ ROIs: polygons, or lines as wide as the lumen.")
+    ] = None,
     changes: Changes = None,
     overlay: Overlay = False,
     overwrite: Overwrite = False,
@@ -34,6 +37,7 @@ def cells(
     """
     from vivotrack.analysis import Run
 
-    settings = settings_from(changes, examples=examples, masks=masks, vessel_channel=vessel_channel, **assay.settings())
+    vessels = {"vessel_channel": vessel_channel, "vessel_outlines": vessel_outlines}
+    settings = settings_from(changes, examples=examples, masks=masks, **vessels, **assay.settings())
     run = Run.plan("cells", video, options.keywords(), settings=settings, overlay=overlay, **targets.keywords())
     analyse_and_show(run, output, overwrite)

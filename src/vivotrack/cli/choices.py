@@ -73,6 +73,8 @@ class AssayOptions:
     adhesion: Annotated[
         float | None, Option(metavar="S", help="How long an adherent cell is still; 30 by default.")
     ] = None
+    vessel: Annotated[int | None, Option(metavar="N", help="Report this vessel, not that with the most cells.")] = None
+    stretch: Annotated[float | None, Option(metavar="UM", help="The length of vessel to analyse, such as 100.")] = None
     vessel_diameter: Annotated[float | None, Option(metavar="UM", help="In place of the video's own.")] = None
     centreline_velocity: Annotated[
         float | None, Option(metavar="UM/S", help="Of the red cells, for the shear rate and critical velocity.")
@@ -86,6 +88,8 @@ class AssayOptions:
         return {
             "cell_diameter_um": self.cell_diameter,
             "adhesion_s": self.adhesion,
+            "vessel": self.vessel,
+            "stretch_um": self.stretch,
             "vessel_diameter_um": self.vessel_diameter,
             "centreline_velocity_um_s": self.centreline_velocity,
             "blood_count_per_ul": self.blood_count,

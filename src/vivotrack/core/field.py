@@ -1,6 +1,7 @@
 """Where and when tracks were recorded."""
 
 from dataclasses import dataclass
+from itertools import compress
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
@@ -19,22 +20,35 @@ class Vessel:
     """A vessel's two walls, `(2, N, 2)` in tissue pixels, over the length that was analysed.
 
     Points with the same index face each other across the lumen. They run downstream, if cells showed which way that is.
+
+    Attributes
+    ----------
+    is_closed
+        For each end, whether what lies past it belongs to no vessel or to another, as at a junction.
+    stream_px_per_frame
+        The red cells' speed, if they could be followed.
     """
 
     walls: Array
+    is_closed: tuple[bool, bool] = (False, False)
+    stream_px_per_frame: float | None = None
 
     @property
     def centreline(self) -> Array:
         return np.asarray(self.walls.mean(axis=0))
 
     def depth_px(self, points: Array) -> Array:
-        """How far inside the walls `(N, 2)` points lie. Past either end, the walls run straight on."""
+        """How far inside the walls `(N, 2)` points lie. Past an open end the walls run straight on."""
         from scipy.spatial import KDTree
 
-        nearest = KDTree(self.centreline).query(points)[1]
-        across, offsets = (self.walls[1] - self.walls[0])[nearest], points - self.centreline[nearest]
+        line = self.centreline
+        nearest = KDTree(line).query(points)[1]
+        across, offsets = (self.walls[1] - self.walls[0])[nearest], points - line[nearest]
         width_px = np.hypot(*across.T)
-        return np.asarray(width_px / 2 - np.abs(np.vecdot(offsets, across)) / width_px)
+        depth_px = width_px / 2 - np.abs(np.vecdot(offsets, across)) / width_px
+        for end, inner in compress([(0, 1), (len(line) - 1, -2)], self.is_closed):
+            depth_px[(nearest == end) & (offsets @ (line[end] - line[inner]) > 0)] = -np.inf
+        return np.asarray(depth_px)
 
 
 class View(NamedTuple):
@@ -71,6 +85,9 @@ class FieldOfView:
         The part of the field that the user chose, if any.
     lapses
         The stretches that were left out.
+    spot_checks
+        Rows of `frame, x, y, contrast`: whatever moved and looked like a cell in a few frames, on the tissue, found
+        without regard to the tracks. None if no such check was made.
     """
 
     width: int
@@ -81,6 +98,7 @@ class FieldOfView:
     views: tuple[View, ...] = ()
     region: Region | None = None
     lapses: tuple[Lapse, ...] = ()
+    spot_checks: Array | None = None
 
     @classmethod
     def of(cls, video: Video) -> Self:

@@ -11,6 +11,7 @@ import pandas as pd
 from vivotrack.core.affine import each_mapped, inverses, mapped
 from vivotrack.core.arrays import Array
 from vivotrack.core.clock import Clock
+from vivotrack.core.planes import sorted_by_pixel
 from vivotrack.core.progress import Progress
 from vivotrack.fields.jolts import Jolts
 from vivotrack.fields.marks import find_marks
@@ -20,6 +21,7 @@ from vivotrack.fields.registration import Registration
 
 _OPENING_S, _OPENING_BYTES, _OPENING_PICTURES = 5.0, 200e6, (8, 30, 300)  # the fewest ever, the fewest wanted, the most
 _REFERENCE_PICTURES = 9
+_SAMPLES, _SAMPLE_BYTES = (6, 14), 100e6
 _BLURRED = 0.6  # of the usual contrast; a fainter picture that does not match is out of focus
 _SETTLING_S = 1.0  # of sharp pictures that do not match, after which the stage is taken to have moved
 _FURTHEST_SHIFT = 0.25  # of the field; further on, it is another view even if a part still matches
@@ -29,6 +31,8 @@ _LEAST_JOLTED_CELLS = 3  # fewer may leap together by chance
 _MOST_UNMATCHED = 0.05  # of the frames, before the user is told
 
 Item = TypeVar("Item")
+Shot = tuple[Picture, Array]
+"""A picture with its pose."""
 CellFinder = Callable[[Picture], Array]
 """Gives the `(N, 2)` places of whatever may be a cell, in the frame's pixels."""
 
@@ -73,15 +77,19 @@ class Survey:
     ----------
     opening
         The first pictures, each with its pose.
+    samples
+        Pairs of successive pictures with their poses, spread evenly over those gone through.
     start, left_over
         The view's first frame, and the pictures that were read past its end.
     """
 
     def __init__(self, whole: Surveying, held: list[Picture], stream: Iterator[Picture], is_first: bool) -> None:
         self.pictures, self.clock, self.lapses, self._whole = whole.pictures, whole.clock, whole.lapses, whole
+        self.is_first = is_first
         self._to_frame = np.linalg.inv(self.pictures.to_thumbnail)
         self._poses = np.full((len(self.pictures.video), 2, 3), np.nan)
         self.left_over: list[Picture] = []
+        self.samples: list[tuple[Shot, Shot]] = []
         self._unmatched = 0
         fewest, wanted, most = _OPENING_PICTURES
         count = int(
@@ -101,11 +109,25 @@ class Survey:
         motion_px = np.hypot(*np.ptp([mapped(self.pictures.to_picture @ pose, middle) for _, pose in shots], axis=0))
         self.marks = find_marks([picture.pixels for picture, _ in shots], float(motion_px))
 
-    def __iter__(self) -> Iterator[tuple[Picture, Array]]:
+    def __iter__(self) -> Iterator[Shot]:
         """Every picture of the view, with its pose. It can be gone through once."""
-        yield from self.opening
-        self.opening = []
-        yield from self._posed
+        shots, self.opening = chain(self.opening, self._posed), []
+        every, before = 1, None
+        for count, shot in enumerate(shots):
+            if before is not None and (count - 1) % every == 0:
+                self.samples.append((before, shot))
+                if len(self.samples) > np.clip(_SAMPLE_BYTES // (2 * shot[0].pixels.nbytes), *_SAMPLES):
+                    self.samples, every = self.samples[::2], 2 * every
+            yield (before := shot)
+
+    def plane(self, shot: Shot, radius_px: float) -> Array:
+        """A picture without its burnt-in marks, in the plane of the tissue in which a cell has this radius."""
+        return self.pictures.on_plane(self.marks.painted_over(shot[0].pixels), radius_px, shot[1])
+
+    def still(self, radius_px: float) -> Array:
+        """That plane without whatever moves, once the view has been gone through."""
+        planes = sorted_by_pixel([self.plane(first, radius_px) for first, _ in self.samples])
+        return np.asarray(planes[len(planes) // 2])
 
     @property
     def stop(self) -> int:
@@ -161,7 +183,7 @@ class Survey:
                 return first[start:]
         return first
 
-    def _with_poses(self, pictures: Iterator[Picture]) -> Iterator[tuple[Picture, Array]]:
+    def _with_poses(self, pictures: Iterator[Picture]) -> Iterator[Shot]:
         """Ends when the stage has moved on."""
         strange: list[Picture] = []
         pose = np.eye(3)

@@ -16,6 +16,7 @@ from vivotrack.formats.tables import read_table
 
 ROI_ENDINGS = (".roi", ".zip")
 _POLYGONS = (ROI_TYPE.POLYGON, ROI_TYPE.FREEHAND, ROI_TYPE.TRACED)
+_LINES = (ROI_TYPE.LINE, ROI_TYPE.POLYLINE, ROI_TYPE.FREELINE)
 _OVAL_CORNERS = 64
 
 
@@ -32,6 +33,16 @@ def read_region(path: str | Path) -> Region:
         if len(rois) != 1:
             raise InputError(f"{path.name} holds {len(rois)} ROIs: save the one that is the region by itself")
         return Region.polygon(_outline(rois[0], path))
+
+
+def read_outlines(path: Path) -> list[Region]:
+    """Read ImageJ areas and lines that have been given a width, or the table of one polygon."""
+    if path.suffix.lower() not in ROI_ENDINGS:
+        return [read_region(path)]
+    with reading(path, "ImageJ ROIs"):
+        if not (rois := _read_rois(path)):
+            raise InputError(f"{path.name} holds no ROIs: outline each vessel, and save them from the ROI Manager")
+        return [Region.polygon((_band if roi.roitype in _LINES else _outline)(roi, path)) for roi in rois]
 
 
 def read_roi_seeds(path: Path) -> pd.DataFrame:
@@ -59,6 +70,16 @@ def _read_rois(path: Path) -> list[ImagejRoi]:
         check_size(path, sum(member.file_size for member in archive.infolist()))
         names = [name for name in archive.namelist() if name.lower().endswith(".roi")]
         return [ImagejRoi.frombytes(archive.read(name)) for name in names if not Path(name).name.startswith("._")]
+
+
+def _band(roi: ImagejRoi, path: Path) -> Array:
+    """The corners of the area that a wide line covers."""
+    if (width_px := roi.float_stroke_width or roi.stroke_width) <= 1:
+        raise InputError(f"{path.name} holds a line with no width: set its width to the vessel's, or draw a polygon")
+    points = roi.coordinates() @ np.array([1, 1j])
+    steps = np.gradient(points := points[np.diff(points, prepend=np.nan) != 0])
+    across = 0.5j * width_px * steps / np.abs(steps)
+    return np.concatenate([points + across, (points - across)[::-1]]).view(float).reshape(-1, 2)
 
 
 def _outline(roi: ImagejRoi, path: Path) -> Array:

@@ -5,6 +5,7 @@ diameters, places and velocities are complex numbers, and costs are negative log
 """
 
 from vivotrack.linking.assignment import link
+from vivotrack.linking.plain import join
 from vivotrack.linking.tracklets import Ends, Gaps, Motion, Tracklets, velocities
 
-__all__ = ["Ends", "Gaps", "Motion", "Tracklets", "link", "velocities"]
+__all__ = ["Ends", "Gaps", "Motion", "Tracklets", "join", "link", "velocities"]

@@ -14,6 +14,7 @@ from vivotrack.measures.axis import Axis
 from vivotrack.measures.definitions import CellDefinitions
 from vivotrack.measures.recording import Recording
 from vivotrack.measures.result import Quantity, clip_length, quantity
+from vivotrack.measures.unexplained import Unexplained
 
 NO_FLOW = "the cells share no direction, so there is no flow to roll in"
 NO_VESSEL = "no vessel was outlined (give --vessel-diameter)"
@@ -32,7 +33,7 @@ class Site:
     area_mm2
         Of the vessel's wall or, with no vessel, of the field.
     fastest_rolling
-        The critical velocity where that is known, and else the definition's own limit.
+        The critical velocity, by the velocimeter or by red cells seen in the video; else the definition's own limit.
     """
 
     has_flow: bool
@@ -54,8 +55,8 @@ class Site:
         has_flow: bool,
         outline: Region | None,
     ) -> Self:
-        diameter = axis.width if tracks.field is not None and tracks.field.vessel is not None else math.nan
-        length = axis.length
+        vessel = None if tracks.field is None else tracks.field.vessel
+        diameter, length = math.nan if vessel is None else axis.width, axis.length
         if not recording.no_scale:
             diameter, length = definitions.vessel_diameter_um or diameter, definitions.vessel_length_um or length
         area_mm2 = flow.wall_area_mm2(diameter, length)
@@ -64,8 +65,12 @@ class Site:
         mean = (definitions.centreline_velocity_um_s or math.nan) / definitions.centreline_to_mean_ratio
         critical = math.nan if recording.no_scale else flow.critical_velocity(mean, diameter, cell_diameter)
         fastest = definitions.fastest_rolling_um_s if math.isnan(critical) else critical
-        is_calibrated = not (recording.no_scale or recording.no_rate)
-        return cls(has_flow, diameter, length, area_mm2, mean, critical, fastest if is_calibrated else math.inf)
+        if recording.no_scale or recording.no_rate:
+            fastest = math.inf
+        if math.isnan(critical) and vessel is not None and vessel.stream_px_per_frame:
+            stream = vessel.stream_px_per_frame * math.sqrt(math.prod(recording.pixel)) / recording.interval
+            fastest = min(fastest, flow.critical_velocity(stream, diameter, cell_diameter))
+        return cls(has_flow, diameter, length, area_mm2, mean, critical, fastest)
 
     @property
     def no_vessel(self) -> str | None:
@@ -77,7 +82,12 @@ class Site:
 
 
 def summarise(
-    cells: pd.DataFrame, site: Site, recording: Recording, definitions: CellDefinitions, too_slow: str | None
+    cells: pd.DataFrame,
+    site: Site,
+    recording: Recording,
+    definitions: CellDefinitions,
+    too_slow: str | None,
+    unexplained: Unexplained,
 ) -> tuple[dict[str, Quantity], tuple[str, ...]]:
     """Every quantity by its key, and the keys of the headlines."""
     partial = ONLY_CLICKED if definitions.all_cells_tracked is False else None
@@ -86,8 +96,9 @@ def summarise(
     if cells.frames_seen.max() == 1:
         rolling, others = _withheld(rolling, NO_MOTION), _withheld(others, NO_MOTION)
     pauses = _pauses(cells, site, recording)
-    if too_slow:
-        rolling, pauses = _withheld(rolling, too_slow), _withheld(pauses, too_slow)
+    if unsound := too_slow or _unsound(unexplained, definitions):
+        rolling, pauses = _withheld(rolling, unsound), _withheld(pauses, unsound)
+        others |= _withheld({key: one for key, one in others.items() if key != "stationary_count"}, unsound)
     length, symbol = recording.length_unit, recording.length_symbol
     quantities = {
         **rolling,
@@ -98,6 +109,7 @@ def summarise(
         f"vessel_length_{length}": quantity("Vessel length analysed", site.length, symbol, site.no_vessel),
         **_blood_flow(site, recording, definitions, rolling["rolling_flux_per_min"]),
         **clip_length(recording),
+        "unexplained_percent": quantity("Moving contrast on no track", unexplained.percent, "%", unexplained.reason),
     }
     kind = "rolling" if site.has_flow else "wandering"
     headlines = (
@@ -106,7 +118,14 @@ def summarise(
         "rolling_flux_per_min",
         "adherent_count",
     )
-    return quantities, (*headlines, "stationary_count" if site.no_vessel else f"vessel_diameter_{length}")
+    last = "stationary_count" if site.no_vessel else f"vessel_diameter_{length}"
+    return quantities, (*headlines, last, *["unexplained_percent"] * (unexplained.reason is None))
+
+
+def _unsound(unexplained: Unexplained, definitions: CellDefinitions) -> str | None:
+    if definitions.all_cells_tracked is False or not unexplained.percent > definitions.most_unexplained_percent:
+        return None
+    return f"no track explains {unexplained.percent:.0f}% of what moves and looks like a cell"
 
 
 def _withheld(quantities: dict[str, Quantity], reason: str) -> dict[str, Quantity]:
@@ -157,7 +176,7 @@ def _adhesion(
     cells: pd.DataFrame, site: Site, recording: Recording, definitions: CellDefinitions, partial: str | None
 ) -> dict[str, Quantity]:
     count, unknown = _count(cells, "adherent"), _too_short(recording, definitions.adhesion_s, "adhesion rule")
-    no_density = unknown, partial, recording.no_scale
+    density, no_density = count / site.area_mm2, (unknown, partial, recording.no_scale)
     return {
         "adherent_count": quantity("Adherent cells", count, "", unknown),
         "adherent_per_100_um": quantity(
@@ -167,12 +186,14 @@ def _adhesion(
             *no_density,
             None if definitions.vessel_length_um else site.no_vessel,
         ),
-        "adherent_per_mm2": quantity(
-            f"Adherent cells per area of {'field' if site.no_vessel else 'wall'}",
-            count / site.area_mm2,
+        "adherent_per_mm2": quantity("Adherent cells per area of wall", density, "/mm²", *no_density, site.no_vessel),
+        "adherent_per_field_mm2": quantity(
+            "Adherent cells per area of field",
+            density,
             "/mm²",
             *no_density,
-            NO_VESSEL if math.isnan(site.area_mm2) else None,
+            None if site.no_vessel else "the cells lie on a vessel's wall; see adherent_per_mm2",
+            "with no video, the field's size is unknown" if math.isnan(site.area_mm2) else None,
         ),
     }
 
@@ -180,11 +201,10 @@ def _adhesion(
 def _others(cells: pd.DataFrame, site: Site, recording: Recording) -> dict[str, Quantity]:
     unit = recording.velocity_unit
     wandering = cells.loc[cells["class"] == "wandering", f"velocity_{unit}"]
+    no_limit = (recording.no_scale or recording.no_rate) if math.isinf(site.fastest_rolling) else None
     others = {
         "stationary_count": quantity("Stationary cells", _count(cells, "stationary")),
-        "flowing_count": quantity(
-            "Flowing cells", _count(cells, "flowing"), "", site.no_flow, recording.no_scale, recording.no_rate
-        ),
+        "flowing_count": quantity("Flowing cells", _count(cells, "flowing"), "", site.no_flow, no_limit),
         "wandering_count": quantity("Wandering cells", len(wandering)),
     }
     if not site.has_flow:

@@ -8,19 +8,21 @@ import numpy as np
 import pandas as pd
 
 from vivotrack.core.arrays import Array
-from vivotrack.core.field import FieldOfView, View
+from vivotrack.core.errors import InputError
 from vivotrack.core.tracks import Tracks
 from vivotrack.measures.classes import SiteMeasures, measure_site
 from vivotrack.measures.definitions import CellDefinitions
+from vivotrack.measures.recording import Recording
 from vivotrack.measures.result import Measures
-
-_WALL_SLACK = 0.05  # of a vessel's width; a cell on the wall is in the vessel
-_NO_VESSEL = -1
+from vivotrack.measures.sightings import Sightings
+from vivotrack.measures.sites import sites_of
 
 
 @dataclass(frozen=True, eq=False)
 class CellMeasures(Measures):
-    """The leukocyte assay. The quantities are those of the vessel with the most leukocytes; the table has every cell.
+    """The leukocyte assay. The quantities are those of the vessel with the most leukocytes, or of the one chosen.
+
+    The table has every cell, once for each vessel that it passes through.
 
     Attributes
     ----------
@@ -42,8 +44,9 @@ class CellMeasures(Measures):
 
     @property
     def class_of_track(self) -> dict[int, str]:
-        classes = zip(self.members.values(), self.table["class"], strict=True)
-        return {track_id: name for track_ids, name in classes for track_id in track_ids}
+        longest_last = self.table.sort_values("frames_seen", kind="stable")
+        classes = dict(zip(longest_last.track_id, longest_last["class"], strict=True))
+        return {track_id: classes[cell] for cell, track_ids in self.members.items() for track_id in track_ids}
 
     def side_by_side(self) -> list[list[str]]:
         """The headline numbers of every vessel, as the rows of a table with a column for each."""
@@ -80,12 +83,13 @@ def measure_cells(tracks: Tracks, definitions: CellDefinitions | None = None) ->
     if definitions.all_cells_tracked is None and tracks.provenance is not None:
         definitions = definitions.model_copy(update={"all_cells_tracked": not tracks.provenance.is_clicked})
     pixels = _on_tissue(tracks)
+    every_row = Sightings.of(tracks, Recording.of(tracks), pixels)
     sites: list[SiteMeasures] = []
     outside: list[SiteMeasures] = []
-    for field, rows, is_outside in _sites(tracks, pixels):
+    for field, rows, is_outside in sites_of(tracks, pixels, definitions):
         some = tracks if field is tracks.field else replace(tracks, table=tracks.table[rows], field=field)
-        (outside if is_outside else sites).append(measure_site(some, definitions, pixels[rows], is_outside))
-    number, main = max(enumerate(sites, 1), key=lambda numbered: len(numbered[1].table))
+        (outside if is_outside else sites).append(measure_site(some, definitions, pixels[rows], every_row, is_outside))
+    main = sites[(number := _main(sites, definitions.vessel)) - 1]
     tables = [site.table.assign(vessel=each) for each, site in enumerate(sites, 1)] + [site.table for site in outside]
     every_cell = pd.concat([table for table in tables if len(table)] or tables[:1], ignore_index=True)
     every_cell["vessel"] = pd.array(every_cell.get("vessel", [None] * len(every_cell)), "Int64")
@@ -109,43 +113,19 @@ def _on_tissue(tracks: Tracks) -> Array:
     return np.asarray(pixels + shifts.interpolate(limit_direction="both").fillna(0).loc[table.frame].to_numpy())
 
 
-def _sites(tracks: Tracks, pixels: Array) -> Iterator[tuple[FieldOfView | None, Array | slice, bool]]:
-    """Each site's own field and rows, and whether it stands for what lies outside a view's vessels."""
-    if (field := tracks.field) is None or not field.views:
-        yield field, slice(None), False
-        return
-    frames, ids = tracks.table.frame.to_numpy(), tracks.table.track_id.to_numpy()
-    middles = pd.Series(frames).groupby(ids).transform("median").to_numpy()
-    view_of = np.maximum(np.searchsorted([view.start for view in field.views], middles, "right") - 1, 0)
-    for index, view in enumerate(field.views):
-        rows = view_of == index
-        vessel_of = np.full(len(ids), _NO_VESSEL)
-        vessel_of[rows] = _vessel_of(view, ids[rows], pixels[rows])
-        for number, vessel in enumerate(view.vessels):
-            yield replace(field, views=(view._replace(vessels=(vessel,)),)), vessel_of == number, False
-        if not view.vessels or (rows & (vessel_of == _NO_VESSEL)).any():
-            yield (
-                replace(field, views=(view._replace(vessels=()),)),
-                rows & (vessel_of == _NO_VESSEL),
-                bool(view.vessels),
-            )
-
-
-def _vessel_of(view: View, ids: Array, pixels: Array) -> Array | int:
-    """For each row, the vessel in which most of its track lies."""
-    if not (view.vessels and len(ids)):
-        return _NO_VESSEL
-    slack_px = [_WALL_SLACK * np.hypot(*(vessel.walls[1] - vessel.walls[0]).T).mean() for vessel in view.vessels]
-    depths = pd.DataFrame(np.transpose([vessel.depth_px(pixels) for vessel in view.vessels]) + slack_px)
-    depths = depths.groupby(ids).transform("median").to_numpy()
-    return np.where(depths.max(axis=1) > 0, depths.argmax(axis=1), _NO_VESSEL)
+def _main(sites: list[SiteMeasures], chosen: int | None) -> int:
+    """The number of the site whose quantities are the headlines."""
+    if chosen is not None and chosen > len(sites):
+        raise InputError(f"there is no vessel {chosen}: choose from 1 to {len(sites)}, or leave out --vessel")
+    return chosen or 1 + int(np.argmax([site.leukocyte_count for site in sites]))
 
 
 def _notes(tracks: Tracks, sites: list[SiteMeasures], main: int, outside_count: int) -> Iterator[str]:
     if len(sites) > 1:
-        yield f"The headline numbers are those of vessel {main} of {len(sites)}, which has the most leukocytes."
+        why = "was chosen" if sites[0].definitions.vessel else "has the most leukocytes"
+        yield f"The headline numbers are those of vessel {main} of {len(sites)}, which {why}."
     if outside_count:
-        yield f"Tracks that lie outside the vessels' walls are in no count: {outside_count}."
+        yield f"Tracks outside the vessels' walls, or outside the stretches analysed, are in no count: {outside_count}."
     if tracks.field is not None and tracks.field.lapses:
         counts = pd.DataFrame(tracks.field.lapses).assign(count=lambda lapse: lapse.stop - lapse.start)
         listed = ", ".join(f"{count:,} {reason}" for reason, count in counts.groupby("reason")["count"].sum().items())

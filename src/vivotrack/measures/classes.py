@@ -19,6 +19,7 @@ from vivotrack.measures.recording import Recording
 from vivotrack.measures.result import Measures
 from vivotrack.measures.rules import Rules
 from vivotrack.measures.sightings import Sightings, ratio
+from vivotrack.measures.unexplained import unexplained
 
 LEAST_MOVE_DIAMETERS = 0.1
 # The length of the cells' mean direction, from 0 for random to 1 for parallel, that shows a flow.
@@ -42,7 +43,7 @@ class SiteMeasures(Measures):
     field
         With just this view and this vessel.
     axis
-        The line of flow. Flux is counted across its middle.
+        The line of flow.
     """
 
     definitions: CellDefinitions
@@ -62,6 +63,16 @@ class SiteMeasures(Measures):
         return np.sort(self.table[f"rolling_velocity_{self.recording.velocity_unit}"].dropna().to_numpy())
 
     @property
+    def counting_line(self) -> float:
+        """How far along the axis the flux is counted."""
+        return _counting_line(self.axis, self.definitions)
+
+    @property
+    def leukocyte_count(self) -> int:
+        """Of the cells that the blood does not just carry past."""
+        return int((self.table["class"] != "flowing").sum())
+
+    @property
     def frames(self) -> tuple[int, int] | None:
         """The first frame of its view, and the one after the last."""
         if self.field is None:
@@ -69,13 +80,17 @@ class SiteMeasures(Measures):
         return self.field.views[0][:2] if self.field.views else (0, self.field.frame_count)
 
 
-def measure_site(tracks: Tracks, definitions: CellDefinitions, pixels: Array, is_outside: bool = False) -> SiteMeasures:
+def measure_site(
+    tracks: Tracks, definitions: CellDefinitions, pixels: Array, every_row: Sightings, is_outside: bool
+) -> SiteMeasures:
     """The assay of tracks that lie in one vessel, or in one view that has none.
 
     Parameters
     ----------
     pixels
         Each row's place on the tissue.
+    every_row
+        Of the whole video's tracks.
     is_outside
         Whether these are instead the cells that lie in none of their view's vessels.
     """
@@ -109,6 +124,7 @@ def measure_site(tracks: Tracks, definitions: CellDefinitions, pixels: Array, is
     # A cell that rolls over the line and then arrests has still rolled over it.
     has_rolled = is_rolling | (is_carried & (classes == "adherent") & (advance.real > 2 * rules.diameter))
     pause_count, paused = stillness.pauses(cells, jitter, rules)
+    line = _counting_line(axis, definitions)
 
     length, time, speed = recording.length_unit, recording.time_unit, recording.velocity_unit
     table = pd.DataFrame(
@@ -122,7 +138,7 @@ def measure_site(tracks: Tracks, definitions: CellDefinitions, pixels: Array, is
             f"distance_{length}": advance.real if has_flow else abs(advance),
             f"velocity_{speed}": velocity if has_flow else ratio(abs(advance), cells.elapsed),
             f"rolling_velocity_{speed}": np.where(is_timed, velocity, np.nan),
-            "crossed_line": has_rolled & (start.real < axis.length / 2) & (end.real >= axis.length / 2),
+            "crossed_line": has_rolled & (start.real < line) & (end.real >= line),
             f"arrested_at_{time}": arrested,
             "pause_count": pd.Series(pause_count, dtype="Int64").where(is_timed),
             f"mean_pause_{time}": np.where(is_timed, ratio(paused, pause_count), np.nan),
@@ -130,11 +146,25 @@ def measure_site(tracks: Tracks, definitions: CellDefinitions, pixels: Array, is
             "joined_tracks": [" ".join(map(str, ids[1:])) for ids in members.values()],
         }
     )
-    quantities, headlines = summarise(table, site, recording, definitions, _too_slow(tracks, recording, is_rolling))
+    doubts = _too_slow(tracks, recording, is_rolling), unexplained(tracks.field, every_row, recording, rules.diameter)
+    quantities, headlines = summarise(table, site, recording, definitions, *doubts)
     notes = (*tracks.notes, *recording.notes(), *rules.notes, *_notes(tracks, members))
+    notes += _short_stretch(definitions, site, recording)
     return SiteMeasures(
         recording, definitions, quantities, headlines, table, notes, cells, members, tracks.field, axis, site, rules
     )
+
+
+def _counting_line(axis: Axis, definitions: CellDefinitions) -> float:
+    return axis.length * definitions.counting_line_percent / 100
+
+
+def _short_stretch(definitions: CellDefinitions, site: Site, recording: Recording) -> tuple[str, ...]:
+    if not definitions.stretch_um:
+        return ()
+    why = recording.no_scale or site.no_vessel
+    why = why or f"the vessel shows for only {site.length:.0f} µm" * (site.length < 0.99 * definitions.stretch_um)
+    return (f"No stretch of {definitions.stretch_um:g} µm was set apart, because {why}.",) * bool(why)
 
 
 def _too_slow(tracks: Tracks, recording: Recording, is_rolling: Array) -> str | None:

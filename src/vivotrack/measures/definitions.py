@@ -48,6 +48,15 @@ class CellDefinitions(Settings):
     all_cells_tracked: bool | None = Field(
         None, description="Flux and densities need every cell. By default this is true unless cells were clicked."
     )
+    vessel: int | None = Field(None, ge=1, description="The vessel to report, if not that with the most leukocytes.")
+    stretch_um: float | None = Field(None, gt=0, description="The length of vessel to analyse; 100 is customary.")
+    stretch_start_um: float | None = Field(
+        None, ge=0, description="Where it starts, from the vessel's upstream end. By default it is centred."
+    )
+    counting_line_percent: float = Field(50.0, gt=0, lt=100, description="How far along it the flux is counted.")
+    most_unexplained_percent: float = Field(
+        30.0, ge=0, le=100, description="With more moving contrast than this on no track, rolling is not reported."
+    )
     vessel_diameter_um: float | None = Field(None, gt=0, description="In place of the diameter found in the video.")
     vessel_length_um: float | None = Field(None, gt=0, description="In place of the length found in the video.")
     centreline_velocity_um_s: float | None = Field(None, gt=0, description="Of red cells, from a velocimeter.")

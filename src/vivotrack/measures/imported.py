@@ -7,13 +7,11 @@ import numpy as np
 
 from vivotrack.core.arrays import Array
 from vivotrack.core.runs import spans
-from vivotrack.linking import Ends, Gaps, Motion, Tracklets, link, velocities
+from vivotrack.linking import Gaps, join
 from vivotrack.measures.rules import Rules
 from vivotrack.measures.sightings import Sightings
 
-_VELOCITY_S = 2.0  # a track's velocity at either end is taken over this long
 _SCATTER_DIAMETERS = 0.1
-_BIRTH_COST = 5.5
 
 
 def joined(
@@ -43,21 +41,5 @@ def _chains(pieces: Sightings, rules: Rules, interval_s: float, is_split_off: Ar
     if not rules.join_gap or count < 2:
         return list(np.arange(count)[:, None])
     time_s, place = pieces.time / rules.second, pieces.position / rules.diameter
-
-    def ends(rows: Array, side: int) -> Ends:
-        motion = velocities(rows, (pieces.first, pieces.last), time_s, place, side * _VELOCITY_S)
-        return Ends(
-            time_s[rows],
-            place[rows],
-            *motion,
-            np.full(count, _SCATTER_DIAMETERS),
-            np.zeros(count),
-            np.empty((count, 0)),
-            np.zeros(count),
-        )
-
-    first, last = ends(pieces.first, 1), ends(pieces.last, -1)
     gaps = Gaps(rules.join_gap / rules.second, rules.arrest_gap / rules.second)
-    birth_cost, death_cost = np.where(is_split_off, -np.inf, _BIRTH_COST), np.full(count, _BIRTH_COST)
-    motion = Motion(interval_s, gaps.after(last, interval_s), longest_overlap_s=gaps.moving_s)
-    return link(Tracklets(first, last, np.full(count, np.inf), birth_cost, death_cost), motion)
+    return join(time_s, place, pieces.first, ~is_split_off, _SCATTER_DIAMETERS, interval_s, gaps)

@@ -76,10 +76,11 @@ def _cut_short(tracks: Tracks, measures: CellMeasures) -> pd.DataFrame:
         return _signs(ends, 0, "")
     pixels = ends[["x", "y"]].to_numpy()
     inset = np.minimum(pixels, (field.width, field.height) - pixels).min(axis=1) / min(field.width, field.height)
-    along, last_frame = np.zeros(len(ends)), np.full(len(ends), field.frame_count - 1)
+    along, last_frame = np.full(len(ends), np.inf), np.full(len(ends), field.frame_count - 1)
     for site in measures.sites:
         own = ends.track_id.isin([ids[-1] for ids in site.members.values()]).to_numpy()
-        along[own] = site.axis.coordinates(site.recording.positions(pixels[own])).real / site.axis.length
+        here = site.axis.coordinates(site.recording.positions(pixels[own])).real / site.axis.length
+        along[own] = np.minimum(along[own], here)  # a cell is least far along the last segment that it entered
         last_frame[own] = np.flatnonzero((site.field or field).observed()).max(initial=0)
     is_early = (inset > EDGE_SHARE) & (along < 1 - EDGE_SHARE) & (ends.frame < 0.98 * last_frame)
     return _signs(ends, 2.0 * is_early, "ends in mid-field")

@@ -70,8 +70,8 @@ def _lines(session: Session, frame: int) -> Iterator[tuple[Array, tuple[float, .
     for vessel in field.vessels_in(frame):
         for wall in vessel.walls:
             yield field.to_image(wall[_thinned(0, len(wall) - 1, MOST_WALL_SEGMENTS)], frame), VESSEL
-    if state.region is not None:
-        yield field.to_image(_closed(np.array(state.region.corners)), frame), REGION
+    for drawn in filter(None, (state.region, *state.vessel_outlines)):
+        yield field.to_image(_closed(np.array(drawn.corners)), frame), REGION
     yield np.array(session.sketch), REGION
     present = tracks_in(state.draft, frame)
     most = max(MOST_TRAIL_SEGMENTS // max(len(present), 1), 1)

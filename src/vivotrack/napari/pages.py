@@ -63,7 +63,8 @@ class TrackPage(Page):
         )
         self.add_row(
             self.tool_button("Draw region", "Look for targets only here.", "region"),
-            self.button("Clear", "Take away the clicks, the examples and the region.", bench.tools.clear_marks),
+            self.tool_button("Draw vessel", "Outline one unbranched stretch, in place of the vessels found.", "vessel"),
+            self.button("Clear", "Take away all that you have marked and drawn.", bench.tools.clear_marks),
         )
         self.plan = plain_label()
         self.column.addWidget(self.plan)
@@ -166,7 +167,7 @@ class CorrectPage(Page):
             button.setEnabled(can_edit and selected is not None)
         if self._shown != (draft, measures):
             self._shown = draft, measures
-            table = None if measures is None else measures.table.set_index("track_id")
+            table = None if measures is None else measures.table.drop_duplicates("track_id").set_index("track_id")
             self.table.show_tracks(
                 draft, None if table is None else table.loc[:, table.columns.str.startswith(MEASURED_COLUMNS)]
             )

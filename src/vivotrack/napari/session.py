@@ -12,6 +12,7 @@ from vivotrack import analysis
 from vivotrack.core.errors import InputError, InputWarning
 from vivotrack.core.field import FieldOfView
 from vivotrack.core.provenance import CellType
+from vivotrack.core.region import Region
 from vivotrack.editing import Draft
 from vivotrack.formats.tracks.folder import holds_results
 from vivotrack.napari.state import State
@@ -48,6 +49,8 @@ class Session:
         found = analysis.reopen(path, video=video, video_options=options)
         automatic = None if found.automatic is None else Draft.of(found.automatic)
         state = State(found.run, found.video, Draft.of(found.tracks), automatic, region=found.run.region)
+        outlines = getattr(found.run.tracker(), "vessel_outlines", None) or ()
+        state = replace(state, vessel_outlines=tuple(map(Region.polygon, outlines)))
         if isinstance(examples := getattr(found.run.tracker(), "examples", None), CellType):
             return cls(path, replace(state, cell_type=examples))
         return cls(path, replace(state, examples=tuple((x, y, int(frame)) for x, y, frame in examples or ())))

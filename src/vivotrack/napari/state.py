@@ -34,7 +34,7 @@ class State:
         None for results whose video cannot be found.
     automatic
         The tracks before the first correction, or None while there has been none.
-    seeds, examples, region
+    seeds, examples, region, vessel_outlines
         What the user has marked for the next tracking.
     cell_type
         What the opened result had from another video's examples. It holds until it is cleared or others are marked.
@@ -48,6 +48,7 @@ class State:
     examples: tuple[Seed, ...] = ()
     cell_type: CellType | None = None
     region: Region | None = None
+    vessel_outlines: tuple[Region, ...] = ()
 
     @classmethod
     def untracked(cls, video: Clip) -> Self:
@@ -81,10 +82,13 @@ class State:
         """Follow the seeds, or find the targets. The definitions that the user has changed carry over."""
         video = self.video_for("tracking")
         seeds = pd.DataFrame(self.seeds, columns=["x", "y", "frame"]) if self.seeds else None
-        if "examples" in type(method).model_fields:
-            method = METHODS[job].choose(method, examples=self.examples or self.cell_type)
-        elif self.examples:
-            raise InputError(f"the method {method.name} takes no examples: choose another, or press Clear")
+        outlines = [region.corners for region in self.vessel_outlines]
+        for name, marks in {"examples": self.examples or self.cell_type, "vessel_outlines": outlines or None}.items():
+            if name in type(method).model_fields:
+                method = METHODS[job].choose(method, **{name: marks})
+            elif marks:
+                what = name.replace("_", " ")
+                raise InputError(f"the method {method.name} takes no {what}: choose another, or press Clear")
         run = Run.plan(job, video.path, video.options, method=method, seeds=seeds, region=self.region)
         if job == self.run.job:
             definitions = type(run.measure_definitions())(**self.run.definitions).model_dump(exclude_defaults=True)

@@ -28,6 +28,7 @@ HINTS = {
     "seed": "Click each target, in any frame. Click a mark again to take it away.",
     "example": "Click every wanted cell in this frame, and in a few more if it has under twenty.",
     "region": "Click the region's corners, then the first corner again.",
+    "vessel": "Click along one wall and back along the other, then the first corner again.",
     "scale": "Click both ends of something whose length you know.",
     "join": "Go to a frame that shows the other track, and click it there or in the table.",
     "move": "Click where the selected target really is, in as many frames as you like.",
@@ -45,6 +46,7 @@ class Tools:
             "seed": self._seed,
             "example": self._example,
             "region": self._region,
+            "vessel": self._vessel,
             "scale": self._scale,
             "join": self._join,
             "move": self._move,
@@ -92,7 +94,8 @@ class Tools:
         self.bench.change_slowly(work, f"Followed track {track_id} again from frame {frame}.")
 
     def clear_marks(self) -> None:
-        self.bench.change(replace(self.bench.session.state, seeds=(), examples=(), cell_type=None, region=None))
+        state = self.bench.session.state
+        self.bench.change(replace(state, seeds=(), examples=(), cell_type=None, region=None, vessel_outlines=()))
 
     def _on_press(self, viewer: Any, event: Any) -> Iterator[None]:
         start, place, button = np.array(event.pos), event.position, event.button
@@ -127,18 +130,29 @@ class Tools:
         return kept if len(kept) < len(marks) else (*kept, self._seed_at(x, y))
 
     def _region(self, x: float, y: float) -> None:
-        session = self.bench.session
-        if len(session.sketch) < 3 or np.hypot(*np.subtract(session.sketch[0], (x, y))) > self.bench.canvas.marker_px:
+        if region := self._closed_by(x, y):
+            self.bench.change(
+                replace(self.bench.session.state, region=region), "The next tracking keeps to this region."
+            )
+
+    def _vessel(self, x: float, y: float) -> None:
+        state, later_views = self.bench.session.state, self.bench.session.field.views[1:]
+        if later_views and self.bench.canvas.frame >= later_views[0].start:
+            raise InputError("vessels are drawn in the first view: for this one, open just its frames with --frames")
+        if outline := self._closed_by(x, y):
+            drawn = replace(state, vessel_outlines=(*state.vessel_outlines, outline))
+            self.bench.change(drawn, "The next tracking keeps to the vessels that are drawn.")
+
+    def _closed_by(self, x: float, y: float) -> Region | None:
+        """Add a corner to the sketch or, at its first corner again, give it as a polygon on the tissue."""
+        session, canvas = self.bench.session, self.bench.canvas
+        if len(session.sketch) < 3 or np.hypot(*np.subtract(session.sketch[0], (x, y))) > canvas.marker_px:
             session.sketch.append((x, y))
             self.bench.refresh()
-            return
-        corners = session.field.to_tissue(
-            np.array(session.sketch), np.full(len(session.sketch), self.bench.canvas.frame)
-        )
+            return None
+        corners = session.field.to_tissue(np.array(session.sketch), np.full(len(session.sketch), canvas.frame))
         self.choose("select")
-        self.bench.change(
-            replace(session.state, region=Region.polygon(corners)), "The next tracking keeps to this region."
-        )
+        return Region.polygon(corners)
 
     def _scale(self, x: float, y: float) -> None:
         bench, session = self.bench, self.bench.session

@@ -34,6 +34,8 @@ def _sites(tracks: Tracks, measures: CellMeasures) -> Iterator[str]:
         yield f"Frames that were {reasons} counted as no time observed."
     if len(measures.sites) > 1:
         yield f"Each of {len(measures.sites)} vessels was measured on its own."
+    if measures.definitions.stretch_um and not (measures.main.site.no_vessel or measures.recording.no_scale):
+        yield f"A stretch of {measures.main.site.length:.0f} µm was analysed."
 
 
 def how_cells_were_found(tracks: Tracks, masks: Path | None) -> Iterator[str]:
@@ -73,14 +75,19 @@ def _motion(tracks: Tracks, measures: SiteMeasures, measured: set[str]) -> Itera
             f"under {rules.pause_velocity_ratio:.0%} of the cell's own velocity."
         )
     if "rolling_flux_per_min" in measured:
-        yield "Rolling flux is the number of cells per minute that rolled across a line half-way along."
+        share = measures.definitions.counting_line_percent
+        yield f"Rolling flux is the number of cells per minute that rolled across a line {share:g}% of the way along."
+    if "unexplained_percent" in measured:
+        missed = measures.quantities["unexplained_percent"].value
+        yield f"In frames that were searched again for moving cells, {missed:.0f}% of their contrast lay on no track."
 
 
 def _classes(measures: SiteMeasures, measured: set[str]) -> Iterator[str]:
     if "flowing_count" in measured:
         limit = "the critical velocity, Vm e (2 - e) with e the cell's diameter over the vessel's, of "
         limit = limit if "critical_velocity_um_s" in measured else ""
-        yield f"Cells faster than {limit}{measures.site.fastest_rolling:.4g} µm/s were classed as flowing."
+        speed = f"{measures.site.fastest_rolling:.4g} {measures.recording.velocity_symbol}"
+        yield f"Cells faster than {limit}{speed} were classed as flowing."
     still = (
         f"Cells that stayed within one cell diameter ({measures.rules.diameter:.3g} {measures.recording.length_symbol})"
     )

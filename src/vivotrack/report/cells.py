@@ -132,7 +132,7 @@ def _kymograph(subject: Subject, measures: SiteMeasures) -> Plot:
                 streaks, "gray", aspect="auto", interpolation="none", origin="lower", extent=extent, vmin=0, vmax=255
             )
         if measures.quantities["rolling_flux_per_min"].value is not None:
-            axes.axhline(axis.length / 2, color="white", linewidth=0.7, linestyle=(0, (5, 4)))
+            axes.axhline(measures.counting_line, color="white", linewidth=0.7, linestyle=(0, (5, 4)))
             plot.caption += " Flux is counted across the dashed line."
         axes.set(ylim=(0, axis.length), ylabel=f"Distance downstream ({recording.length_symbol})")
         axes.set_xlabel("Frame" if recording.no_rate else "Time (s)")

@@ -33,7 +33,7 @@ def guides(tracks: Tracks, measures: Measures) -> list[Guide]:
         if site.field is not None and site.field.vessel is not None:
             found += [Guide(wall, frames) for wall in site.field.vessel.walls]
         if site.quantities["rolling_flux_per_min"].value is not None and len(measures.table):
-            line = site.recording.pixels(axis.place((axis.length + np.array([-1j, 1j]) * axis.width) / 2))
+            line = site.recording.pixels(axis.place(site.counting_line + np.array([-0.5j, 0.5j]) * axis.width))
             found.append(Guide(line, frames, f"vessel {number}" * (len(measures.sites) > 1)))
     return found
 

@@ -108,10 +108,11 @@ def _provenance(targets: str, subject: Subject) -> list[str]:
     else:
         ran = CELL_METHODS.get(tracks.provenance.method, method) if tracks.provenance else method
         chosen = "" if ran.name == method.name else ", chosen from the video"
-        changes = method.model_dump(exclude_defaults=True, exclude={"examples", "masks"})
+        changes = method.model_dump(exclude_defaults=True, exclude={"examples", "masks", "vessel_outlines"})
         changed = "".join(f", {name} = {value}" for name, value in changes.items())
         sentences.append(f"{targets} were tracked {ran.sentence} (method {ran.name}{chosen}{changed}).")
         sentences += how_cells_were_found(tracks, getattr(method, "masks", None))
+        sentences += ["The vessels were outlined by hand."] * bool(getattr(method, "vessel_outlines", None))
     if "edited" in tracks.table and (edited := tracks.table.track_id[tracks.table.edited.eq(True)].nunique()):
         sentences.append(f"Of {len(tracks)} tracks, {edited} {'was' if edited == 1 else 'were'} corrected by hand.")
     elif subject.is_corrected:
@@ -128,4 +129,5 @@ def _briefly(name: str, value: Any) -> Any:
     """A report is passed on, so it holds no path."""
     if isinstance(value, Path):
         return value.name
-    return f"{len(value)} marked cells" if name == "examples" and isinstance(value, tuple) else value
+    counted = {"examples": "marked cells", "vessel_outlines": "drawn"}
+    return f"{len(value)} {counted[name]}" if name in counted and isinstance(value, tuple) else value

@@ -1,1 +1,1 @@
-"""Find a vessel's lumen and the axis of its flow."""
+"""Find the vessels of one view: by flicker, by a glow, by their walls and the cells' paths, or from a drawing."""

@@ -6,8 +6,9 @@ import cv2
 import numpy as np
 
 from vivotrack.core.arrays import Array
-from vivotrack.vessels.lumen import Lumen
-from vivotrack.vessels.walls import RADIUS_PX, fit_band, snapped_to_walls
+from vivotrack.vessels.guides import Guide, between_banks, straight
+from vivotrack.vessels.lumen import RADIUS_PX, Lumen
+from vivotrack.vessels.walls import fit_band
 
 _LEAST_CELL_AREAS = 10  # a smaller area may be a few cells that move
 _SAMPLE_PIXELS = 20_000
@@ -25,9 +26,8 @@ def bodies_of(level_map: Array, within: Array) -> tuple[float, float, list[Array
     low, high = np.quantile(sample(level, within), (0.01, 0.99))
     grades = (255 * np.clip((level - low) / (high - low + 1e-9), 0, 1)).astype(np.uint8)
     is_high = within & (grades > cv2.threshold(grades[within], 0, 255, cv2.THRESH_OTSU)[0])
-    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * int(RADIUS_PX) + 1,) * 2)
     _, labels, stats, _ = cv2.connectedComponentsWithStats(
-        cv2.morphologyEx(is_high.view(np.uint8), cv2.MORPH_OPEN, disc)
+        cv2.morphologyEx(is_high.view(np.uint8), cv2.MORPH_OPEN, disc(RADIUS_PX))
     )
     areas = stats[1:, cv2.CC_STAT_AREA]
     bodies = [
@@ -45,29 +45,33 @@ def bands(
     levels: tuple[float, float],
     bodies: list[Array],
     within: Array,
-    still: Array,
     flow_angle: Callable[[Array], float | None] = lambda body: None,
 ) -> list[Lumen]:
-    """The vessels through the bodies, one after another. Something that crosses a vessel may have cut it in two.
+    """The vessels through the bodies, given the level of the tissue and that of a lumen.
 
-    Parameters
-    ----------
-    levels
-        Of the tissue and of a lumen.
-    still
-        The plain picture, in which the walls show.
+    Each body is read in two ways, and that which holds more evidence wins: as segments between banks, of any course; or
+    as a part of one nearly straight vessel, which may be very wide, or cut in two by something that crosses it.
     """
     evidence = np.clip((level_map - levels[0]) / (levels[1] - levels[0]), 0, _FULL_EVIDENCE) - _FULL_EVIDENCE / 2
     lumens: list[Lumen] = []
     taken = np.zeros(within.shape, bool)
+
+    def fitted(guide: Guide, aside: list[Array]) -> list[Lumen]:
+        own = np.where(np.any([*aside, taken], axis=0), np.float32(-_FULL_EVIDENCE / 2), evidence)
+        return [] if (lumen := fit_band(own, within, guide)) is None else [lumen]
+
     for body in bodies:
         if taken[body].mean() > 0.5:
             continue
-        angle = _long_axis(body) if (streaks := flow_angle(body)) is None else streaks
-        aside = np.any([other for other in bodies if not _is_in_line(other, body, angle)] + [taken], axis=0)
-        lumen = fit_band(np.where(aside, np.float32(-_FULL_EVIDENCE / 2), evidence), within, angle)
-        if lumen is not None and (inside := _filled(lumen, within.shape))[body].mean() > 0.5 > taken[inside].mean():
-            lumens.append(snapped_to_walls(lumen, still))
+        others = [other for other in bodies if other is not body]
+        angle = long_axis(body) if (streaks := flow_angle(body)) is None else streaks
+        found = max(
+            [lumen for guide in between_banks(body, within) for lumen in fitted(guide, others)],
+            fitted(straight(body.shape, angle), [one for one in others if _is_beside(one, body, angle)]),
+            key=lambda some: evidence[_filled(some, within.shape)].sum(),
+        )
+        if (inside := _filled(found, within.shape))[body].mean() > 0.5 > taken[inside].mean():
+            lumens += found
             taken |= inside
     return lumens
 
@@ -78,19 +82,25 @@ def sample(picture: Array, where: Array) -> Array:
     return values[:: 1 + len(values) // _SAMPLE_PIXELS]
 
 
-def _is_in_line(other: Array, body: Array, angle: float) -> bool:
-    """Whether the other body is this one, or lies before or behind it and not beside it."""
+def long_axis(body: Array) -> float:
+    moments = cv2.moments(body.view(np.uint8), True)
+    return float(np.arctan2(2 * moments["mu11"], moments["mu20"] - moments["mu02"]) / 2)
+
+
+def disc(radius_px: float) -> Array:
+    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * int(radius_px) + 1,) * 2)
+
+
+def _is_beside(other: Array, body: Array, angle: float) -> bool:
+    """And not before or behind it."""
     (start, stop), (other_start, other_stop) = (
         np.quantile(np.argwhere(one)[::7] @ (np.sin(angle), np.cos(angle)), (0, 1)) for one in (body, other)
     )
-    return other is body or min(stop, other_stop) - max(start, other_start) < (other_stop - other_start) / 2
+    return bool(min(stop, other_stop) - max(start, other_start) >= (other_stop - other_start) / 2)
 
 
-def _filled(lumen: Lumen, shape: tuple[int, ...]) -> Array:
-    one, other = lumen.walls()
-    return cv2.fillPoly(np.zeros(shape, np.uint8), [np.vstack([one, other[::-1]]).round().astype(np.int32)], (1,)) > 0
-
-
-def _long_axis(body: Array) -> float:
-    moments = cv2.moments(body.view(np.uint8), True)
-    return float(np.arctan2(2 * moments["mu11"], moments["mu20"] - moments["mu02"]) / 2)
+def _filled(lumens: list[Lumen], shape: tuple[int, ...]) -> Array:
+    inside = np.zeros(shape, np.uint8)
+    for one, other in (lumen.walls() for lumen in lumens):
+        cv2.fillPoly(inside, [np.vstack([one, other[::-1]]).round().astype(np.int32)], (1,))
+    return inside > 0

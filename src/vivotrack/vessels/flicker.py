@@ -1,5 +1,6 @@
 """Find vessels as the bands across the field in which passing red cells make the picture flicker."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import compress
@@ -11,11 +12,14 @@ import numpy as np
 from vivotrack.core.arrays import Array
 from vivotrack.core.planes import sorted_by_pixel
 from vivotrack.vessels.bands import bands, bodies_of, sample
-from vivotrack.vessels.lumen import Lumen
-from vivotrack.vessels.walls import RADIUS_PX
+from vivotrack.vessels.lumen import RADIUS_PX, Lumen
+from vivotrack.vessels.stream import stream_px
+from vivotrack.vessels.walls import snapped_to_walls
 
 _LEAST_CONTRAST = 1.12  # of the flicker's amplitude, lumen over tissue
 _MOST_GROWTH, _MOST_STREAKY_GROWTH, _GROWTH_PAIRS = 1.25, 1.75, 3  # steady motion doubles the change
+_CALMEST_SHARE = 0.6  # of the frames; in the others a leukocyte may be passing
+_REPEATED = 0.3  # of the usual change; a frame that differs by less repeats the last
 _SLOPES = ((1, 0), (0, 1))  # as OpenCV names the derivatives along x and y
 _STREAKY = 0.25  # coherence of the flicker's slopes, above which they tell the flow's axis
 
@@ -42,24 +46,22 @@ def read_flicker(plane: Callable[[int], Array], starts: Sequence[int], within: A
     sizes = np.array([cv2.norm(change, cv2.NORM_L1) for change in changes])
     if not sizes.any():
         return Flicker([], None)
-    early = [
-        (start, change) for start, change in zip(starts[:_GROWTH_PAIRS], changes, strict=False) if start < starts[-1]
-    ]
-    changes = list(compress(changes, sizes > 0.3 * np.quantile(sizes[sizes > 0], 0.75)))  # not repeated frames
+    is_new = sizes > _REPEATED * np.quantile(sizes[sizes > 0], 0.75)
+    early = list(compress(zip(starts[:-1], changes, strict=False), is_new))[:_GROWTH_PAIRS]
+    successive = [(change, _change(plane(start + 1), plane(start + 2))) for start, change in early]
+    changes = list(compress(changes, is_new))
     amplitude = _amplitude(changes, still)
     calm, lively, bodies = bodies_of(amplitude, within)
-    body = bodies[0]
-    streak_angle = _streak_angle(changes, amplitude, body if lively > _LEAST_CONTRAST * calm else within)
-    # Red cells are all new in each frame. Where the change keeps growing, it is cells that crawl.
-    growth = _growth(plane, early, body)
-    is_blood = growth < _MOST_GROWTH
-    no_vessel = Flicker([], streak_angle if is_blood else None)
-    if lively <= _LEAST_CONTRAST * calm or not (
-        is_blood or (streak_angle is not None and growth < _MOST_STREAKY_GROWTH)
-    ):
-        return no_vessel
-    lumens = bands(amplitude, (calm, lively), bodies, within, still, partial(_streak_angle, changes, amplitude))
-    return Flicker(lumens, streak_angle) if lumens else no_vessel
+    has_contrast = lively > _LEAST_CONTRAST * calm
+    streak_angle = _streak_angle(changes, amplitude, bodies[0] if has_contrast else within)
+    # Red cells are all new in each frame, or move on as one. Where the change just keeps growing, cells crawl.
+    growth = _growth(successive, bodies[0])
+    is_blood = growth < (_MOST_GROWTH if streak_angle is None else _MOST_STREAKY_GROWTH)
+    angle_of = partial(_streak_angle, changes, amplitude)
+    found = bands(amplitude, (calm, lively), bodies, within, angle_of) if has_contrast else []
+    found = [snapped_to_walls(one, still)[0]._replace(stream_px=stream_px(one, successive)) for one in found]
+    lumens = [one for one in found if is_blood or one.stream_px]
+    return Flicker(lumens, streak_angle if lumens or growth < _MOST_GROWTH else None)
 
 
 def _change(before: Array, after: Array) -> Array:
@@ -69,23 +71,21 @@ def _change(before: Array, after: Array) -> Array:
     return cv2.subtract(change, cv2.blur(change, (21, 21)), change)
 
 
-def _growth(plane: Callable[[int], Array], changes: list[tuple[int, Array]], where: Array) -> float:
-    """The typical change over two frames, relative to that over one, given the start of each of those."""
-    sizes = [
-        [np.median(np.abs(sample(change, where))) for change in (over_one, _change(plane(start), plane(start + 2)))]
-        for start, over_one in changes
-    ]
+def _growth(successive: list[tuple[Array, Array]], where: Array) -> float:
+    """The typical change over two frames, relative to that over one."""
+    sizes = [[np.median(np.abs(sample(change, where))) for change in (one, one + next_)] for one, next_ in successive]
     return float(np.median([two / one for one, two in sizes if one > 0] or [1]))
 
 
 def _amplitude(changes: list[Array], still: Array) -> Array:
     """The flicker that is there most of the time, unlike a passing cell, and that no quivering edge explains."""
     powers = sorted_by_pixel([cv2.blur(change * change, (3, 3)) for change in changes])
-    power = powers[: (len(powers) + 1) // 2 + len(powers) // 8].mean(axis=0)
+    power = powers[: math.ceil(_CALMEST_SHARE * len(powers))].mean(axis=0)
     smooth = cv2.GaussianBlur(still, (5, 5), 0.9)
     steepness = cv2.blur(cv2.magnitude(*(cv2.Sobel(smooth, -1, *order, ksize=1) for order in _SLOPES)) ** 2, (3, 3)) / 4
     steep = steepness > np.quantile(steepness[::2, ::2], 0.9)
-    quiver = np.quantile(power[steep] / steepness[steep], 0.2) if steep.any() else 0
+    beyond_noise = (power[steep] - np.quantile(power[::2, ::2], 0.1)).clip(0)
+    quiver = np.quantile(beyond_noise / steepness[steep], 0.2) if steep.any() else 0
     return np.asarray(np.sqrt(np.maximum(power - quiver * steepness, 0.3 * np.abs(power))), np.float32)
 
 

@@ -4,17 +4,18 @@ import cv2
 import numpy as np
 
 from vivotrack.core.arrays import Array
-from vivotrack.vessels.bands import bands, bodies_of
-from vivotrack.vessels.lumen import Lumen
-from vivotrack.vessels.walls import RADIUS_PX
+from vivotrack.vessels.bands import bands, bodies_of, disc
+from vivotrack.vessels.lumen import RADIUS_PX, Lumen
+from vivotrack.vessels.walls import snapped_to_walls
 
 
 def glowing_lumens(still: Array, within: Array) -> list[Lumen]:
     """In a mean picture at the scale at which a cell's radius is `RADIUS_PX`, looking only where `within` is true."""
     if min(within.shape) < 6 * RADIUS_PX or not within.any():
         return []
-    cell = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (int(3 * RADIUS_PX) + 1,) * 2)
+    cell = disc(1.5 * RADIUS_PX)
     glow = cv2.morphologyEx(cv2.GaussianBlur(still, (3, 3), 0), cv2.MORPH_OPEN, cell)  # without the bright cells
     glow += np.ptp(glow) - glow.min() + 1e-20  # the camera's offset means nothing
     tissue, lumen, bodies = bodies_of(glow, within)
-    return bands(glow, (tissue, lumen), bodies, within, still) if lumen > tissue else []
+    found = bands(glow, (tissue, lumen), bodies, within) if lumen > tissue else []
+    return [snapped_to_walls(one, still)[0] for one in found]

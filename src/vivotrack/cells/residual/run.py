@@ -7,6 +7,7 @@ import pandas as pd
 
 from vivotrack.cells.layout import Layout
 from vivotrack.cells.residual.identities import Claim, is_plausible, linked
+from vivotrack.cells.residual.junctions import through_junctions
 from vivotrack.cells.residual.placement import smoothed_places
 from vivotrack.cells.residual.strip import Strip
 from vivotrack.cells.residual.sweep import sweep
@@ -20,7 +21,7 @@ from vivotrack.core.progress import Progress
 from vivotrack.core.region import Region
 from vivotrack.fields.survey import Survey
 from vivotrack.linking import Gaps
-from vivotrack.vessels import walls
+from vivotrack.vessels.lumen import RADIUS_PX as VESSELS_RADIUS_PX
 
 _FAINT_SHARES = (0.01, 0.03, 0.25, 0.5)  # by energy, of the upper quartile
 _FAINT_PROBABILITIES = (0.98, 0.9, 0.75, 0.5)
@@ -36,23 +37,27 @@ def follow(
     strips, has_flow = _strips(survey, layout, region if clicks.empty else None), layout.flow_angle is not None
     strip_of = layout.depths(survey.on_tissue(clicks)).argmax(axis=0) if len(strips) > 1 else np.zeros(len(clicks), int)
     swept = sweep(survey, strips, has_flow, clicks.assign(strip=strip_of), progress)
-    to_tissue, gaps = (
-        np.linalg.inv(survey.pictures.to_plane(RADIUS_PX)),
-        gaps.across(survey.lapses.longest_s(survey.clock)),
-    )
-    found = []
+    to_tissue = np.linalg.inv(survey.pictures.to_plane(RADIUS_PX))
+    gaps, by_strip = gaps.across(survey.lapses.longest_s(survey.clock)), []
     for strip, (followed, claims) in zip(strips, swept, strict=True):
         tracks = linked(followed, claims, survey.clock, has_flow, gaps)
-        wanted = _convincing(tracks) if clicks.empty else _claimed(tracks, claims)
-        found.append(iter([_sightings(track, strip, to_tissue) for track in wanted]))
-    return list(chain(*found)) if clicks.empty else [next(found[strip], UNSEEN) for strip in strip_of]
+        wanted = _claimed(tracks, claims)
+        if clicks.empty or len(strips) > 1:  # a clicked cell may go on as one of these in the next segment
+            held = {claim.cell_id for claim in claims}
+            wanted += _convincing([track for track in tracks if held.isdisjoint(np.unique(track.rows["id"]))])
+        by_strip.append([_sightings(track, strip, to_tissue) for track in wanted])
+    wholes = through_junctions(by_strip, layout, survey, gaps)
+    if clicks.empty:
+        return list({id(seen): seen for seen in chain(*wholes) if len(seen)}.values())
+    claimed = [iter(tracks[: len(claims)]) for tracks, (_, claims) in zip(wholes, swept, strict=True)]
+    return [next(claimed[strip], UNSEEN) for strip in strip_of]
 
 
 def _strips(survey: Survey, layout: Layout, region: Region | None) -> list[Strip]:
     """Along each vessel if only those are wanted, and otherwise over the region or the field, turned to the flow."""
     size = survey.pictures.plane_size(RADIUS_PX)
     if layout.is_in_lumen:
-        return [Strip.along(lumen.enlarged(RADIUS_PX / walls.RADIUS_PX), size) for lumen in layout.lumens]
+        return [Strip.along(lumen.enlarged(RADIUS_PX / VESSELS_RADIUS_PX), size) for lumen in layout.lumens]
     corners = size * np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
     if region is not None:
         corners = np.clip(mapped(survey.pictures.to_plane(RADIUS_PX), np.array(region.corners)), 0, size)

@@ -10,7 +10,7 @@ from vivotrack.cells.detect.network import PATCH_PX
 from vivotrack.cells.residual.whitening import RADIUS_PX, whiten
 from vivotrack.core.arrays import Array
 from vivotrack.core.jit import kernel, step
-from vivotrack.vessels.lumen import Lumen, normals
+from vivotrack.vessels.lumen import Lumen, arc_px, normals, resampled
 
 MARGIN_PX = PATCH_PX // 2 + 2  # no cell lies nearer the strip's edge, so that its patch is always whole
 _DRIFT_MARGIN = 0.06  # of the field's longer side, all round, for tissue that drifts into view
@@ -42,10 +42,8 @@ class Strip:
 
     @classmethod
     def along(cls, lumen: Lumen, plane_size: Array) -> Self:
-        distance = np.r_[0, np.cumsum(np.hypot(*np.diff(lumen.centreline, axis=0).T))]
-        steps = np.arange(distance[-1])
-        middle = np.column_stack([np.interp(steps, distance, axis) for axis in lumen.centreline.T])
-        half_width = np.interp(steps, distance, lumen.half_width_px)
+        middle = resampled(lumen.centreline, 1)
+        half_width = np.interp(np.arange(len(middle)), arc_px(lumen.centreline), lumen.half_width_px)
         # In a wide vessel, true normals would cross on the inside of a bend.
         across: Array = normals(middle).astype(np.float32)
         across = cv2.GaussianBlur(

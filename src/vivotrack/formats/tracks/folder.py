@@ -5,7 +5,7 @@ new `FORMAT_VERSION`, and a reader for the old one.
 """
 
 import json
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -77,8 +77,9 @@ def read(path: Path) -> Found:
 
 def _from_format_1(field: dict[str, Any]) -> dict[str, Any]:
     """It knew one view with at most one vessel, and left no frame out."""
-    view = {"start": 0, "stop": field["frame_count"], "vessel_walls": [field["vessel_walls"]]}
-    return field | {"views": [view] if field["vessel_walls"] else [], "lapses": []}
+    vessel = {"walls": field["vessel_walls"], "is_closed": [False, False], "stream_px_per_frame": None}
+    view = {"start": 0, "stop": field["frame_count"], "vessels": [vessel]}
+    return field | {"views": [view] if field["vessel_walls"] else [], "lapses": [], "spot_checks": None}
 
 
 def _outlines(path: Path, rows: pd.DataFrame) -> pd.DataFrame | None:
@@ -99,10 +100,11 @@ def _field_as_data(field: FieldOfView) -> dict[str, Any]:
         "frame_count": int(field.frame_count),
         "region": field.region and field.region.corners,
         "views": [
-            {"start": view.start, "stop": view.stop, "vessel_walls": [vessel.walls.tolist() for vessel in view.vessels]}
+            view._asdict() | {"vessels": [asdict(one) | {"walls": listed(one.walls)} for one in view.vessels]}
             for view in field.views
         ],
         "lapses": [lapse._asdict() for lapse in field.lapses],
+        "spot_checks": listed(field.spot_checks),
         "times_s": listed(field.times_s),
         "image_to_tissue": listed(field.image_to_tissue),
     }
@@ -112,8 +114,12 @@ def _field_from_data(data: dict[str, Any]) -> FieldOfView:
     def array(key: str, *shape: int) -> Array | None:
         return None if data[key] is None else np.array(data[key], float).reshape(shape)
 
-    def vessels(view: dict[str, Any]) -> tuple[Vessel, ...]:
-        return tuple(Vessel(np.array(walls, float).reshape(2, -1, 2)) for walls in view["vessel_walls"])
+    def vessel(one: dict[str, Any]) -> Vessel:
+        walls, (starts_closed, ends_closed) = np.array(one["walls"], float).reshape(2, -1, 2), one["is_closed"]
+        return Vessel(walls, (starts_closed, ends_closed), one["stream_px_per_frame"])
+
+    def view(one: dict[str, Any]) -> View:
+        return View(int(one["start"]), int(one["stop"]), tuple(map(vessel, one["vessels"])))
 
     count = int(data["frame_count"])
     return FieldOfView(
@@ -122,7 +128,8 @@ def _field_from_data(data: dict[str, Any]) -> FieldOfView:
         frame_count=count,
         times_s=array("times_s", count),
         image_to_tissue=array("image_to_tissue", count, 2, 3),
-        views=tuple(View(int(view["start"]), int(view["stop"]), vessels(view)) for view in data["views"]),
+        views=tuple(map(view, data["views"])),
+        spot_checks=array("spot_checks", -1, 4),
         lapses=tuple(Lapse(int(lapse["start"]), int(lapse["stop"]), lapse["reason"]) for lapse in data["lapses"]),
         region=data["region"] and Region.polygon(data["region"]),
     )
