@@ -14,12 +14,11 @@ from vivotrack.linking.costs import link_costs
 INTERVAL_S = 0.1
 
 
-def tracklet(start_s, stop_s, place, velocity=0, look=0, false_cost=np.inf):
+def tracklet(start_s, stop_s, place, velocity=0, look=0, flow=0, false_cost=np.inf):
     """On a steady course that passes `place` at time 0."""
+    motion = velocity + 0j, stop_s - start_s, flow + 0j
     first, last = (
-        Ends(
-            *np.atleast_1d(time_s, place + velocity * time_s + 0j, velocity + 0j, stop_s - start_s, 0.1, 0, [[look]], 0)
-        )
+        Ends(*np.atleast_1d(time_s, place + velocity * time_s + 0j, *motion, 0.1, 0, [[look]], 0))
         for time_s in (start_s, stop_s)
     )
     return Tracklets(first, last, *np.atleast_1d(false_cost, 5.0, 5.0))

@@ -14,15 +14,17 @@ from vivotrack.core.arrays import Array
 from vivotrack.core.field import FieldOfView, Vessel
 from vivotrack.core.region import Region
 from vivotrack.core.video import Video
+from vivotrack.fields.pictures import is_textured
 from vivotrack.fields.survey import Survey, spread
 from vivotrack.vessels.drawn import outlined
 from vivotrack.vessels.flicker import Flicker, read_flicker
 from vivotrack.vessels.glow import glowing_lumens
 from vivotrack.vessels.lumen import RADIUS_PX, Lumen
 from vivotrack.vessels.paths import lumens_round
+from vivotrack.vessels.trails import trail_angle
 
 _FLICKER_PAIRS, _FLICKER_PIXELS = (6, 16), 12e6  # fewer pairs of a large field, to bound memory
-_PLASMA_PICTURES = 8
+_PLASMA_PICTURES, _TRAIL_PICTURES = 8, 30
 _CROWD = 10  # cells that agree on a heading, from which they often pass over each other
 
 
@@ -47,6 +49,10 @@ class Layout:
     flow_angle: float | None = None
     is_in_lumen: bool = False
     cells_roll: bool = False
+
+    def lumens_at(self, radius_px: float) -> list[Lumen]:
+        """In the plane in which a cell has this radius."""
+        return [lumen.enlarged(radius_px / RADIUS_PX) for lumen in self.lumens]
 
     def depths(self, places: Array) -> Array:
         """`(lumens, N)`: how many cell radii inside each one's walls the places on the tissue lie."""
@@ -126,15 +132,21 @@ def lay_out(
     heading, votes = heading_of_cells(survey, region) if is_asked else (None, 0)
     # Streaks with no walls are a vessel that fills the field, unless the cells go another way.
     fills_field = angle is not None and (heading is None or abs(np.sin(heading - angle)) < np.sin(AGREEING_RADIANS))
-    cells_roll = is_video_rate and (fills_field or votes >= _CROWD)
-    return Layout([], to_plane, angle if fills_field else heading, False, cells_roll)
+    if fills_field or votes >= _CROWD:
+        return Layout([], to_plane, angle if fills_field else heading, False, is_video_rate)
+    # Over tissue, a faint cell shows only once the background is gone.
+    if is_asked and is_textured(survey.opening[0][0].pixels):
+        planes = [survey.plane(shot, RADIUS_PX) for shot in spread(survey.opening, _TRAIL_PICTURES)]
+        if (angle := trail_angle(planes, _within(survey, region))) is not None:
+            return Layout([], to_plane, angle, False, is_video_rate)
+    return Layout([], to_plane, heading)
 
 
 def _within(survey: Survey, region: Region | None) -> Array:
     """Which pixels of the plane lie in the region."""
     within = np.zeros(survey.pictures.plane_size(RADIUS_PX)[::-1], bool)
     within[1:-1, 1:-1] = True
-    if region is not None:
+    if (region := region or survey.pictures.lit) is not None:
         to_tissue = np.linalg.inv(survey.pictures.to_plane(RADIUS_PX))
         within &= region.contains(mapped(to_tissue, np.moveaxis(np.indices(within.shape)[::-1], 0, -1)))
     return within

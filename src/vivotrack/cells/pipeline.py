@@ -36,17 +36,18 @@ from vivotrack.core.seeds import checked_seeds
 from vivotrack.core.threads import ahead
 from vivotrack.core.tracks import Tracks
 from vivotrack.core.video import Video
-from vivotrack.fields.observed import Lapses, first_shown, live
+from vivotrack.fields.observed import Lapses, from_first_shown, live
 from vivotrack.fields.pictures import Pictures
 from vivotrack.fields.survey import Survey, Surveying
 from vivotrack.linking import Gaps
 
 
 class _Task(NamedTuple):
-    """What is asked of every view. `marks` are examples that have yet to be learnt from."""
+    """What is asked of every view. `region` is the user's, and `marks` are examples yet to be learnt from."""
 
     settings: SizedMethod
     field: FieldOfView
+    region: Region | None
     clicks: pd.DataFrame
     marks: pd.DataFrame | None
     find: Finder
@@ -75,8 +76,8 @@ def track(
     marks, cell_type = _examples(settings, field, masks) if seeds is None else (None, None)
     plasma = None if settings.vessel_channel is None else video.other_channel(settings.vessel_channel)
     progress("Surveying", 0, len(video))
-    frames = video.frames(grey=True)
-    if (first := first_shown(frames, lapses)) is None:
+    frames = from_first_shown(video.frames(grey=True), clock, lapses)
+    if (first := next(frames, None)) is None:
         if seeds is None:
             raise blank_video(video.name)
         return Tracks(rows.table([rows.UNSEEN] * len(clicks), clicks, field), video.calibration, field)
@@ -85,7 +86,8 @@ def track(
     pictures = Pictures(video, first, frames, size.radius_px)
     find = partial(by_masks, masks, pictures) if masks else by_network
     outlines = tuple(map(Region.polygon, settings.vessel_outlines or ()))
-    task = _Task(settings, field, clicks, marks, find, plasma, outlines, progress)
+    field = replace(field, region=region or pictures.lit)
+    task = _Task(settings, field, region, clicks, marks, find, plasma, outlines, progress)
     cells_in = partial(places_in, pictures, task.find) if settings.remove_drift else None
     may_cut = seeds is None and video.times_s is not None and clock.is_video_rate
     outcomes: list[_Outcome] = []
@@ -126,7 +128,7 @@ def _surveyed(field: FieldOfView, outcomes: list[_Outcome], lapses: Lapses, is_r
 
 
 def _in_view(task: _Task, survey: Survey, examples: Examples | None) -> _Outcome:
-    settings, clicks, region = task.settings, task.clicks, task.field.region
+    settings, clicks, region = task.settings, task.clicks, task.region
     method = settings.name if task.find is by_network else Linked.name
     marks = task.marks if examples is None else None
     vessels = (task.outlines if survey.is_first else ()) or task.plasma

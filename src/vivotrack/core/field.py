@@ -12,7 +12,7 @@ from vivotrack.core.errors import InputError
 from vivotrack.core.region import Region
 from vivotrack.core.video import Video
 
-LapseReason = Literal["black", "frozen", "blurred", "moving"]
+LapseReason = Literal["blank", "frozen", "blurred", "moving"]
 
 
 @dataclass(frozen=True, eq=False)

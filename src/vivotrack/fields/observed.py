@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 import cv2
 import numpy as np
@@ -11,7 +12,7 @@ from vivotrack.core.clock import Clock
 from vivotrack.core.field import Lapse, LapseReason
 from vivotrack.core.runs import run_starts
 from vivotrack.core.video import Frame
-from vivotrack.fields.pictures import Picture, is_blank, pixel_noise
+from vivotrack.fields.pictures import Picture, is_blank, is_textured, pixel_noise
 
 _LONGEST_REPEAT_S = 0.5  # a camera may repeat a frame for this long, or for twice as long as it did the last time
 _SAME_SHARE = 0.1  # of the usual change from frame to frame; a codec does not repeat a frame exactly
@@ -39,15 +40,38 @@ class Lapses:
         return tuple(Lapse(start, stop, self._reasons[start]) for start, stop in runs if self._reasons[start])
 
 
-def first_shown(frames: Iterator[Frame], lapses: Lapses) -> Frame | None:
-    """The first frame that is not blank. Those before it were observed if they have its noise: the field was empty."""
-    noises: list[float] = []
+def from_first_shown(frames: Iterator[Frame], clock: Clock, lapses: Lapses) -> Iterator[Frame]:
+    """The frames from the first that is neither blank nor a title.
+
+    Blank ones were observed if they have its noise and it shows nothing but cells: the field was empty.
+    """
+    noises: dict[int, float] = {}
+    for first in frames:
+        if is_blank(first.pixels):
+            noises[first.number] = pixel_noise(first.pixels)
+            continue
+        repeats, following = _repeats_of(first, frames)
+        if len(repeats) > clock.frames(_LONGEST_REPEAT_S) and following and _is_all_new(first, following[0]):
+            lapses.add([*noises, first.number, *repeats], "frozen")
+            return from_first_shown(chain(following, frames), clock, lapses)
+        least_noise = np.inf if is_textured(first.pixels) else _DIMMEST * pixel_noise(first.pixels)
+        lapses.add((number for number, noise in noises.items() if noise < least_noise), "blank")
+        return chain([first], (first._replace(number=number) for number in repeats), following, frames)
+    return iter(())
+
+
+def _repeats_of(first: Frame, frames: Iterator[Frame]) -> tuple[list[int], list[Frame]]:
+    """The numbers of the frames that repeat it, and the frame after them if there is one."""
+    repeats = []
     for frame in frames:
-        if not is_blank(frame.pixels):
-            lapses.add(np.flatnonzero(np.less(noises, _DIMMEST * pixel_noise(frame.pixels))), "black")
-            return frame
-        noises.append(pixel_noise(frame.pixels))
-    return None
+        if not np.array_equal(frame.pixels, first.pixels):
+            return repeats, [frame]
+        repeats.append(frame.number)
+    return repeats, []
+
+
+def _is_all_new(before: Frame, after: Frame) -> bool:
+    return _typical(cv2.absdiff(before.pixels, after.pixels)) > 0
 
 
 def live(pictures: Iterable[Picture], clock: Clock, lapses: Lapses) -> Iterator[Picture]:
@@ -64,7 +88,7 @@ def _lit(pictures: Iterable[Picture], lapses: Lapses) -> Iterator[Picture]:
             usual.append(picture)
             yield picture
         elif _typical(np.abs(typical.thumbnail)) > _DIMMEST * typical.contrast:
-            lapses.add([picture.number], "black")
+            lapses.add([picture.number], "blank")
 
 
 def _unfrozen(pictures: Iterable[Picture], clock: Clock, lapses: Lapses) -> Iterator[Picture]:

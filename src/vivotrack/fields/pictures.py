@@ -12,11 +12,13 @@ from vivotrack.core.arrays import Array
 from vivotrack.core.jit import kernel
 from vivotrack.core.planes import shrunk
 from vivotrack.core.video import Frame, Video
+from vivotrack.fields.borders import clear_of_border, lit_area
 from vivotrack.fields.registration import band_pass
 
 _KEPT_RADIUS_PX = 6.0  # frames are shrunk by whole factors until a cell's radius is about this
 _THUMBNAIL_SIDE_PX = 400  # at most; registration gains nothing from more
 _NOISE_PEAK = 6.0  # standard deviations that plain noise does not reach
+_ROUNDING = 1.0  # grey levels that a codec leaves in an even picture
 _NOISE_PASSED = 0.2  # the share of white noise's amplitude that `band_pass` lets through
 
 
@@ -31,9 +33,21 @@ class Picture(NamedTuple):
 
 def is_blank(pixels: Array) -> bool:
     """Whether a frame holds nothing but an even grey and pixel noise."""
+    detail, noise = _detail_and_noise(cooled(pixels, hot_pixels(pixels)))
+    inner = detail[2:-2, 2:-2] if min(detail.shape) > 4 else detail  # the filter passes more noise at the rim
+    return bool(inner.max() <= _NOISE_PEAK * noise + _ROUNDING * (pixels.dtype == np.uint8))
+
+
+def is_textured(pixels: Array) -> bool:
+    """Whether most of a frame holds more than noise."""
+    detail, noise = _detail_and_noise(pixels)
+    return bool(np.median(detail[::3, ::3]) > noise)
+
+
+def _detail_and_noise(pixels: Array) -> tuple[Array, float]:
     picture = shrunk(pixels, 1 + min(pixels.shape) // _THUMBNAIL_SIDE_PX).astype(np.float32)
-    noise = pixel_noise(picture)
-    return bool(np.abs(band_pass(picture)).max() <= _NOISE_PEAK * _NOISE_PASSED * noise + 1e-5 * np.abs(picture).max())
+    rounding = 2e-6 * float(np.abs(picture).max())
+    return np.abs(band_pass(picture)), _NOISE_PASSED * pixel_noise(picture) + rounding
 
 
 def pixel_noise(pixels: Array) -> float:
@@ -65,6 +79,8 @@ class Pictures:
     ----------
     to_picture, to_thumbnail
         3x3 maps from a frame's pixels.
+    lit
+        The part of the frame within a black border, if it has one.
     """
 
     def __init__(self, video: Video, first: Frame, rest: Iterator[Frame], radius_px: Array) -> None:
@@ -76,12 +92,17 @@ class Pictures:
         self._shrink, self._further = shrink.tolist(), further
         self.to_picture = scaling(1 / shrink)
         self.to_thumbnail = scaling(1 / (shrink * further))
-        self.radius_px = radius_px
+        self.radius_px, self.lit = radius_px, lit_area(first.pixels)
+        self._is_lit = (
+            None if self.lit is None else clear_of_border(self.lit, self.to_thumbnail, picture_size // further)
+        )
 
     def __iter__(self) -> Iterator[Picture]:
         for frame in self._frames:
             pixels = self._pixels(frame)
             thumbnail = band_pass(shrunk(pixels, self._further).astype(np.float32))
+            if self._is_lit is not None:  # a border's edge stays put, and would hold the tissue back
+                thumbnail *= self._is_lit
             yield Picture(frame.number, pixels, thumbnail, _contrast(thumbnail))
 
     def read(self, number: int, channel: Video | None = None) -> Array:

@@ -7,9 +7,10 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from vivotrack.core.arrays import Array
-from vivotrack.linking.tracklets import Motion, Tracklets
+from vivotrack.linking.tracklets import Ends, Motion, Tracklets
 
 _NEAREST = 4  # in each bin of time
+_JUMPS = (0.7, 1.5, 2.5, 4.0)  # as shares of the usual one
 _BINS_APART = 1e6  # further than any two places, so that one tree serves all bins
 _AT_ONCE = 20_000
 
@@ -30,15 +31,19 @@ def candidates(tracklets: Tracklets, motion: Motion) -> Iterator[tuple[Array, Ar
             tails = np.flatnonzero(is_own & ((abs(ahead) - 1) * width_s < limit_s) & (np.asarray(limit_s) > 0))
             for some in np.split(tails, range(_AT_ONCE, len(tails), _AT_ONCE)) if len(tails) else ():
                 tree = tree or KDTree(_points(first.place, starts >> level), balanced_tree=False, compact_nodes=False)
-                expected = _points(
-                    last.place[some] + last.velocity[some] * ahead * width_s, (ends[some] >> level) + ahead
-                )
-                heads = tree.query(expected, _NEAREST, distance_upper_bound=_BINS_APART / 2)[1].ravel()
-                yield _timely(
-                    tracklets, motion, longest_gap_s, np.repeat(some, _NEAREST)[heads < tree.n], heads[heads < tree.n]
-                )
+                earlier, later = _near_courses(tree, last.take(some), ahead * width_s, (ends[some] >> level) + ahead)
+                yield _timely(tracklets, motion, longest_gap_s, some[earlier], later)
         if tree is None:
             return
+
+
+def _near_courses(tree: KDTree, tails: Ends, gap_s: float, bins: Array) -> tuple[Array, Array]:
+    """Pairs of a tail's number and a point of the tree, near its own course or at one of some jumps down the flow."""
+    courses = [tails.velocity, *(share * tails.flow for share in _JUMPS if tails.flow.any())]
+    expected = np.stack([_points(tails.place + course * gap_s, bins) for course in courses], axis=1)
+    heads = np.sort(tree.query(expected, _NEAREST, distance_upper_bound=_BINS_APART / 2)[1].reshape(len(bins), -1))
+    is_new = (heads < tree.n) & (np.diff(heads, prepend=-1) > 0)
+    return np.nonzero(is_new)[0], heads[is_new]
 
 
 def _timely(

@@ -18,6 +18,8 @@ class Ends(NamedTuple):
     ----------
     velocity, span_s
         The mean velocity near that end, and the time over which it was taken. With no span it is unknown.
+    flow
+        The usual velocity of rolling cells there, where they jump far between frames. Elsewhere 0.
     scatter
         The place's standard error.
     diffusion
@@ -32,6 +34,7 @@ class Ends(NamedTuple):
     place: Array
     velocity: Array
     span_s: Array
+    flow: Array
     scatter: Array
     diffusion: Array
     look: Array

@@ -120,7 +120,8 @@ def measure_site(
         "wandering",
     )
     is_rolling = classes == "rolling"
-    is_timed = is_rolling & ((cells.elapsed >= 0.999 * rules.shortest_track) | (advance.real >= axis.length / 2))
+    is_long = _time_in_full_view(cells, tracks.field, recording, rules) >= 0.999 * rules.shortest_track
+    is_timed = is_rolling & (is_long | (advance.real >= axis.length / 2))
     # A cell that rolls over the line and then arrests has still rolled over it.
     has_rolled = is_rolling | (is_carried & (classes == "adherent") & (advance.real > 2 * rules.diameter))
     pause_count, paused = stillness.pauses(cells, jitter, rules)
@@ -153,6 +154,15 @@ def measure_site(
     return SiteMeasures(
         recording, definitions, quantities, headlines, table, notes, cells, members, tracks.field, axis, site, rules
     )
+
+
+def _time_in_full_view(cells: Sightings, field: FieldOfView | None, recording: Recording, rules: Rules) -> Array:
+    """From each cell's first sighting to its last, of those in which the frame's edge does not cut it."""
+    if field is None:
+        return cells.elapsed
+    corners = (recording.pixels(cells.position + side * (1 + 1j) * rules.diameter / 2) for side in (-1, 1))
+    time = np.where(np.logical_and(*map(field.contains, corners)), cells.time, np.nan)
+    return np.nan_to_num(cells.highest(time) + cells.highest(-time))
 
 
 def _counting_line(axis: Axis, definitions: CellDefinitions) -> float:

@@ -14,6 +14,7 @@ from vivotrack.core.planes import sorted_by_pixel
 from vivotrack.vessels.bands import bands, bodies_of, sample
 from vivotrack.vessels.lumen import RADIUS_PX, Lumen
 from vivotrack.vessels.stream import stream_px
+from vivotrack.vessels.trails import drawn_out_along
 from vivotrack.vessels.walls import snapped_to_walls
 
 _LEAST_CONTRAST = 1.12  # of the flicker's amplitude, lumen over tissue
@@ -25,7 +26,7 @@ _STREAKY = 0.25  # coherence of the flicker's slopes, above which they tell the 
 
 
 class Flicker(NamedTuple):
-    """What the differences between successive frames show. Either part may be missing."""
+    """What the differences between successive frames show: lumens or, with no walls in view, perhaps a flow's axis."""
 
     lumens: list[Lumen]
     streak_angle: float | None
@@ -53,22 +54,22 @@ def read_flicker(plane: Callable[[int], Array], starts: Sequence[int], within: A
     amplitude = _amplitude(changes, still)
     calm, lively, bodies = bodies_of(amplitude, within)
     has_contrast = lively > _LEAST_CONTRAST * calm
-    streak_angle = _streak_angle(changes, amplitude, bodies[0] if has_contrast else within)
+    angle_of = partial(_streak_angle, changes, amplitude)
     # Red cells are all new in each frame, or move on as one. Where the change just keeps growing, cells crawl.
     growth = _growth(successive, bodies[0])
-    is_blood = growth < (_MOST_GROWTH if streak_angle is None else _MOST_STREAKY_GROWTH)
-    angle_of = partial(_streak_angle, changes, amplitude)
+    is_blood = growth < _MOST_GROWTH or (growth < _MOST_STREAKY_GROWTH and angle_of(bodies[0]) is not None)
     found = bands(amplitude, (calm, lively), bodies, within, angle_of) if has_contrast else []
     found = [snapped_to_walls(one, still)[0]._replace(stream_px=stream_px(one, successive)) for one in found]
     lumens = [one for one in found if is_blood or one.stream_px]
-    return Flicker(lumens, streak_angle if lumens or growth < _MOST_GROWTH else None)
+    return Flicker(lumens, angle_of(within) if growth < _MOST_GROWTH and not lumens else None)
 
 
 def _change(before: Array, after: Array) -> Array:
     """The difference of two frames, less pixel noise and changes of light."""
     gain = (cv2.sumElems(before)[0] + 1e-20) / (cv2.sumElems(after)[0] + 1e-20)
     change = cv2.GaussianBlur(cv2.addWeighted(after, gain, before, -1, 0), (5, 5), 0.9)
-    return cv2.subtract(change, cv2.blur(change, (21, 21)), change)
+    change -= cv2.blur(change, (21, 21))
+    return change - np.median(change[:, ::4], axis=1, keepdims=True)  # a flickering lamp leaves bands of whole rows
 
 
 def _growth(successive: list[tuple[Array, Array]], where: Array) -> float:
@@ -92,12 +93,4 @@ def _amplitude(changes: list[Array], still: Array) -> Array:
 def _streak_angle(changes: list[Array], amplitude: Array, where: Array) -> float | None:
     """The axis along which the flicker is drawn out, if it is."""
     limit = 3 * float(np.median(sample(amplitude, where)))  # keeps moving cells from having a say
-    moments = np.zeros(3)
-    for change in changes[:8]:
-        clipped = np.clip(change, -limit, limit)
-        dx, dy = ((cv2.Scharr(clipped, -1, *order) * where).ravel() for order in _SLOPES)
-        moments += dx @ dx, dy @ dy, dx @ dy
-    xx, yy, xy = moments
-    if np.hypot(yy - xx, 2 * xy) <= _STREAKY * (xx + yy):
-        return None
-    return float(np.arctan2(-2 * xy, yy - xx) / 2)
+    return drawn_out_along([np.clip(change, -limit, limit) for change in changes[:8]], where, _STREAKY)

@@ -46,6 +46,12 @@ class Lumen(NamedTuple):
         distance_px, nearest = KDTree(self.centreline).query(points)
         return np.asarray(self.half_width_px[nearest] - distance_px)
 
+    def coordinates(self, points: Array) -> tuple[Array, Array]:
+        """For `(N, 2)` points, `along + i across`, and the centreline's direction there as a complex number."""
+        nearest = KDTree(self.centreline).query(points)[1]
+        tangents = normals(self.centreline)[nearest] @ np.array([-1j, 1])
+        return arc_px(self.centreline)[nearest] + (points - self.centreline[nearest]) @ (1, 1j) / tangents, tangents
+
 
 def normals(centreline: Array) -> Array:
     """Unit vectors across a line of `(N, 2)` points."""

@@ -2,19 +2,18 @@
 
 import cv2
 import numpy as np
-from scipy.spatial import KDTree
 
 from vivotrack.core.arrays import Array
 from vivotrack.vessels.bands import bands, bodies_of, disc
 from vivotrack.vessels.glow import glowing_lumens
-from vivotrack.vessels.lumen import RADIUS_PX, Lumen, normals
+from vivotrack.vessels.lumen import RADIUS_PX, Lumen
 from vivotrack.vessels.walls import snapped_to_walls
 
 _ROLLED_PX = 6 * RADIUS_PX  # a cell that gets no further shows no vessel
 _LEAST_ROLLERS, _MOST = 2, 0.8  # the second is a share: of a path in its lumen, and of the paths in some lumen
 _MOST_SWERVE = 0.3  # of a roller's way across its vessel, over that along it
 _LANES_APART_PX = 8 * RADIUS_PX  # lanes that are closer belong to one vessel
-_WALL_REACH_PX, _CLEAR_WALL = 5 * RADIUS_PX, 4.0
+_WALL_REACH_PX, _CLEAR_WALL = 5 * RADIUS_PX, 2.0
 _MOST_CHANCE = 1e-3  # that cells which could roll anywhere keep to so narrow a band
 
 
@@ -42,9 +41,7 @@ def _follows(path: Array, lumen: Lumen) -> bool:
     inside = path[lumen.depth_px(path) > 0]
     if len(inside) < 2 or (way_px := np.hypot(*(inside[-1] - inside[0]))) < _ROLLED_PX:
         return False
-    nearest = KDTree(lumen.centreline).query(inside)[1]
-    lane_px = np.vecdot(inside - lumen.centreline[nearest], normals(lumen.centreline)[nearest])
-    return bool(np.ptp(lane_px) < _MOST_SWERVE * way_px)
+    return bool(np.ptp(lumen.coordinates(inside)[0].imag) < _MOST_SWERVE * way_px)
 
 
 def _round_lanes(paths: list[Array], still: Array, within: Array) -> list[Lumen]:

@@ -9,7 +9,8 @@ from vivotrack.vessels.lumen import RADIUS_PX, Lumen, arc_px, normals, resampled
 _FURTHEST_PX = int(6 * RADIUS_PX)  # in one frame
 _LANES = np.linspace(-0.8, 0.8, 9)  # in half-widths
 _STRETCH_PX = int(8 * RADIUS_PX)  # over which the stream has one speed
-_LEAST_CORRELATION = 0.5
+_LEAST_CORRELATION, _LEAST_GAIN = 0.5, 0.3  # at the best shift, and over that at none
+_LEAST_ONE_WAY = 0.5  # the mean sign of the shifts
 
 
 def stream_px(lumen: Lumen, changes: list[tuple[Array, Array]]) -> float | None:
@@ -33,8 +34,9 @@ def stream_px(lumen: Lumen, changes: list[tuple[Array, Array]]) -> float | None:
 
     in_view = by_stretch(np.abs(before)) > 0.9
     agreement = np.array([by_stretch(before * np.roll(after, -shift, axis=-1))[in_view] for shift in shifts])
-    steps = shifts[agreement.argmax(axis=0)] if in_view.any() else np.zeros(1)
-    is_one_way = np.abs(np.sign(steps).mean()) > _LEAST_CORRELATION
-    return (
-        float(abs(np.median(steps))) if is_one_way and np.median(agreement.max(axis=0)) > _LEAST_CORRELATION else None
-    )
+    if not in_view.any():
+        return None
+    steps, peaks = shifts[agreement.argmax(axis=0)], agreement.max(axis=0)
+    # Large cells that cross the band also leave its lanes much as they were, but at any small shift.
+    is_peak = np.median(peaks) > _LEAST_CORRELATION and np.median(peaks - agreement[_FURTHEST_PX]) > _LEAST_GAIN
+    return float(abs(np.median(steps))) if is_peak and abs(np.sign(steps).mean()) > _LEAST_ONE_WAY else None

@@ -1,10 +1,14 @@
 """What is known of the cells' motion before any is linked: which rest, and how far a flow takes the others."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.ndimage import gaussian_filter, label
 from scipy.spatial import KDTree
 
+from vivotrack.cells.detect.network import RADIUS_PX
 from vivotrack.core.arrays import Array
+from vivotrack.vessels.lumen import Lumen
 
 _FURTHEST, _BIN = 16.0, 0.5  # diameters
 _STILL = 0.3  # diameters
@@ -21,7 +25,21 @@ def are_resting(frames: Array, places: Array) -> Array:
     return np.asarray(sum(tree.query(points + shift, distance_upper_bound=_STILL)[1] < tree.n for shift in shifts) >= 2)
 
 
-def common_step(frames: Array, places: Array) -> complex:
+def usual_steps(cells: Array, may_move: Array, lumens: Sequence[Lumen]) -> Array:
+    """For each `CELL` record, the step in diameters that the flow there gives in a frame. Each lumen has its own."""
+    frames, places = cells["frame"], cells["place"] @ np.array([1, 1j]) / (2 * RADIUS_PX)
+    if not lumens:
+        return np.full(len(cells), _common_step(frames[may_move], places[may_move]))
+    steps, depths_px = np.zeros(len(cells), complex), np.array([lumen.depth_px(cells["place"]) for lumen in lumens])
+    for number, lumen in enumerate(lumens):
+        own = (depths_px.argmax(axis=0) == number) & (depths_px[number] > -RADIUS_PX)
+        straightened_px, tangents = lumen.coordinates(cells["place"][own])
+        step = _common_step(frames[own & may_move], straightened_px[may_move[own]] / (2 * RADIUS_PX))
+        steps[own] = step.real * tangents
+    return steps
+
+
+def _common_step(frames: Array, places: Array) -> complex:
     """From detections that are not at rest, in order of frame. 0 unless most of them jump the same way.
 
     Pairs of unrelated cells lie as often one way round as the other, so what is left over one way is the flow.

@@ -41,13 +41,8 @@ def follow(
         cells = cells[layout.contains(mapped(to_tissue, cells["place"]), _WALL_SLACK_RADII)]
     clicked = _under_clicks(cells, clicks, survey)
     is_certain = np.isin(np.arange(len(cells)), clicked) | has_masks
-    linking = linked(
-        cells,
-        is_certain,
-        survey.pictures.plane_size(RADIUS_PX),
-        survey.clock,
-        gaps.across(survey.lapses.longest_s(survey.clock)),
-    )
+    size_px, gaps = survey.pictures.plane_size(RADIUS_PX), gaps.across(survey.lapses.longest_s(survey.clock))
+    linking = linked(cells, is_certain, size_px, survey.clock, gaps, layout.lumens_at(RADIUS_PX))
     unlinked_share = linking.unlinked_share(cells)
     cells, track = cells[linking.rows], linking.track
     tracks = np.split(_sightings(cells, to_tissue), run_starts(track))[1:]

@@ -1,24 +1,25 @@
 """Link detections into tracks. A first, loose assignment shows how these cells move; the second is told of that."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from vivotrack.cells.detect.network import RADIUS_PX
-from vivotrack.cells.linked.flow import are_resting, common_step
+from vivotrack.cells.linked.flow import are_resting, usual_steps
 from vivotrack.core.arrays import Array
 from vivotrack.core.clock import Clock
 from vivotrack.core.runs import run_starts
 from vivotrack.linking import Ends, Gaps, Motion, Tracklets, link, velocities
+from vivotrack.vessels.lumen import Lumen
 
 SURE_LOG_ODDS = 2.0
 _RESTING_STEP, _LOOSE_STEP = 0.2, 0.9  # diameters a frame, along each axis
 _SCATTER, _UNSURE_SCATTER = 0.05, 0.15  # in diameters; the second where the detector is in doubt
 _EVEN_LOG_ODDS, _MOST_LOG_ODDS = -2.5, 4.0  # a detection at the first neither earns nor costs; links do the doubting
-_EVIDENCE = 1.0
 _BIRTH_BASE, _BIRTH_COSTS = 2.0, (4.5, 7.0)  # a birth costs this, and the more the rarer births are
 _LOOSE_BIRTH_COST, _AT_EDGE = 6.0, 0.5  # the second is the share of the cost where a cell may come or go
-_GUESSED_SPAN_S = 1e-6  # the flow stands in for a velocity until any is measured
+_LONG_JUMP = 2.0  # times the usual one
 _VELOCITY_S, _VELOCITY_STEPS = 0.3, 3  # whichever is longer
 _SIZE_WEIGHT, _CONTRAST_WEIGHT, _PROFILE_WEIGHT = 1.2, 0.6, 0.25
 _STRAYS = 10  # so many unlinked detections say nothing of the rest
@@ -57,18 +58,22 @@ class Linking(NamedTuple):
         return float(unlinked / (unlinked + moving + _STRAYS))
 
 
-def linked(cells: Array, is_certain: Array | bool, size_px: Array, clock: Clock, gaps: Gaps) -> Linking:
+def linked(
+    cells: Array, is_certain: Array | bool, size_px: Array, clock: Clock, gaps: Gaps, lumens: Sequence[Lumen] = ()
+) -> Linking:
     """The tracks through `CELL` records in a plane of this size. None of those that are certain is left out."""
     if not len(cells):
         return Linking.of([])
-    ends, is_resting = _first_guess(cells, clock)
-    false_cost = np.where(
-        is_certain, np.inf, _EVIDENCE * (np.minimum(cells["log_odds"], _MOST_LOG_ODDS) - _EVEN_LOG_ODDS)
-    )
+    ends, is_resting = _first_guess(cells, clock, lumens)
+    false_cost = np.where(is_certain, np.inf, np.minimum(cells["log_odds"], _MOST_LOG_ODDS) - _EVEN_LOG_ODDS)
 
     def is_inner(ends: Ends, side: int) -> Array:
         """Whether the cell would have been seen in the frame before, or after."""
-        beyond = (ends.place + side * clock.interval_s * ends.velocity) * 2 * RADIUS_PX
+        beyond = (
+            (ends.place + side * clock.interval_s * np.where(ends.flow, _LONG_JUMP * ends.flow, ends.velocity))
+            * 2
+            * RADIUS_PX
+        )
         inset_px = np.min([beyond.real, beyond.imag, size_px[0] - beyond.real, size_px[1] - beyond.imag], axis=0)
         return np.asarray((inset_px > RADIUS_PX) & (cells["frame"] != cells["frame"][-1 if side > 0 else 0]))
 
@@ -90,19 +95,17 @@ def linked(cells: Array, is_certain: Array | bool, size_px: Array, clock: Clock,
     return assigned(first, last, float(np.clip(_BIRTH_BASE + rarity, *_BIRTH_COSTS)), longest_gap_s)
 
 
-def _first_guess(cells: Array, clock: Clock) -> tuple[Ends, Array]:
+def _first_guess(cells: Array, clock: Clock, lumens: Sequence[Lumen]) -> tuple[Ends, Array]:
     """The ends of each detection on its own, and whether it is at rest. The others go with the flow, or any way."""
     place, unknown = cells["place"] @ np.array([1, 1j]) / (2 * RADIUS_PX), np.zeros(len(cells))
     is_resting = are_resting(cells["frame"], place)
-    moves = ~is_resting & (cells["log_odds"] > 0)
-    step = common_step(cells["frame"][moves], place[moves])
-    velocity = ~is_resting * step / clock.interval_s
-    diffusion = np.where(is_resting | bool(step), _RESTING_STEP, _LOOSE_STEP) ** 2 / clock.interval_s
+    flow = usual_steps(cells, ~is_resting & (cells["log_odds"] > 0), lumens) / clock.interval_s
+    diffusion = np.where(is_resting | (flow != 0), _RESTING_STEP, _LOOSE_STEP) ** 2 / clock.interval_s
     scatter = _SCATTER + _UNSURE_SCATTER / (1 + np.exp(cells["log_odds"].clip(max=20)))
     sizes, contrasts = _SIZE_WEIGHT * np.log(cells["radius"]), _CONTRAST_WEIGHT * np.log(cells["contrast"])
     look = np.column_stack([sizes, contrasts, _PROFILE_WEIGHT * cells["profile"]])
-    time_s, span_s = clock.times_s[cells["frame"]], unknown + _GUESSED_SPAN_S
-    return Ends(time_s, place, velocity, span_s, scatter, diffusion, look, unknown), is_resting
+    time_s = clock.times_s[cells["frame"]]
+    return Ends(time_s, place, unknown + 0j, unknown, flow, scatter, diffusion, look, unknown), is_resting
 
 
 def _with_motion(ends: Ends, is_resting: Array, linking: Linking, clock: Clock) -> tuple[Ends, Ends]:
@@ -123,7 +126,7 @@ def _with_motion(ends: Ends, is_resting: Array, linking: Linking, clock: Clock) 
     weights = 1 / (np.abs(expected) + _SCATTER)
     persistence = np.clip(weights @ (steps * expected.conj()).real / (weights @ np.abs(expected) ** 2 + 1e-12), 0, 1)
     misses, diffusion = np.abs(steps - persistence * expected), ends.diffusion.copy()
-    for kind in (is_resting, ~is_resting & (ends.velocity == 0)):  # in a flow, a step is wide along it alone
+    for kind in (is_resting, ~is_resting & (ends.flow == 0)):  # in a flow, a step is wide along it alone
         if kind[rows[tails]].any():
             diffusion[kind] = (np.median(misses[kind[rows[tails]]]) / _MEDIAN_MISS) ** 2 / clock.interval_s
 

@@ -89,6 +89,7 @@ def _ends(whole: Tracklet, rows: Array, side: int, clock: Clock, has_flow: bool)
         place[rows],
         velocity.real + 0j if has_flow else velocity,
         span_s,
+        np.zeros(len(rows)),
         scatter,
         np.zeros(len(rows)),
         np.hstack(look),

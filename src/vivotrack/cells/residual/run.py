@@ -21,7 +21,6 @@ from vivotrack.core.progress import Progress
 from vivotrack.core.region import Region
 from vivotrack.fields.survey import Survey
 from vivotrack.linking import Gaps
-from vivotrack.vessels.lumen import RADIUS_PX as VESSELS_RADIUS_PX
 
 _FAINT_SHARES = (0.01, 0.03, 0.25, 0.5)  # by energy, of the upper quartile
 _FAINT_PROBABILITIES = (0.98, 0.9, 0.75, 0.5)
@@ -57,7 +56,7 @@ def _strips(survey: Survey, layout: Layout, region: Region | None) -> list[Strip
     """Along each vessel if only those are wanted, and otherwise over the region or the field, turned to the flow."""
     size = survey.pictures.plane_size(RADIUS_PX)
     if layout.is_in_lumen:
-        return [Strip.along(lumen.enlarged(RADIUS_PX / VESSELS_RADIUS_PX), size) for lumen in layout.lumens]
+        return [Strip.along(lumen, size) for lumen in layout.lumens_at(RADIUS_PX)]
     corners = size * np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
     if region is not None:
         corners = np.clip(mapped(survey.pictures.to_plane(RADIUS_PX), np.array(region.corners)), 0, size)

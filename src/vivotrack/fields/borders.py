@@ -1,0 +1,38 @@
+"""The black border of a letterboxed video, a screen capture or a round field stop."""
+
+import cv2
+import numpy as np
+
+from vivotrack.core.affine import mapped
+from vivotrack.core.arrays import Array
+from vivotrack.core.region import Region
+
+_BLACK = 0.03  # of the way from the darkest grey to the usual one
+_LEAST_BORDER, _LEAST_FILL = 0.04, 0.95  # of the frame that is border, and of the rest that is not black
+_EDGE_PX = 6  # of a thumbnail; so far does its filter spread a border's edge
+
+
+def lit_area(pixels: Array) -> Region | None:
+    """The convex part of a frame outside which all is black, unless black is the background within it too."""
+    if min(pixels[0, 0], pixels[0, -1], pixels[-1, 0], pixels[-1, -1]) > (black := _black(pixels[::4, ::4])):
+        return None
+    is_lit = cv2.morphologyEx((pixels > black).view(np.uint8), cv2.MORPH_OPEN, np.ones((7, 7), np.uint8))  # no letters
+    if (points := cv2.findNonZero(is_lit)) is None:
+        return None
+    hull = cv2.convexHull(points)
+    area_px2 = cv2.contourArea(hull)
+    is_bordered = pixels.size / 5 < area_px2 < (1 - _LEAST_BORDER) * (pixels.shape[0] - 1) * (pixels.shape[1] - 1)
+    is_bordered &= len(points) > _LEAST_FILL * area_px2
+    return Region.polygon(cv2.approxPolyDP(hull, 1, True).reshape(-1, 2)) if is_bordered else None
+
+
+def clear_of_border(lit: Region, to_thumbnail: Array, size: Array) -> Array:
+    """1 for each pixel of a thumbnail that the border leaves alone, and 0 for the rest."""
+    corners = mapped(to_thumbnail, np.array(lit.corners)).round().astype(np.int32)
+    inside = cv2.fillPoly(np.zeros(size[::-1], np.uint8), [corners], (1,))
+    return cv2.erode(inside, np.ones((2 * _EDGE_PX + 1,) * 2, np.uint8))
+
+
+def _black(sample: Array) -> float:
+    darkest = float(sample.min())
+    return darkest + _BLACK * (float(np.quantile(sample, 0.85)) - darkest)
