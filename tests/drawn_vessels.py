@@ -42,7 +42,7 @@ def filmed(lumen, paths, flicker=6, glow=-30, walls=0, fibres=12, seed=0):
         noise = rng.standard_normal(SHAPE, np.float32)
         light = tissue + 5 * flicker * cv2.GaussianBlur(noise[::-1, ::-1], (0, 0), 1.5) * lumen + 2 * noise
         for x, y in places[np.isfinite(places[:, 0])]:
-            light += cv2.warpAffine(cell, np.array([[1, 0, x - 12], [0, 1, y - 12]]), SHAPE[::-1])
+            light += cv2.warpAffine(cell, np.array([[1, 0, x - 12], [0, 1, y - 12]], float), SHAPE[::-1])
         frame[:] = light.clip(0, 255)
     return frames
 

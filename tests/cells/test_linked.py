@@ -55,12 +55,12 @@ def test_long_large_and_tiny_cells_roll_at_their_speed(radii_px, pixel_size):
 def test_a_measured_size_is_said_and_sets_the_rules():
     tracks = found(recorded(light(lanes(3), (14, 14))))
     assert "estimated from the video: 1" in tracks.notes[0]
-    assert measure_cells(tracks).rules.diameter == pytest.approx(14, rel=0.1)
+    assert measure_cells(tracks).main.rules.diameter == pytest.approx(14, rel=0.1)
 
 
 def test_a_size_near_a_leukocytes_keeps_the_customary_rules():
     tracks = found(recorded(light(lanes(3), (6, 6))))
-    assert (tracks.notes, tracks.provenance.diameter_source, measure_cells(tracks).rules.diameter) == (
+    assert (tracks.notes, tracks.provenance.diameter_source, measure_cells(tracks).main.rules.diameter) == (
         (),
         "customary",
         7,

@@ -1,4 +1,4 @@
-"""The default cell tracker, on small drawn scenes and on real footage."""
+"""The tracker for vessels at video rate, on small drawn scenes and on real footage."""
 
 from functools import cache
 
@@ -86,7 +86,8 @@ def test_cells_that_move_as_one_over_a_bare_floor_are_not_taken_for_drift():
     )
     steps_px = found(frames).table.groupby("track_id").x_tissue.diff().dropna()
     assert len(steps_px) == 6 * 29
-    assert steps_px.to_numpy() == pytest.approx(2, abs=0.3)
+    assert steps_px.mean() == pytest.approx(2, abs=0.03)
+    assert steps_px.std() < 0.3
 
 
 def test_with_no_pixel_size_the_diameter_is_estimated_and_said_to_be():

@@ -28,10 +28,8 @@ def test_a_shift_and_a_slight_strain_are_recovered_in_any_light(dx, dy, strain, 
     assert registration().follow(band_pass(moved)) @ middle == pytest.approx(pose @ middle, abs=0.1)
 
 
-def test_other_tissue_keeps_the_last_pose_and_is_counted():
-    follower = registration()
-    assert follower.follow(band_pass(texture(1))) == pytest.approx(np.eye(2, 3))
-    assert follower.unmatched == 1
+def test_other_tissue_has_no_pose():
+    assert registration().follow(band_pass(texture(1))) is None
 
 
 def test_noise_has_no_landmarks():

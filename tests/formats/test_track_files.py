@@ -34,7 +34,8 @@ FIELD = FieldOfView(
     frame_count=5,
     times_s=np.array([0, 0.1, 0.2, 0.4, 0.6]),
     image_to_tissue=np.eye(2, 3) + np.random.default_rng(0).normal(0, 0.01, (5, 2, 3)),
-    views=(View(0, 2, (Vessel(np.arange(12.0).reshape(2, 3, 2)),)), View(2, 5)),
+    views=(View(0, 2, (Vessel(np.arange(12.0).reshape(2, 3, 2), (True, False), 2.5),)), View(2, 5)),
+    spot_checks=np.array([[1, 20.5, 12, 0.75]]),
     lapses=(Lapse(3, 4, "frozen"),),
     region=Region.rectangle(1, 2, 30, 20),
 )
@@ -80,7 +81,7 @@ def test_format_1_stays_readable(tmp_path):
 
 def test_a_newer_format_is_refused(tmp_path):
     write_folder(TRACKS, tmp_path)
-    (tmp_path / "tracks.json").write_text(json.dumps({"format_version": 2}))
+    (tmp_path / "tracks.json").write_text(json.dumps({"format_version": 3}))
     with pytest.raises(InputError, match="newer vivotrack"):
         read_tracks(tmp_path)
 

@@ -30,6 +30,15 @@ def linked(*several, gaps=Gaps(1.5, 10), **motion):  # noqa: B008
     return sorted(chain.tolist() for chain in chains)
 
 
+def test_cells_that_jump_keep_to_their_lanes_however_far_they_go():
+    places = [(0, 0), (0, 1 + 1j), (0.1, 9), (0.1, 1.5 + 1j), (0.2, 10), (0.2, 6 + 1j)]
+    assert linked(*(tracklet(at, at, place, flow=30) for at, place in places)) == [[0, 2, 4], [1, 3, 5]]
+
+
+def test_no_cell_jumps_upstream():
+    assert linked(tracklet(0, 0, 5, flow=30), tracklet(0.1, 0.1, 2, flow=30)) == [[0], [1]]
+
+
 @pytest.mark.parametrize(("gap_s", "tracks"), [(0.1, [[0, 1]]), (1.4, [[0, 1]]), (1.7, [[0], [1]])])
 def test_a_moving_cell_may_go_unseen_for_the_longest_gap(gap_s, tracks):
     assert linked(tracklet(0, 2, 0, 2), tracklet(2 + gap_s, 6, 0, 2)) == tracks

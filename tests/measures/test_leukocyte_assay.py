@@ -84,7 +84,8 @@ def test_drift_is_taken_from_the_tissue_and_not_from_the_cells():
     to_tissue[:, 0, 2] = -3 * np.arange(40 * FPS) / FPS
     drifting = venule(table.assign(x=table.x + 3 * table.frame / FPS), image_to_tissue=to_tissue)
     for tracks in (drifting, Tracks(drifting.table, drifting.calibration)):
-        assert measure_cells(tracks).table.velocity_um_s.tolist() == approx([30, 40, 50, 0], abs=1e-6)
+        cells = measure_cells(tracks).table.sort_values("track_id")
+        assert cells.velocity_um_s.tolist() == approx([30, 40, 50, 0], abs=1e-6)
 
 
 def test_a_correction_counts_in_a_lone_table_whose_tissue_columns_are_stale():
@@ -199,8 +200,8 @@ def test_distance_follows_a_bend(lane):
 
 def test_a_chamber_has_a_floor_and_no_diameter():
     found = summary(venule(cell(0, -10, x=190, stop_s=15), cell(1, 0, x=50), vessel=None))
-    assert (found["rolling_velocity_um_s"], found["adherent_per_mm2"]) == approx((10, 1e6 / (200 * 40)))
-    assert found["vessel_diameter_um"] is found["adherent_per_100_um"] is None
+    assert (found["rolling_velocity_um_s"], found["adherent_per_field_mm2"]) == approx((10, 1e6 / (200 * 40)))
+    assert found["vessel_diameter_um"] is found["adherent_per_100_um"] is found["adherent_per_mm2"] is None
 
 
 def test_only_cells_in_the_region_count():

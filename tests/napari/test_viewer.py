@@ -149,6 +149,20 @@ def test_marked_examples_give_every_cell_like_them_and_are_saved(user, video, an
     assert (tmp_path / "saved/cell-type.json").is_file()
 
 
+def test_a_drawn_vessel_is_tracked_in_and_saved(user, video, answer, tmp_path):
+    user.drop(video)
+    user.press("Draw vessel")
+    corners = [(20, 40), (150, 40), (150, 90), (20, 90)]
+    for x, y in (*corners, corners[0]):
+        user.click(x, y, frame=0)
+    user.press("Track")
+    assert user.bench.measures.quantities["vessel_diameter_px"].value == pytest.approx(50, rel=0.06)
+    answer("folder_to_save", tmp_path / "saved")
+    user.press("Save")
+    user.drop(tmp_path / "saved")
+    assert np.array(user.state.vessel_outlines[0].corners) == pytest.approx(np.array(corners), abs=1)
+
+
 def test_open_click_track_split_join_undo_save_reopen(tracked, cells, answer, tmp_path):
     user = tracked
     assert user.viewer.layers[0].name == "venule.tif"

@@ -106,7 +106,7 @@ def _downstream(vessel: Vessel, paths: list[Array]) -> tuple[int, Vessel]:
 def lay_out(
     survey: Survey, region: Region | None, clicks: Array, method: str, vessels: Video | tuple[Region, ...] | None
 ) -> Layout:
-    """From the opening's flicker, unless a channel or outlines show the vessels. The clicks are places on the tissue."""
+    """From the opening's flicker, unless a channel or outlines show the vessels. The clicks are on the tissue."""
     to_plane, is_video_rate = survey.pictures.to_plane(RADIUS_PX), survey.clock.is_video_rate
 
     def look(part: Region | None) -> Flicker:

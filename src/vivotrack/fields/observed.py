@@ -62,7 +62,7 @@ def from_first_shown(frames: Iterator[Frame], clock: Clock, lapses: Lapses) -> I
 
 def _repeats_of(first: Frame, frames: Iterator[Frame]) -> tuple[list[int], list[Frame]]:
     """The numbers of the frames that repeat it, and the frame after them if there is one."""
-    repeats = []
+    repeats: list[int] = []
     for frame in frames:
         if not np.array_equal(frame.pixels, first.pixels):
             return repeats, [frame]

@@ -52,7 +52,7 @@ def _stretch(vessel: Vessel, definitions: CellDefinitions, pixel_size_um: tuple[
 
 
 def _vessel_of(vessels: list[Vessel], ids: Array, pixels: Array) -> Array | int:
-    """For each row, the vessel that it is nearest to, if its track mostly lies within the walls while beside that one."""
+    """For each row, the nearest vessel, if its track mostly lies within the walls while it is beside that one."""
     if not (vessels and len(ids)):
         return _NO_VESSEL
     slack_px = [_WALL_SLACK * np.hypot(*(vessel.walls[1] - vessel.walls[0]).T).mean() for vessel in vessels]

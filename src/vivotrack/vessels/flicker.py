@@ -1,6 +1,5 @@
 """Find vessels as the bands across the field in which passing red cells make the picture flicker."""
 
-import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import compress
@@ -19,7 +18,7 @@ from vivotrack.vessels.walls import snapped_to_walls
 
 _LEAST_CONTRAST = 1.12  # of the flicker's amplitude, lumen over tissue
 _MOST_GROWTH, _MOST_STREAKY_GROWTH, _GROWTH_PAIRS = 1.25, 1.75, 3  # steady motion doubles the change
-_CALMEST_SHARE = 0.6  # of the frames; in the others a leukocyte may be passing
+_CALMEST_SHARE, _PASSING = 0.6, 8.0  # of the frames in which no cell passes; a passing one gives so much more power
 _REPEATED = 0.3  # of the usual change; a frame that differs by less repeats the last
 _SLOPES = ((1, 0), (0, 1))  # as OpenCV names the derivatives along x and y
 _STREAKY = 0.25  # coherence of the flicker's slopes, above which they tell the flow's axis
@@ -68,7 +67,7 @@ def _change(before: Array, after: Array) -> Array:
     """The difference of two frames, less pixel noise and changes of light."""
     gain = (cv2.sumElems(before)[0] + 1e-20) / (cv2.sumElems(after)[0] + 1e-20)
     change = cv2.GaussianBlur(cv2.addWeighted(after, gain, before, -1, 0), (5, 5), 0.9)
-    change -= cv2.blur(change, (21, 21))
+    change = cv2.subtract(change, cv2.blur(change, (21, 21)), change)
     return change - np.median(change[:, ::4], axis=1, keepdims=True)  # a flickering lamp leaves bands of whole rows
 
 
@@ -81,7 +80,9 @@ def _growth(successive: list[tuple[Array, Array]], where: Array) -> float:
 def _amplitude(changes: list[Array], still: Array) -> Array:
     """The flicker that is there most of the time, unlike a passing cell, and that no quivering edge explains."""
     powers = sorted_by_pixel([cv2.blur(change * change, (3, 3)) for change in changes])
-    power = powers[: math.ceil(_CALMEST_SHARE * len(powers))].mean(axis=0)
+    # Where leukocytes pass, the same share of all frames would reach higher into the noise, and pass for flicker.
+    counts = np.ceil(_CALMEST_SHARE * np.count_nonzero(powers <= _PASSING * powers[len(powers) // 4], axis=0))
+    power = np.take_along_axis(powers.cumsum(axis=0), counts.astype(int)[None] - 1, axis=0)[0] / counts.astype("f4")
     smooth = cv2.GaussianBlur(still, (5, 5), 0.9)
     steepness = cv2.blur(cv2.magnitude(*(cv2.Sobel(smooth, -1, *order, ksize=1) for order in _SLOPES)) ** 2, (3, 3)) / 4
     steep = steepness > np.quantile(steepness[::2, ::2], 0.9)

@@ -31,7 +31,7 @@ def _followed(lumens: list[Lumen], paths: list[Array]) -> list[Lumen]:
         return []
     follows = np.array([[_follows(path, lumen) for path in paths] for lumen in lumens])
     is_held = [(np.max([lumen.depth_px(path) for lumen in lumens], axis=0) > 0).mean() > _MOST for path in paths]
-    if np.mean(follows.any(axis=0) & is_held) < _MOST:
+    if (follows & is_held).any(axis=0).mean() < _MOST:
         return []
     return [lumen for lumen, count in zip(lumens, follows.sum(axis=1), strict=True) if count >= _LEAST_ROLLERS]
 

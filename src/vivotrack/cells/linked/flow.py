@@ -11,18 +11,23 @@ from vivotrack.core.arrays import Array
 from vivotrack.vessels.lumen import Lumen
 
 _FURTHEST, _BIN = 16.0, 0.5  # diameters
-_STILL = 0.3  # diameters
+_STILL, _NEAR_FRAMES = 0.3, (1, 2, 3)  # diameters, and frames to either side
 _MOST_PAIRS, _MOST_FRAMES = 200_000, 400
 _LEAST_SPREADS, _LEAST_SHARE = 5.0, 0.3  # by which a flow stands out from chance, and of the moving cells
 
 
-def are_resting(frames: Array, places: Array) -> Array:
-    """Which detections, at complex places in diameters, have others at nearly their place in two frames near theirs."""
+def times_at_rest(frames: Array, places: Array) -> Array:
+    """`(2, N)`: in how many of the few frames before each detection, and after it, another lies at nearly its place.
+
+    The places are complex, in diameters.
+    """
     turns = np.unique(frames, return_inverse=True)[1]
     points = np.column_stack([places.real, places.imag, turns * 2 * _STILL])
     tree = KDTree(points, balanced_tree=False, compact_nodes=False)
-    shifts = np.outer((-2, -1, 1, 2), (0, 0, 2 * _STILL))
-    return np.asarray(sum(tree.query(points + shift, distance_upper_bound=_STILL)[1] < tree.n for shift in shifts) >= 2)
+    shifts = np.multiply.outer(np.outer((-1, 1), _NEAR_FRAMES), (0, 0, 2 * _STILL))
+    return np.array(
+        [sum(tree.query(points + one, distance_upper_bound=_STILL)[1] < tree.n for one in side) for side in shifts]
+    )
 
 
 def usual_steps(cells: Array, may_move: Array, lumens: Sequence[Lumen]) -> Array:

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from vivotrack.cells.detect.network import RADIUS_PX
-from vivotrack.cells.linked.flow import are_resting, usual_steps
+from vivotrack.cells.linked.flow import times_at_rest, usual_steps
 from vivotrack.core.arrays import Array
 from vivotrack.core.clock import Clock
 from vivotrack.core.runs import run_starts
@@ -16,9 +16,10 @@ from vivotrack.vessels.lumen import Lumen
 SURE_LOG_ODDS = 2.0
 _RESTING_STEP, _LOOSE_STEP = 0.2, 0.9  # diameters a frame, along each axis
 _SCATTER, _UNSURE_SCATTER = 0.05, 0.15  # in diameters; the second where the detector is in doubt
-_EVEN_LOG_ODDS, _MOST_LOG_ODDS = -2.5, 4.0  # a detection at the first neither earns nor costs; links do the doubting
+_EVEN_LOG_ODDS, _MOST_LOG_ODDS = -2.5, 5.0  # a detection at the first neither earns nor costs; links do the doubting
 _BIRTH_BASE, _BIRTH_COSTS = 2.0, (4.5, 7.0)  # a birth costs this, and the more the rarer births are
 _LOOSE_BIRTH_COST, _AT_EDGE = 6.0, 0.5  # the second is the share of the cost where a cell may come or go
+_LEAST_AT_REST = 2  # of the frames near by
 _LONG_JUMP = 2.0  # times the usual one
 _VELOCITY_S, _VELOCITY_STEPS = 0.3, 3  # whichever is longer
 _SIZE_WEIGHT, _CONTRAST_WEIGHT, _PROFILE_WEIGHT = 1.2, 0.6, 0.25
@@ -98,9 +99,11 @@ def linked(
 def _first_guess(cells: Array, clock: Clock, lumens: Sequence[Lumen]) -> tuple[Ends, Array]:
     """The ends of each detection on its own, and whether it is at rest. The others go with the flow, or any way."""
     place, unknown = cells["place"] @ np.array([1, 1j]) / (2 * RADIUS_PX), np.zeros(len(cells))
-    is_resting = are_resting(cells["frame"], place)
+    before, after = times_at_rest(cells["frame"], place)
+    is_resting, is_arrested = before + after >= _LEAST_AT_REST, np.minimum(before, after) >= _LEAST_AT_REST
     flow = usual_steps(cells, ~is_resting & (cells["log_odds"] > 0), lumens) / clock.interval_s
     diffusion = np.where(is_resting | (flow != 0), _RESTING_STEP, _LOOSE_STEP) ** 2 / clock.interval_s
+    flow[is_arrested] = 0  # or a cell that passes over it could take its place
     scatter = _SCATTER + _UNSURE_SCATTER / (1 + np.exp(cells["log_odds"].clip(max=20)))
     sizes, contrasts = _SIZE_WEIGHT * np.log(cells["radius"]), _CONTRAST_WEIGHT * np.log(cells["contrast"])
     look = np.column_stack([sizes, contrasts, _PROFILE_WEIGHT * cells["profile"]])

@@ -16,7 +16,7 @@ _NEAR_RADII = 3.0  # a track that begins this near to another segment may have c
 def through_junctions(by_strip: list[list[Array]], layout: Layout, survey: Survey, gaps: Gaps) -> list[list[Array]]:
     """For each track's sightings, strip by strip, those of the whole track that it is a part of.
 
-    Where strips overlap, a sighting is kept by the one whose lumen it lies deepest in. Parts of one track share an array.
+    Where strips overlap, the lumen that a sighting lies deepest in keeps it. Parts of one track share an array.
     """
     if len(by_strip) == 1:
         return by_strip

@@ -1,4 +1,4 @@
-"""What befalls a recording of one venule. Each function changes its frames, and leaves the true numbers as they were."""
+"""What befalls a recording of one venule. Each changes its frames, and leaves the true numbers as they were."""
 
 import cv2
 import numpy as np
@@ -83,3 +83,21 @@ def mains_flicker(frames):
     """Bands of light that roll down the picture, as a lamp gives with a rolling shutter."""
     phases = np.arange(frames.shape[1]) / 9 + 2.1 * np.arange(len(frames))[:, None]
     return _grey(frames * (1 + 0.06 * np.sin(phases))[..., None])
+
+
+ALL = [
+    nothing,
+    lamp_goes_off,
+    lamp_comes_on_late,
+    lamp_is_turned_down,
+    light_fades,
+    flash,
+    capture_freezes,
+    focus_is_lost_at_the_end,
+    clock_over_the_lumen,
+    title_card,
+    black_borders,
+    shadow_passes,
+    stage_is_nudged,
+    mains_flicker,
+]
