@@ -52,7 +52,8 @@ PAPERS = ("affine", "snake", "monte-carlo")
 CASES = {
     "short": [
         *(Case("residual", "venule", is_large=large, clicks=clicks) for large in (False, True) for clicks in (None, 1)),
-        Case("residual", "chamber", is_large=True),
+        *(Case(method, "chamber", is_large=True) for method in ("residual", "linked")),
+        *(Case(method, "venule", clicks=clicks) for method, clicks in (("linked", None), ("optical-flow", 1))),
         *(Case(method, "venule", is_large=large, clicks=1) for method in PAPERS for large in (False, True)),
         Case("affine", "chamber", is_large=True, clicks=1000),
         *(
@@ -64,6 +65,7 @@ CASES = {
     ],
     "long": [
         *(Case(*pair, frames) for pair in (("residual", "venule"), ("anchored", "organ")) for frames in (MEDIUM, LONG)),
+        Case("linked", "venule", MEDIUM),
         *(Case("log-ratio", "organ", frames) for frames in (MEDIUM, LONG)),
         *(Case(method, "venule", LONG, clicks=1) for method in ("residual", *PAPERS)),
         *(Case("anchored", "organ", LONG, clicks=clicks) for clicks in (1, 1000)),

@@ -28,7 +28,7 @@ def settings_used(finished: Sequence[Finished]) -> dict[str, list[object]]:
 
 def _stated(name: str, value: Any) -> object:
     """In a form that can be compared and shown."""
-    if value is None or name not in ("examples", "masks"):
+    if value is None or name not in ("examples", "masks", "vessel_outlines"):
         return tuple(value) if isinstance(value, list) else value
     return str(CellType(**value)) if isinstance(value, dict) else "each video's own"
 
