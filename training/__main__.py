@@ -13,13 +13,14 @@ from torch import Tensor
 
 from training.clutter import backdrop
 from training.drawings import drawing
+from training.muon import Muon
 from training.network import Detector, Network, normalised
 from training.shapes import SIDE_PX
 from training.targets import loss, targets
 from vivotrack.cells.detect.network import MODEL_FILE, PATCH_PX, STRIDE_PX
 
-STEPS = 45_000
-_PICTURES, _PATCHES, _FRESH = 10, 20, 3  # in each step; so each drawing is seen three or four times
+STEPS = 30_000
+_PICTURES, _PATCHES, _FRESH = 10, 20, 2  # in each step; so each drawing is seen whole five times
 _KEPT_DRAWINGS, _KEPT_BACKDROPS, _FIRST_DRAWINGS = 6000, 1500, 400
 _MUON_RATE, _ADAM_RATE, _WARM_UP_STEPS = 0.008, 0.003, 100
 _REPORT_EVERY = 500
@@ -67,27 +68,21 @@ def _patch(rng: np.random.Generator, pixels: Tensor, wanted: Tensor) -> tuple[Te
 def train(steps: int) -> Network:
     torch.manual_seed(0)
     network = Network()
-    # Muon takes matrices, so it is given flat views of the kernels.
     kernels = [weights for weights in network.parameters() if weights.ndim == 4][1:-1]
-    matrices = [weights.detach().flatten(1) for weights in kernels]
     others = [weights for weights in network.parameters() if not any(weights is kernel for kernel in kernels)]
-    optimisers = [torch.optim.Muon(matrices, _MUON_RATE, weight_decay=0.02), torch.optim.Adam(others, _ADAM_RATE)]
+    optimisers = [Muon(kernels, _MUON_RATE), torch.optim.Adam(others, _ADAM_RATE)]
     schedules = [
         torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: min((step + 1) / _WARM_UP_STEPS, 1 - step / steps))
         for optimiser in optimisers
     ]
-    has_bfloat16, start, running = torch.ops.mkldnn._is_mkldnn_bf16_supported(), time.monotonic(), 0.0
+    start, running = time.monotonic(), 0.0
     for step, groups in zip(range(1, steps + 1), batches(np.random.default_rng(0)), strict=False):
         network.zero_grad()
         for (pictures, wanted), weight in zip(groups, (1, 0.35), strict=True):
             channels = normalised(pictures).contiguous(memory_format=torch.channels_last)
-            with torch.autocast("cpu", enabled=has_bfloat16):
-                answers = network(channels)
-            error = weight * loss(answers.float(), wanted)
+            error = weight * loss(network(channels), wanted)
             error.backward()
             running += error.item()
-        for matrix, kernel in zip(matrices, kernels, strict=True):
-            matrix.grad = kernel.grad.flatten(1)
         for stepper in (*optimisers, *schedules):
             stepper.step()
         if step % _REPORT_EVERY == 0:
@@ -116,5 +111,6 @@ if __name__ == "__main__":
     parser.add_argument("--output", type=Path, default=MODEL_FILE)
     arguments = parser.parse_args()
     cv2.setNumThreads(1)
+    torch.set_flush_denormal(True)  # a dead channel's momentum decays into numbers that are very slow to work with
     torch.set_num_threads(1)  # the weights then do not depend on the number of cores
     export(train(arguments.steps), arguments.output)

@@ -11,10 +11,7 @@ permissions:
 jobs:
   check:
     runs-on: ubuntu-latest
-    container: python:${{ matrix.python }}-bookworm
-    strategy:
-      matrix:
-        python: ["3.11", "3.12"]
+    container: python:3.14-bookworm
     steps:
       - uses: actions/checkout@v4
       - run: bash .ci/run

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 import pytest
 import tifffile
+from zeiss import write_czi
 
 from vivotrack import InputError, open_video
 from vivotrack.core.errors import InputWarning
@@ -184,22 +185,22 @@ def test_a_cut_off_image_in_a_folder_is_named(tmp_path, ending):
         pixels(open_video(tmp_path))
 
 
+def test_a_colour_czi_is_rgb(tmp_path):
+    pytest.importorskip("czifile")
+    colours = np.random.default_rng(0).integers(256, size=(6, 1, 9, 14, 3), dtype=np.uint8)
+    write_czi(path := tmp_path / "a.czi", colours, "<ImageDocument/>", TIMES_S)
+    np.testing.assert_array_equal(pixels(open_video(path)), colours[:, 0])
+
+
 def test_czi(tmp_path):
-    czi = pytest.importorskip("pylibCZIrw.czi")
-    with czi.create_czi(str(path := tmp_path / "a.czi")) as file:
-        for t, c in np.ndindex(6, 2):
-            file.write(HYPERSTACK[t, 0, c, ..., None].copy(), plane={"T": t, "C": c})
-        file.write_metadata(channel_names={0: "DAPI", 1: "GFP"}, scale_x=5e-7, scale_y=2.5e-7)
-    # The writer stores no times, so they are attached as ZEN attaches them.
-    data = bytearray(path.read_bytes())
-    struct.pack_into("<q", data, 104, len(data))
-    entry = struct.pack("<2s10xq28x80s", b"A1", len(data) + 416, b"TimeStamps")
-    path.write_bytes(
-        data
-        + struct.pack("<16s2qi252x", b"ZISRAWATTDIR", 384, 384, 1)
-        + entry
-        + struct.pack("<288x2i6d", 56, 6, *TIMES_S)
+    pytest.importorskip("czifile")
+    xml = (
+        '<ImageDocument><Metadata><Information><Image><Dimensions><Channels><Channel Name="DAPI"/>'
+        '<Channel Name="GFP"/></Channels></Dimensions></Image></Information><Scaling><Items>'
+        '<Distance Id="X"><Value>5e-7</Value></Distance><Distance Id="Y"><Value>2.5e-7</Value></Distance>'
+        "</Items></Scaling></Metadata></ImageDocument>"
     )
+    write_czi(path := tmp_path / "a.czi", HYPERSTACK[:, 0, :2], xml, TIMES_S)
     video = open_video(path, channel="gfp")
     np.testing.assert_array_equal(pixels(video), HYPERSTACK[:, 0, 1])
     np.testing.assert_allclose(video.times_s, TIMES_S)
@@ -238,7 +239,7 @@ def test_lif(tmp_path):
         open_video(path, channel="red")
 
 
-@pytest.mark.parametrize(("extra", "package"), [("nd2", "nd2"), ("czi", "pylibCZIrw.czi"), ("lif", "liffile")])
+@pytest.mark.parametrize(("extra", "package"), [("nd2", "nd2"), ("czi", "czifile"), ("lif", "liffile")])
 def test_a_missing_extra_names_the_command_that_installs_it(tmp_path, monkeypatch, extra, package):
     monkeypatch.delitem(sys.modules, f"vivotrack.video.readers.{extra}", raising=False)
     monkeypatch.setitem(sys.modules, package, None)
@@ -260,7 +261,7 @@ def test_a_missing_extra_names_the_command_that_installs_it(tmp_path, monkeypatc
     ],
 )
 def test_files_from_real_microscopes(shared, name, options, frames, size_um, times_s):
-    pytest.importorskip({"czi": "pylibCZIrw", "nd2": "nd2"}.get(name[-3:], "tifffile"))
+    pytest.importorskip({"czi": "czifile", "nd2": "nd2"}.get(name[-3:], "tifffile"))
     video = open_video(shared / "formats/images" / name, **options)
     assert pixels(video).shape == (frames, video.height, video.width)
     assert video.calibration.pixel_size_um == (size_um and pytest.approx((size_um, size_um), rel=1e-4))

@@ -19,7 +19,7 @@ class ClusterWorkers:
 
     client: Any
 
-    def run(self, work: Callable[..., Any], tasks: Sequence[Task]) -> Generator[tuple[int, Any], None, None]:
+    def run(self, work: Callable[..., Any], tasks: Sequence[Task]) -> Generator[tuple[int, Any]]:
         from distributed import KilledWorker, as_completed
 
         if tasks and not self.client.nthreads():

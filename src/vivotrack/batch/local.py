@@ -29,7 +29,7 @@ class LocalWorkers:
 
     count: int | None = None
 
-    def run(self, work: Callable[..., Any], tasks: Sequence[Task]) -> Generator[tuple[int, Any], None, None]:
+    def run(self, work: Callable[..., Any], tasks: Sequence[Task]) -> Generator[tuple[int, Any]]:
         count = self.count or core_count()
         waiting = deque(enumerate(tasks))
         busy: dict[Any, _Worker] = {}
@@ -71,7 +71,7 @@ class _Worker:
     def result(self) -> Any:
         try:
             return self.pipe.recv()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             self.process.join()
             return Failure(
                 f"its worker was killed or crashed (exit status {self.process.exitcode}): "

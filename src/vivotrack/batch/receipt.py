@@ -54,7 +54,7 @@ class Findings(_Stored):
     quantities: dict[str, Quantity]
     notes: tuple[str, ...]
     table_json: str
-    vessels: tuple["Findings", ...] = ()
+    vessels: tuple[Findings, ...] = ()
     vessel: int | None = None
     counts: bool = True
 

@@ -118,7 +118,7 @@ def _claim(folder: Path, record: dict[str, object]) -> None:
         return
     try:
         format_version = int(json.loads((folder / RECORD).read_bytes())["format_version"])
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         raise InputError(f"{folder} holds files that are not a vivotrack study: name a new or empty folder") from None
     refuse_if_newer(folder, format_version, FORMAT_VERSION)
 

@@ -18,7 +18,7 @@ class Failure:
     reason: str
 
     @classmethod
-    def of(cls, error: BaseException) -> "Failure":
+    def of(cls, error: BaseException) -> Failure:
         message = " ".join(as_text(str(error)).split())
         return cls(message if isinstance(error, InputError) else f"{type(error).__name__}: {message}".rstrip(": "))
 
@@ -26,7 +26,7 @@ class Failure:
 class Workers(Protocol):
     """Processes on this computer, or on a cluster."""
 
-    def run(self, work: Callable[..., Any], tasks: Sequence[Task]) -> Generator[tuple[int, Any], None, None]:
+    def run(self, work: Callable[..., Any], tasks: Sequence[Task]) -> Generator[tuple[int, Any]]:
         """Yield each task's index with its result or `Failure`, as it ends. Closing the generator stops the work."""
 
 

@@ -1,7 +1,5 @@
 """Follow leukocytes and other cells."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 from vivotrack.cells.methods import METHODS

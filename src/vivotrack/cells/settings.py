@@ -1,7 +1,5 @@
 """The settings that the trackers of every cell share."""
 
-from __future__ import annotations
-
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any

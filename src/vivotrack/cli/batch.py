@@ -1,7 +1,5 @@
 """vivotrack batch."""
 
-from __future__ import annotations
-
 from collections import Counter
 from contextlib import nullcontext
 from pathlib import Path

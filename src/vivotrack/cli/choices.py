@@ -1,7 +1,5 @@
 """Options that say what to track and how to measure it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any

@@ -95,9 +95,9 @@ def _span(text: str | None, option: str, kind: type) -> tuple[Any, Any] | None:
 
 def with_groups_unpacked(command: Callable[..., None]) -> Callable[..., None]:
     """Show typer the fields of each option group that a command takes, and hand the command the groups."""
-    own = inspect.signature(command, eval_str=True).parameters
+    own = inspect.signature(command).parameters
     groups: dict[str, Any] = {name: one.annotation for name, one in own.items() if is_dataclass(one.annotation)}
-    members = {name: inspect.signature(group, eval_str=True).parameters for name, group in groups.items()}
+    members = {name: inspect.signature(group).parameters for name, group in groups.items()}
 
     @wraps(command)
     def gathered(**values: Any) -> None:

@@ -1,7 +1,5 @@
 """How a command that writes a results folder runs and ends."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,5 @@
 """vivotrack settings."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument

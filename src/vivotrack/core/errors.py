@@ -22,7 +22,7 @@ def blaming(path: Path, kind: str) -> Iterator[None]:
     """Turn a library's failure on a file, which may be an exception of any type, into the user's error."""
     try:
         yield
-    except (InputError, Warning):
+    except InputError, Warning:
         raise
     except Exception as error:
         reason = " ".join(str(getattr(error, "strerror", None) or error).split())[:_LONGEST_REASON]

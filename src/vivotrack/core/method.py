@@ -1,7 +1,5 @@
 """What a tracker is: settings that can be run on a video."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from typing import TYPE_CHECKING, Any, ClassVar
 

@@ -6,13 +6,10 @@ from contextlib import closing, contextmanager
 from functools import cache
 from queue import SimpleQueue
 from threading import Event, Thread
-from typing import Any, TypeVar
+from typing import Any
 
 import cv2
 from threadpoolctl import ThreadpoolController
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _END = object()
 
@@ -39,7 +36,7 @@ def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def ahead(items: Iterable[Item], depth: int = 4) -> Generator[Item, None, None]:
+def ahead[Item](items: Iterable[Item], depth: int = 4) -> Generator[Item]:
     """Yield the items in order while a thread of its own works out the next `depth` of them.
 
     Errors reach the consumer. When the consumer stops early, so does the thread.
@@ -74,7 +71,7 @@ def ahead(items: Iterable[Item], depth: int = 4) -> Generator[Item, None, None]:
             source.close()
 
 
-def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def in_parallel[Item, Result](work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """The result for each item, in order, with the work spread over the cores."""
     if len(items) < 2:
         return [work(item) for item in items]
@@ -82,7 +79,7 @@ def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[R
         return list(pool.map(work, items))
 
 
-def mapped_ahead(work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result, None, None]:
+def mapped_ahead[Item, Result](work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result]:
     """As `ahead(map(work, items))`, but with several items in hand at once."""
     with _pool() as pool, closing(ahead((pool.submit(work, item) for item in items), core_count() + 1)) as futures:
         for future in futures:

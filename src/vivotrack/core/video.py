@@ -58,5 +58,5 @@ class Video(Protocol):
     def frame(self, number: int, *, grey: bool = False) -> Frame:
         """Read one frame: the same that `frames` yields."""
 
-    def other_channel(self, channel: int | str) -> "Video":
+    def other_channel(self, channel: int | str) -> Video:
         """The same frames of another channel."""

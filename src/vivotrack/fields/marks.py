@@ -39,10 +39,9 @@ def find_marks(pictures: list[Array], motion_px: float) -> Marks:
     ever, always = brightest > ink, darkest > ink
     zone = _lettering(ever, always, pictures[0] > ink)
     if motion_px > _LEAST_MOTION_PX:
-        count, shapes = cv2.connectedComponents(ever.view(np.uint8))
-        zone |= (np.bincount(shapes[always], minlength=count) / np.bincount(shapes.ravel()).clip(1) > _LEAST_STEADY)[
-            shapes
-        ]
+        shapes = cv2.connectedComponents(ever.view(np.uint8))[1].astype(int)
+        steady_shares = np.bincount(shapes.ravel(), always.ravel()) / np.bincount(shapes.ravel()).clip(1)
+        zone |= steady_shares[shapes] > _LEAST_STEADY
     covered = cv2.dilate(zone.view(np.uint8), _RIM)
     left, top, width, height = cv2.boundingRect(covered)
     box = np.s_[top : top + height, left : left + width]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from itertools import chain, islice
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -30,14 +30,13 @@ _CELL_REACH_RADII = (1.7, 6.0)  # of a cell's body, and of its halo and branches
 _LEAST_JOLTED_CELLS = 3  # fewer may leap together by chance
 _MOST_UNMATCHED = 0.05  # of the frames, before the user is told
 
-Item = TypeVar("Item")
 Shot = tuple[Picture, Array]
 """A picture with its pose."""
 CellFinder = Callable[[Picture], Array]
 """Gives the `(N, 2)` places of whatever may be a cell, in the frame's pixels."""
 
 
-def spread(items: list[Item], count: int) -> list[Item]:
+def spread[Item](items: list[Item], count: int) -> list[Item]:
     """At most `count` of the items, evenly spaced from the first to the last."""
     return [items[i] for i in np.linspace(0, len(items) - 1, min(count, len(items))).round().astype(int)]
 
@@ -59,7 +58,7 @@ class Surveying(NamedTuple):
     cells_in: CellFinder | None
     may_cut: bool
 
-    def views(self, stream: Iterator[Picture]) -> Iterator["Survey"]:
+    def views(self, stream: Iterator[Picture]) -> Iterator[Survey]:
         """Each has to be gone through before the next is asked for."""
         held, is_first = list(islice(stream, 1)), True
         while held:

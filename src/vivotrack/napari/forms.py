@@ -1,6 +1,6 @@
 """A form for any `Settings` model, made from its fields."""
 
-from typing import Any, Generic, Literal, TypeVar, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 from qtpy.QtCore import Signal
@@ -9,10 +9,9 @@ from qtpy.QtWidgets import QCheckBox, QComboBox, QFormLayout, QLineEdit, QWidget
 from vivotrack.core.settings import Settings
 
 Editor = QCheckBox | QComboBox | QLineEdit
-Model = TypeVar("Model", bound=Settings)
 
 
-class Form(QWidget, Generic[Model]):
+class Form[Model: Settings](QWidget):
     """One row per field, named as on the command line. Numbers are typed, so that the model alone checks them."""
 
     changed = Signal()

@@ -1,7 +1,5 @@
 """What a click on the picture does, and the corrections that act on the selected track."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial

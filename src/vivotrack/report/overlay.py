@@ -34,7 +34,7 @@ def write_overlay(video: Video, tracks: Tracks, measures: Measures, path: Path, 
         write_video(path, frames, fps)
 
 
-def _frames(video: Video, painter: "_Painter", progress: Progress) -> Iterator[Array]:
+def _frames(video: Video, painter: _Painter, progress: Progress) -> Iterator[Array]:
     shown = for_showing(video)
     for frame in video.frames():
         pixels = shown(frame.pixels)

@@ -76,7 +76,7 @@ def _maps_from_first_frame(tracks: Tracks, region: Region | None, frame_count: i
     weights = np.where(rows.visible, rows.confidence.fillna(1).clip(_HIDDEN_WEIGHT), _HIDDEN_WEIGHT)
     bounds = np.searchsorted(rows.frame, np.arange(frame_count + 1))
     maps, latest = np.empty((frame_count, 2, 3)), np.eye(2, 3)
-    for number, span in enumerate(map(slice, bounds[:-1], bounds[1:])):
+    for number, span in enumerate(map(slice, bounds[:-1], bounds[1:], strict=False)):
         if span.stop > span.start:
             latest = _robust_affine(homes[span], places[span], weights[span])
         maps[number] = latest

@@ -1,7 +1,5 @@
 """How the cells of a venule scene arrive, roll and look."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 

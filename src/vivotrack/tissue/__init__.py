@@ -1,7 +1,5 @@
 """Follow points on deforming tissue."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 from vivotrack.core.progress import Progress, ignore_progress

@@ -30,7 +30,7 @@ def open_video(
     z: int | None = None,
     frames: tuple[int | None, int | None] | None = None,
     seconds: tuple[float | None, float | None] | None = None,
-) -> "Clip":
+) -> Clip:
     """Open a video file, a folder of images or an array. Frames are read only when asked for.
 
     Parameters
@@ -121,7 +121,7 @@ class Clip:
         (frame,) = self.frames(number, number + 1, grey=grey)
         return frame
 
-    def other_channel(self, channel: int | str) -> "Clip":
+    def other_channel(self, channel: int | str) -> Clip:
         """The same frames of another channel."""
         return Clip(self._origin, VideoOptions(**self.options.model_dump() | {"channel": channel}))
 

@@ -1,7 +1,5 @@
 """The affine transformation invariance tracker of Cui, Ray, Acton and Lin (2008)."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import Field

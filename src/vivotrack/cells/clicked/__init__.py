@@ -1,7 +1,5 @@
 """What the trackers of one clicked cell at a time share: the first outline, the loop over frames and visibility."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from typing import TYPE_CHECKING, ClassVar, Protocol
 

@@ -1,7 +1,5 @@
 """A weighted sample of centres, in the style of Cui, Acton and Lin (2006)."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import Field

@@ -1,7 +1,5 @@
 """Clicked things of any look, carried along by their texture."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, ClassVar
 
 from vivotrack.cells.settings import SizedMethod

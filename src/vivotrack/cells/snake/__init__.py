@@ -1,7 +1,5 @@
 """An active contour with constraints on shape and size, in the style of Ray, Acton and Ley (2002)."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import Field

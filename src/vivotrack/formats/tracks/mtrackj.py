@@ -28,7 +28,7 @@ def read(path: Path) -> Found:
             elif kind == "point":
                 x, y, z, t = map(float, values[1:5])
                 rows.append((range(len(numbers))[-1], x, y, z, t))
-        except (ValueError, IndexError):
+        except ValueError, IndexError:
             raise InputError(f"line {line} of {path.name} is not a whole {kind} of MTrackJ's: correct it") from None
     points = pd.DataFrame(rows, columns=["track", "x", "y", "z", "t"], dtype=float)
     slices = points.z if (points.t == 1).all() else points.t  # ImageJ takes a plain stack's frames for Z slices

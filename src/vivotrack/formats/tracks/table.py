@@ -24,7 +24,7 @@ class Layout(NamedTuple):
     frame: str
     x: str
     y: str
-    read: Callable[[pd.DataFrame, "Layout"], Found]
+    read: Callable[[pd.DataFrame, Layout], Found]
     first_frame: int = 0
 
 

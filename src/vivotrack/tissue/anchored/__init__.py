@@ -1,7 +1,5 @@
 """Anchored patches that lean on their neighbours: the default tracker of tissue."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import Field

@@ -95,11 +95,11 @@ class Tables(NamedTuple):
     ties: Array
 
     @classmethod
-    def empty(cls, count: int) -> "Tables":
+    def empty(cls, count: int) -> Tables:
         return cls(*(np.zeros(count, kind) for kind in (NODE, LOOKS, TIES)))
 
     @classmethod
-    def at(cls, positions: Array) -> "Tables":
+    def at(cls, positions: Array) -> Tables:
         """New nodes, which have yet to be seen and tied."""
         nodes, looks, ties = tables = cls.empty(len(positions))
         nodes["alive"] = nodes["calm"] = nodes["anchor_likeness"] = 1

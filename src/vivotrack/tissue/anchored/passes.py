@@ -42,7 +42,7 @@ def track_video(
     return Tracks(rows.table(), video.calibration, field)
 
 
-def _follow(video: Video, numbers: range, seeds: pd.DataFrame, rows: Rows) -> Generator[None, None, None]:
+def _follow(video: Video, numbers: range, seeds: pd.DataFrame, rows: Rows) -> Generator[None]:
     """Step through the frames in the given order, starting each seed as its frame comes. Yields after each frame."""
     lens, network = Lens(video.width, video.height), Network()
     started, waiting = np.empty(0, np.int64), dict(tuple(seeds.groupby("frame")))
@@ -61,7 +61,7 @@ def _follow(video: Video, numbers: range, seeds: pd.DataFrame, rows: Rows) -> Ge
             yield
 
 
-def _shrunk_frames(video: Video, numbers: range, lens: Lens) -> Generator[Array, None, None]:
+def _shrunk_frames(video: Video, numbers: range, lens: Lens) -> Generator[Array]:
     """The frames at the working size. Video decodes forward only, so the way back goes chunk by chunk."""
 
     def forward(start: int, stop: int) -> Iterable[Array]:

@@ -1,7 +1,5 @@
 """The distance-weighted log-ratio matcher of Karim, Mustafa and Zulkifley, and the matchers it was compared with."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator

@@ -29,7 +29,11 @@ class LifStack(Stack):
             self._loops = {axis: size for axis, size in image.sizes.items() if axis not in ("Y", "X", "S")}
             colours = [channel.get("LUTName", "") for channel in image.xml_element.iterfind("Data//ChannelDescription")]
             super().__init__(image.sizes | {"M": 1}, metadata, options, colours)
-            steps = {axis: abs(places[1] - places[0]) for axis, places in image.coords.items() if len(places) > 1}
+            steps = {
+                axis: abs(places[1] - places[0])
+                for axis, places in image.coords.items()
+                if axis in "XYT" and len(places) > 1
+            }
             stamps = image.timestamps
         metadata.offer_pixel_size((micrometres(steps.get(axis), "m") for axis in "XY"), "the LIF's dimensions")
         metadata.offer_interval(seconds(steps.get("T"), "s"), "the LIF's nominal interval")

@@ -79,7 +79,7 @@ class Movie(Source):
         first_worthwhile, past_wanted = np.searchsorted(self._keys, [current + _SEEK_COST_FRAMES, wanted], "right")
         return bool(first_worthwhile < past_wanted)
 
-    def _numbered_from(self, wanted: int) -> Generator[tuple[int, av.VideoFrame], None, None]:
+    def _numbered_from(self, wanted: int) -> Generator[tuple[int, av.VideoFrame]]:
         """Numbered frames from some point at or before the wanted one.
 
         A seek may land anywhere, so counting starts only at a key frame with a known timestamp. If that comes too
@@ -91,7 +91,7 @@ class Movie(Source):
                 frames = filter(None, decoded(stream, self._index.stamps[key]))
                 try:
                     frame = next(frame for frame in frames if frame.key_frame)
-                except (av.FFmpegError, StopIteration):
+                except av.FFmpegError, StopIteration:
                     continue
                 if (number := self._key_by_stamp.get(frame.pts, self.count)) <= wanted:
                     yield number, frame

@@ -64,7 +64,7 @@ def _cut_off(path: Path) -> InputError:
 
 def _all_series(tiff: TiffFile) -> list[TiffPageSeries]:
     """Without thumbnails. Frames that were appended one at a time look like a series each, and are joined."""
-    found = [series for series in tiff.series if not series.keyframe.is_reduced] or tiff.series
+    found = [series for series in tiff.series if not series.keyframe.is_reduced] or list(tiff.series)
     kinds = {(series.kind, series.name, series.shape, series.dtype, len(series)) for series in found}
     if len(found) > 1 and len(kinds) == 1 and found[0].kind == "shaped" and len(found[0]) == 1:
         first, pages = found[0], [series.keyframe for series in found]

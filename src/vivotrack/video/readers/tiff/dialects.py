@@ -26,7 +26,7 @@ def describe(tiff: TiffFile, image: Element | None, metadata: Metadata) -> None:
         metadata.format = "OME-TIFF"
         sizes = (image.get(f"PhysicalSize{axis}") for axis in "XY")
         units = (image.get(f"PhysicalSize{axis}Unit", "um") for axis in "XY")
-        metadata.offer_pixel_size(map(micrometres, sizes, units), "the OME metadata")
+        metadata.offer_pixel_size(map(micrometres, sizes, units, strict=False), "the OME metadata")
         interval_s = seconds(image.get("TimeIncrement"), image.get("TimeIncrementUnit", "s"))
         metadata.offer_interval(interval_s, "the nominal interval in the OME metadata")
     if tags := micro_manager_tags(tiff):
