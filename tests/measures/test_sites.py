@@ -28,9 +28,9 @@ def test_the_headlines_are_those_of_the_busiest_vessel_unless_one_is_chosen():
     tracks = side_by_side(cell(0, 10, y=8), cell(1, 20, y=26), cell(2, 30, y=33))
     found = measured(tracks).summary()
     assert [one["rolling_velocity_um_s"] for one in (found, *found["vessels"])] == approx([25, 10, 25])
-    assert measured(tracks, vessel=1).summary()["rolling_velocity_um_s"] == approx(10)
+    assert measured(tracks, chosen_vessel=1).summary()["rolling_velocity_um_s"] == approx(10)
     with pytest.raises(InputError, match="no vessel 3: choose from 1 to 2"):
-        measured(tracks, vessel=3)
+        measured(tracks, chosen_vessel=3)
 
 
 @pytest.mark.parametrize(
@@ -39,7 +39,7 @@ def test_the_headlines_are_those_of_the_busiest_vessel_unless_one_is_chosen():
     ids=["an empty vessel beside a busy one", "chosen", "a true zero"],
 )
 def test_which_vessels_count_in_a_study(cells, chosen, counted):
-    assert [one.counts for one in Findings.of(measured(side_by_side(*cells), vessel=chosen)).vessels] == counted
+    assert [one.counts for one in Findings.of(measured(side_by_side(*cells), chosen_vessel=chosen)).vessels] == counted
 
 
 def test_a_still_cell_between_the_vessels_is_adherent_in_neither():

@@ -68,7 +68,7 @@ class Findings(_Stored):
             return found
         busy_views, chosen = (
             {site.frames for site in measures.sites if site.leukocyte_count},
-            measures.definitions.vessel,
+            measures.definitions.chosen_vessel,
         )
 
         def counts(number: int, site: SiteMeasures) -> bool:

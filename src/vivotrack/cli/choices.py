@@ -86,7 +86,7 @@ class AssayOptions:
         return {
             "cell_diameter_um": self.cell_diameter,
             "adhesion_s": self.adhesion,
-            "vessel": self.vessel,
+            "chosen_vessel": self.vessel,
             "stretch_um": self.stretch,
             "vessel_diameter_um": self.vessel_diameter,
             "centreline_velocity_um_s": self.centreline_velocity,

@@ -89,7 +89,7 @@ def measure_cells(tracks: Tracks, definitions: CellDefinitions | None = None) ->
     for field, rows, is_outside in sites_of(tracks, pixels, definitions):
         some = tracks if field is tracks.field else replace(tracks, table=tracks.table[rows], field=field)
         (outside if is_outside else sites).append(measure_site(some, definitions, pixels[rows], every_row, is_outside))
-    main = sites[(number := _main(sites, definitions.vessel)) - 1]
+    main = sites[(number := _main(sites, definitions.chosen_vessel)) - 1]
     tables = [site.table.assign(vessel=each) for each, site in enumerate(sites, 1)] + [site.table for site in outside]
     every_cell = pd.concat([table for table in tables if len(table)] or tables[:1], ignore_index=True)
     every_cell["vessel"] = pd.array(every_cell.get("vessel", [None] * len(every_cell)), "Int64")
@@ -122,7 +122,7 @@ def _main(sites: list[SiteMeasures], chosen: int | None) -> int:
 
 def _notes(tracks: Tracks, sites: list[SiteMeasures], main: int, outside_count: int) -> Iterator[str]:
     if len(sites) > 1:
-        why = "was chosen" if sites[0].definitions.vessel else "has the most leukocytes"
+        why = "was chosen" if sites[0].definitions.chosen_vessel else "has the most leukocytes"
         yield f"The headline numbers are those of vessel {main} of {len(sites)}, which {why}."
     if outside_count:
         yield f"Tracks outside the vessels' walls, or outside the stretches analysed, are in no count: {outside_count}."
