@@ -24,7 +24,8 @@ _WORDS = {"cells": ("Leukocyte study", "Cells", "vessel"), "tissue": ("Tissue st
 _DEFINED = {
     "rolling_velocity": "Rolling velocity is each cell's net distance along the vessel over the time elapsed, and a "
     "vessel's value is the median over its cells.",
-    "rolling_flux_per": "Rolling flux is the number of cells per minute that rolled across a line half-way along.",
+    "rolling_flux_per": "Rolling flux is the number of cells per minute that rolled across a line "
+    "{counting_line_percent}% of the way along.",
     "rolling_flux_fraction": "The rolling flux fraction is that flux over blood count times Vm πD²/4.",
     "adherent_count": "Cells that stayed within one cell diameter for {adhesion_s} s were classed as adherent.",
     "wall_shear": "Wall shear rate is k 8 Vm / D, with k = {shear_factor}, D the vessel's diameter and Vm the "

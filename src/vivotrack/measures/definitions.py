@@ -48,7 +48,9 @@ class CellDefinitions(Settings):
     all_cells_tracked: bool | None = Field(
         None, description="Flux and densities need every cell. By default this is true unless cells were clicked."
     )
-    chosen_vessel: int | None = Field(None, ge=1, description="The vessel to report, if not that with the most leukocytes.")
+    chosen_vessel: int | None = Field(
+        None, ge=1, description="The vessel to report, if not that with the most leukocytes."
+    )
     stretch_um: float | None = Field(None, gt=0, description="The length of vessel to analyse; 100 is customary.")
     stretch_start_um: float | None = Field(
         None, ge=0, description="Where it starts, from the vessel's upstream end. By default it is centred."

@@ -8,7 +8,7 @@ from vivotrack.cells.residual.checks import with_probabilities
 from vivotrack.cells.residual.fitting import NEIGHBOUR_PX
 from vivotrack.cells.residual.log import PROBABILITY
 from vivotrack.cells.residual.strip import MARGIN_PX, Strip
-from vivotrack.cells.residual.whitening import DIAMETER_PX, RADIUS_PX
+from vivotrack.cells.residual.whitening import DIAMETER_PX, RADIUS_PX, SAME_CELL_PX
 from vivotrack.core.arrays import Array
 from vivotrack.core.jit import kernel, step
 
@@ -16,14 +16,11 @@ _LEAST_PROBABILITY = 0.55
 _MOST_CANCELLED = 0.6
 _LEAST_POWER = 3.0  # over the noise's
 _LEAST_SHARE = 0.1  # of a neighbour's energy; less may be the neighbour's own mismatch
-_ELBOW_ROOM_PX = 0.7 * RADIUS_PX
-_WALL_DEPTH_PX = 0.1 * RADIUS_PX
 _VIEW_DEPTH_PX = round(0.5 * RADIUS_PX)  # too little of a cell nearer the frame's edge shows to learn its look
 _THOROUGH_EVERY = 5  # searches
 _CELLS_PER_GUESS = 15
 _NOISE_QUANTILE = 0.4
 _SUMMIT_REACH = 2  # pixels at half the size
-_OFF_MARGIN = np.s_[MARGIN_PX:-MARGIN_PX, MARGIN_PX:-MARGIN_PX]
 _SPARE_PX = MARGIN_PX - 2 * int(RADIUS_PX)  # of the strip's margin, beyond any cell's halo
 
 
@@ -39,8 +36,11 @@ class BirthDetector:
     def __init__(self, strip: Strip) -> None:
         self.noise_power = 0.0
         self._searches = 0
-        self._lumen, self._open = strip.inside(0)[:-1:2, :-1:2], np.zeros(strip.shape, bool)
-        self._open[_OFF_MARGIN] = strip.inside(_WALL_DEPTH_PX)[_OFF_MARGIN]
+        lumen = strip.lumen()
+        self._lumen, self._open = (
+            lumen[:-1:2, :-1:2],
+            np.pad(lumen[MARGIN_PX:-MARGIN_PX, MARGIN_PX:-MARGIN_PX], MARGIN_PX),
+        )
 
     def still(self, background: Array, in_view: Array, known: Array) -> Array:
         """Cells that do not move, and so lie in the background."""
@@ -138,7 +138,7 @@ def _have_room(places: Array, is_open: Array, in_view: Array, known: Array) -> A
         if in_view[row, column - _VIEW_DEPTH_PX] and in_view[row, column + _VIEW_DEPTH_PX]:
             too_near = 0
             for k in range(len(known)):
-                too_near += (x[k] - places[i, 0]) ** 2 + (y[k] - places[i, 1]) ** 2 <= np.float32(_ELBOW_ROOM_PX**2)
+                too_near += (x[k] - places[i, 0]) ** 2 + (y[k] - places[i, 1]) ** 2 <= np.float32(SAME_CELL_PX**2)
             have_room[i] = too_near == 0
     return have_room
 

@@ -9,17 +9,16 @@ from scipy.special import expit
 from vivotrack.cells.detect.network import LOG_ODDS, RADIUS, judge, patches_at
 from vivotrack.cells.detect.size import size_cost
 from vivotrack.cells.residual.log import PROBABILITY, Log
-from vivotrack.cells.residual.states import PATCH_FIELDS, TrackStates, places_of
+from vivotrack.cells.residual.states import CROWDED, PATCH_FIELDS, TrackStates, places_of
 from vivotrack.cells.residual.strip import View
 from vivotrack.cells.residual.templates import HEIGHT, WIDTH, basis
-from vivotrack.cells.residual.whitening import RADIUS_PX
+from vivotrack.cells.residual.whitening import RADIUS_PX, SAME_CELL_PX
 from vivotrack.core.arrays import Array
 
-_DOUBTFUL = 0.15  # a probability, or a fit
-_CROWDED, _CROWDED_DOUBT = 0.15, 0.4  # the overlap past which a check is shaky, and what it then counts for
-_RECENTRE_PROBABILITY = 0.7
-_SAME_CELL_PX, _PLAIN_BENEFIT = 0.7 * RADIUS_PX, 0.35  # clutter and neighbours lower a real cell's probability too
-_SETTLED_PROBABILITY, _CREDIT = 0.9, 2  # a cell that is plainly one is checked less often
+DOUBTFUL = 0.15  # a probability, or a fit, below which a cell is only guessed at
+_CROWDED_DOUBT = 0.4  # what a check counts for in a crowd
+_PLAIN_BENEFIT = 0.35  # clutter and neighbours lower a real cell's probability too
+_SURE_PROBABILITY, _CREDIT = 0.8, 2  # a cell that is plainly one is re-centred, and then checked less often
 
 
 def with_probabilities(found: Array) -> Array:
@@ -38,8 +37,8 @@ def check(states: TrackStates, which: Array, frame: int, view: View, log: Log) -
     counts, crowding = cells["frame_count"], cells["crowding"] / cells["frame_count"]
     coefficients = states.coefficients[cells["slot"]]
     log.note_checks(frame - (counts - 1) / 2, cells["id"], cells["detection"], counts, crowding, coefficients)
-    doubtful = np.minimum(cells["detection"][:, PROBABILITY], cells["fits"] / counts) < _DOUBTFUL
-    cells["doubts"] = doubtful * (cells["doubts"] + np.where(crowding < _CROWDED, 1, _CROWDED_DOUBT))
+    doubtful = np.minimum(cells["detection"][:, PROBABILITY], cells["fits"] / counts) < DOUBTFUL
+    cells["doubts"] = doubtful * (cells["doubts"] + np.where(crowding < CROWDED, 1, _CROWDED_DOUBT))
     for name, *_ in PATCH_FIELDS:
         cells[name] = 0
     states.cells[which], states.patches[cells["slot"]] = cells, 0
@@ -54,11 +53,10 @@ def _detect_again(states: TrackStates, chosen: Array, view: View) -> None:
     _confirm_in_frame(found, cells, view)
     off_centre = found[:, :2] - cells["off_pixel"] / cells["frame_count"][:, None]
     found[:, :2] = off_centre + cells["recentred"]
-    is_clear = cells["crowding"] < _CROWDED * cells["frame_count"]
-    moves = np.sign(off_centre) * (np.abs(off_centre) > 1)
-    moves *= (is_clear & (found[:, PROBABILITY] > _RECENTRE_PROBABILITY))[:, None]
+    is_sure = (cells["crowding"] < CROWDED * cells["frame_count"]) & (found[:, PROBABILITY] > _SURE_PROBABILITY)
+    moves = np.sign(off_centre) * (np.abs(off_centre) > 1) * is_sure[:, None]
     cells["detection"] = found
-    cells["credit"] = _CREDIT * (is_clear & (found[:, PROBABILITY] > _SETTLED_PROBABILITY) & ~moves.any(axis=1))
+    cells["credit"] = _CREDIT * (is_sure & ~moves.any(axis=1))
     _recentre(states, cells, moves.astype(int))
     states.cells[chosen] = cells
 
@@ -70,7 +68,7 @@ def _confirm_in_frame(found: Array, cells: Array, view: View) -> None:
     if unmoved.any():
         pixels, in_view = (patches_at(plane, places[unmoved]) for plane in view)
         plain = with_probabilities(judge(pixels * in_view))
-        is_same = np.hypot(*(plain[:, :2] - found[unmoved, :2]).T) < _SAME_CELL_PX
+        is_same = np.hypot(*(plain[:, :2] - found[unmoved, :2]).T) < SAME_CELL_PX
         found[unmoved, PROBABILITY] *= (_PLAIN_BENEFIT + is_same * plain[:, PROBABILITY]).clip(max=1)
 
 

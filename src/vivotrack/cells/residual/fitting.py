@@ -21,7 +21,6 @@ NEIGHBOUR_PX = 2.6 * RADIUS_PX
 
 _MOST_REACH_PX = 48
 _LEAST_GAIN, _MOST_GAIN = 0.35, 1.6
-_GAIN_STIFFNESS = 1.0
 _MISMATCH = 0.01  # the share of a template's energy that is expected to go unexplained by chance
 _NOISE_INFLATION = 4.0  # noise is not quite white
 _BODY_PX = int(1.2 * RADIUS_PX)
@@ -196,8 +195,7 @@ def _nearest(pixel: int, expected: float) -> float:
 @step
 def _saving(match: float, energy: float, whole_energy: float) -> float:
     """The fall in squared error from subtracting the template at its best gain, which is held near 1."""
-    stiffness = _GAIN_STIFFNESS * whole_energy
-    return max(match + stiffness, 0) ** 2 / (energy + stiffness + 1e-30) - stiffness
+    return max(match + whole_energy, 0) ** 2 / (energy + whole_energy + 1e-30) - whole_energy
 
 
 @step
@@ -287,7 +285,7 @@ def _pair_cost(residual: Array, one: Cell, other: Cell, box: tuple[int, int, int
             squares += line[column] * line[column]
     error, cost = float(squares), 0.0
     for cell in (one, other):
-        error += _GAIN_STIFFNESS * cell.energy * (cell.gain - 1) ** 2
+        error += cell.energy * (cell.gain - 1) ** 2
         cost += _motion_cost(cell, cell.x, cell.y)
     return cost + error / (one.temperature + other.temperature)
 

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from vivotrack.cells.detect.network import RADIUS
+from vivotrack.cells.residual.states import CROWDED
 from vivotrack.cells.residual.templates import TERMS
 from vivotrack.cells.residual.tracklets import Tracklet
 from vivotrack.core.arrays import Array
@@ -24,7 +25,6 @@ _CHECK = np.dtype(
         ("coefficients", "f4", TERMS),
     ]
 )
-_HALF_TRUST_OVERLAP = 0.1
 
 
 class Log:
@@ -45,7 +45,7 @@ class Log:
         rows = self._checks.more(len(ids))
         rows["id"], rows["frame"], rows["frame_count"], rows["coefficients"] = ids, frames, counts, coefficients
         rows["offset"], rows["radius"], rows["probability"] = found[:, :2], found[:, RADIUS], found[:, PROBABILITY]
-        rows["trust"] = rows["frame_count"] / (1 + np.divide(crowding, _HALF_TRUST_OVERLAP) ** 2)
+        rows["trust"] = rows["frame_count"] / (1 + np.divide(crowding, CROWDED) ** 2)
 
     def tracklets(self) -> Iterator[Tracklet]:
         for rows, checks in zip(self._rows.by_id(), self._checks.by_id(), strict=True):

@@ -4,16 +4,17 @@ import math
 
 import numpy as np
 
+from vivotrack.cells.residual.states import CROWDED
 from vivotrack.cells.residual.strip import MARGIN_PX
 from vivotrack.core.arrays import Array
 from vivotrack.core.jit import kernel
 
-_JITTER_PX, _JERK = 0.3, 0.3  # the spread of a step along the flow: fixed, and per unit of speed
-_SWAY_PX, _SWERVE = 0.2, 0.04  # likewise across it
+_JITTER_PX, JERK = 0.3, 0.3  # the spread of a step along the flow: fixed, and per unit of speed
+_SWAY_PX, SWERVE = 0.2, 0.04  # likewise across it
 _NEWBORN_SPREAD_PX = 4.5  # wide, since a fast cell may arrive among slow ones
 _FIRST_PACE_PX = 2.0  # expected of a cell before any has been followed
 _VELOCITY_MEMORY_S, _PACE_MEMORY_S = 0.056, 0.65
-_SHADOW_OVERLAP, _SHADOWED_MISS = 0.1, 0.25
+_SHADOWED_MISS = 0.25  # what a miss counts for in a crowd
 
 
 class Motion:
@@ -56,8 +57,8 @@ def _expect(cells: Array, elapsed_frames: float, has_flow: bool, height: int, wi
     for cell in cells:
         speed = max(cell.pace, math.hypot(cell.velocity[0], cell.velocity[1]))
         doubt = math.sqrt(elapsed_frames * (1 + math.ceil(cell.misses)))
-        cell.spread_x = doubt * (_NEWBORN_SPREAD_PX + speed if cell.age < 2 else _JITTER_PX + _JERK * speed)
-        cell.spread_y = doubt * (_SWAY_PX + _SWERVE * speed) if has_flow else cell.spread_x
+        cell.spread_x = doubt * (_NEWBORN_SPREAD_PX + speed if cell.age < 2 else _JITTER_PX + JERK * speed)
+        cell.spread_y = doubt * (_SWAY_PX + SWERVE * speed) if has_flow else cell.spread_x
         x = cell.x + elapsed_frames * persistence_x * cell.velocity[0]
         y = cell.y + elapsed_frames * persistence_y * cell.velocity[1]
         cell.expected_x = min(max(x, MARGIN_PX), width - 1 - MARGIN_PX)
@@ -73,7 +74,7 @@ def _update(
     settled, along, across, paces = 0, 0.0, 0.0, 0.0
     for cell in cells:
         if not cell.seen:
-            cell.misses += _SHADOWED_MISS if cell.overlap > _SHADOW_OVERLAP else 1.0
+            cell.misses += _SHADOWED_MISS if cell.overlap > CROWDED else 1.0
             continue
         if cell.misses == 0:
             dx, dy = (cell.x - cell.last_place[0]) / elapsed_frames, (cell.y - cell.last_place[1]) / elapsed_frames

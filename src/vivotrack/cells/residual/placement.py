@@ -3,13 +3,14 @@
 import numpy as np
 from scipy.linalg import solveh_banded
 
+from vivotrack.cells.residual.motion import JERK, SWERVE
 from vivotrack.cells.residual.tracklets import Tracklet
 from vivotrack.core.arrays import Array
 
 _NEAR_CHECKS = 12  # to each side, that have a say in where the centre is
 _NEARNESS = 1e-3 + np.exp(-np.abs(np.arange(-_NEAR_CHECKS, _NEAR_CHECKS + 1)) / 1.5)
 _CLEAN_ERROR_PX, _MISFIT_ERROR_PX, _OVERLAP_ERROR_PX = 0.05, 1.0, 2.5  # the parts of a place's expected error
-_JERK_PX, _JERK_PER_SPEED = 0.1, (0.3, 0.05)  # a path's usual bend from frame to frame, along x and along y
+_BEND_PX = 0.1  # of a still cell's path from frame to frame; a moving cell's grows with its speed
 
 
 def centred(tracklet: Tracklet) -> Tracklet:
@@ -33,9 +34,9 @@ def smoothed_places(track: Tracklet) -> Array:
     error_px = _CLEAN_ERROR_PX + _MISFIT_ERROR_PX * (1 - fit) / (fit + 0.05) + _OVERLAP_ERROR_PX * seen["overlap"]
     speed = np.hypot(*(path[1:] - path[:-1]).T).sum() / (len(path) - 1)
     places = np.empty((len(seen), 2))
-    for axis, per_speed in enumerate(_JERK_PER_SPEED):
+    for axis, per_speed in enumerate((JERK, SWERVE)):
         weights = np.full(len(path), 1e-6)
-        weights[at] = ((_JERK_PX + per_speed * speed) / error_px) ** 2
+        weights[at] = ((_BEND_PX + per_speed * speed) / error_px) ** 2
         places[:, axis] = _steadied(path[:, axis], weights)[at]
     return places
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from vivotrack.cells.layout import Layout
+from vivotrack.cells.residual.checks import DOUBTFUL
 from vivotrack.cells.residual.identities import Claim, is_plausible, linked
 from vivotrack.cells.residual.junctions import through_junctions
 from vivotrack.cells.residual.placement import smoothed_places
@@ -26,7 +27,6 @@ _FAINT_SHARES = (0.01, 0.03, 0.25, 0.5)  # by energy, of the upper quartile
 _FAINT_PROBABILITIES = (0.98, 0.9, 0.75, 0.5)
 _LOPSIDED, _CLICK_ERROR_PX = 0.05, 0.25 * RADIUS_PX
 _CROWDING_DOUBT = 0.6  # the share of its confidence that a cell loses on top of another
-_LEAST_FIT = 0.1  # a cell that explains less of the picture under it is only guessed at
 
 
 def follow(
@@ -96,7 +96,7 @@ def _sightings(track: Tracklet, strip: Strip, to_tissue: Array) -> Array:
     seen, checks = track.sightings, track.checks
     rows = np.zeros(len(seen), SIGHTING)
     rows["frame"], rows["place"] = seen["frame"], mapped(to_tissue, strip.to_plane(smoothed_places(track)))
-    rows["visible"] = seen["fit"] > _LEAST_FIT
+    rows["visible"] = seen["fit"] > DOUBTFUL
     rows["confidence"] = np.sqrt(seen["fit"] * track.probability) * (1 - _CROWDING_DOUBT * seen["overlap"])
     radius_px = mean_of(checks["radius"], checks["frame_count"] * checks["probability"] ** 2 + 1e-9)
     rows["radius_px"] = radius_px * np.sqrt(np.linalg.det(to_tissue))

@@ -9,6 +9,7 @@ from vivotrack.cells.residual.templates import SIZE, TERMS
 from vivotrack.core.arrays import Array
 
 Cell = Any  # one record of CELL
+CROWDED = 0.12  # the overlap past which a neighbour may hide a cell, or mislead the detector
 
 # Summed over the frames in a cell's mean patch: their number, its place less the patch's middle, its overlap and fit.
 PATCH_FIELDS = [("frame_count", "f8"), ("off_pixel", "f8", 2), ("crowding", "f8"), ("fits", "f8")]

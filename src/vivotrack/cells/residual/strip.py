@@ -95,14 +95,9 @@ class Strip:
         column = np.argmin(np.abs(ahead) + 0.01 * np.abs(sideways))
         return np.array([column + ahead[column], sideways[column] + self.height // 2])
 
-    def depth_px(self, points: Array) -> Array:
-        """How far inside the vessel's walls `(..., 2)` points of the strip lie."""
-        column = np.clip(points[..., 0].round().astype(int), 0, len(self.middle) - 1)
-        return np.asarray(self.half_width_px[column] - np.abs(points[..., 1] - self.height // 2))
-
-    def inside(self, depth_px: float) -> Array:
-        """Which of the strip's pixels lie further than this inside the vessel's walls."""
-        return np.asarray(np.abs(np.arange(self.height) - self.height // 2)[:, None] < self.half_width_px - depth_px)
+    def lumen(self) -> Array:
+        """Which of the strip's pixels lie inside the vessel's walls."""
+        return np.asarray(np.abs(np.arange(self.height) - self.height // 2)[:, None] < self.half_width_px)
 
     def view(self, pixels: Array, plane_to_pixels: Array) -> View:
         """The strip as one float32 picture shows it."""

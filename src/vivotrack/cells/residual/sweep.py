@@ -18,12 +18,11 @@ from vivotrack.core.affine import mapped
 from vivotrack.core.arrays import Array
 from vivotrack.core.progress import Progress
 from vivotrack.core.threads import ahead
+from vivotrack.fields.light import Light
 from vivotrack.fields.pictures import Picture
 from vivotrack.fields.survey import Survey, spread
 
 _BACKGROUND_PICTURES, _BACKGROUND_PIXELS = (5, 21), 20e6  # fewer pictures of a large strip, to bound memory
-_LARGE_PIXELS = 2e6  # of a strip, past which fewer are made ahead
-_LIGHT_SHARE, _LEAST_LIGHT = 0.8, 0.02  # of the pixels, the darkest; and of the range of greys, for a black field
 _SHORTEST_STEP = 0.1  # of the usual interval
 
 
@@ -44,12 +43,10 @@ def sweep(
     clock, to_tissue = survey.clock, np.linalg.inv(survey.pictures.to_plane(RADIUS_PX))
     pixel_count = sum(np.prod(strip.shape) for strip in strips)
 
-    first_pixels = survey.opening[0][0].pixels
-    first_light, least_light = _light(first_pixels), _LEAST_LIGHT * float(np.ptp(first_pixels)) + 1e-20
+    light = Light(survey.opening[0][0].pixels)
 
     def views(picture: Picture, pose: Array) -> list[View]:
-        pixels = survey.marks.painted_over(picture.pixels)
-        pixels *= (first_light + least_light) / (_light(pixels) + least_light)  # as the lamp dims or the dye bleaches
+        pixels = light.evened(survey.marks.painted_over(picture.pixels))
         return [strip.view(pixels, survey.pictures.to_picture @ pose @ to_tissue) for strip in strips]
 
     def steps() -> Iterator[_Step]:
@@ -63,7 +60,7 @@ def sweep(
     trackers = [Tracker(strip, behind, has_flow, clock) for strip, behind in zip(strips, backgrounds, strict=True)]
     waiting, last_time_s = deque(clicks.itertuples()), clock.times_s[survey.start] - clock.interval_s
     claims: list[list[Claim]] = [[] for _ in strips]
-    with closing(ahead(steps(), 4 if pixel_count < _LARGE_PIXELS else 2)) as upcoming:
+    with closing(ahead(steps(), 3)) as upcoming:
         for number, to_frame, is_repeat, shown in upcoming:
             due = []
             while waiting and waiting[0].frame <= number:
@@ -80,10 +77,3 @@ def sweep(
                 claims[index] += [Claim(cell_id, number, place) for cell_id, place in zip(ids, places, strict=True)]
             progress("Tracking", number + 1, len(clock.times_s))
     return [(tracker.finish(), claimed) for tracker, claimed in zip(trackers, claims, strict=True)]
-
-
-def _light(pixels: Array) -> float:
-    """The mean grey without the bright cells."""
-    greys = pixels[::8, ::8].ravel()
-    count = int(_LIGHT_SHARE * len(greys))
-    return max(float(np.partition(greys, count)[: count + 1].mean()), 0)

@@ -14,7 +14,7 @@ from vivotrack.cells.residual.states import TrackStates, places_of
 from vivotrack.cells.residual.strip import Strip, View
 from vivotrack.cells.residual.templates import HEIGHT, WIDTH, basis, window
 from vivotrack.cells.residual.tracklets import Tracklet
-from vivotrack.cells.residual.whitening import RADIUS_PX
+from vivotrack.cells.residual.whitening import RADIUS_PX, SAME_CELL_PX
 from vivotrack.core.arrays import Array
 from vivotrack.core.clock import Clock
 from vivotrack.core.jit import kernel
@@ -24,7 +24,6 @@ _FIRST_FRAME_SWEEPS = 3  # subtracting one cell may uncover another
 _PATIENCE_S, _CLICKED_PATIENCE_S = 0.13, 0.4  # for a cell that is not seen; after that, it is found anew and linked
 _MOST_DOUBTS = 2
 _WHOLE_REACH_PX = round(1.5 * RADIUS_PX)  # a cell that is in view this far along the flow, both ways, shows whole
-_CLICK_REACH_PX = 0.65 * RADIUS_PX
 _STILL_SHARE = 0.15  # a clicked cell lies in the background if the residual has less than this of the energy there
 
 
@@ -103,7 +102,7 @@ class Tracker:
         """The id of the cell under a click, which is started there if none has been found."""
         gaps = self._gaps_px(click)
         gaps[self._states.cells["clicked"] | ~self._states.cells["seen"]] = np.inf
-        i = gaps.argmin() if gaps.min(initial=np.inf) < _CLICK_REACH_PX else -1
+        i = gaps.argmin() if gaps.min(initial=np.inf) < SAME_CELL_PX else -1
         if i < 0:
             detection = np.array([*self._strip.confined(click), RADIUS_PX, 0])
             moving, still = (
