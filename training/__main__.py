@@ -1,4 +1,4 @@
-"""Train the detector and write it into the package: `python -m training [--steps N] [--output FILE]`."""
+"""Train the detector and write it into the package: `python -m training --help`."""
 
 import argparse
 import time
@@ -18,6 +18,7 @@ from training.network import Detector, Network, normalised
 from training.shapes import SIDE_PX
 from training.targets import loss, targets
 from vivotrack.cells.detect.network import MODEL_FILE, PATCH_PX, STRIDE_PX
+from vivotrack.core.atomic import written_whole
 
 STEPS = 30_000
 _PICTURES, _PATCHES, _FRESH = 10, 20, 2  # in each step; so each drawing is seen whole five times
@@ -65,7 +66,7 @@ def _patch(rng: np.random.Generator, pixels: Tensor, wanted: Tensor) -> tuple[Te
     return pixels, wanted[:, top : top + side, left : left + side]
 
 
-def train(steps: int) -> Network:
+def train(steps: int, checkpoint: Path | None) -> Network:
     torch.manual_seed(0)
     network = Network()
     kernels = [weights for weights in network.parameters() if weights.ndim == 4][1:-1]
@@ -75,8 +76,12 @@ def train(steps: int) -> Network:
         torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: min((step + 1) / _WARM_UP_STEPS, 1 - step / steps))
         for optimiser in optimisers
     ]
-    start, running = time.monotonic(), 0.0
-    for step, groups in zip(range(1, steps + 1), batches(np.random.default_rng(0)), strict=False):
+    parts, start, running = (network, *optimisers, *schedules), time.monotonic(), 0.0
+    if checkpoint and checkpoint.exists():
+        for part, state in zip(parts, torch.load(checkpoint), strict=True):
+            part.load_state_dict(state)
+    done = schedules[0].last_epoch
+    for step, groups in zip(range(done + 1, steps + 1), batches(np.random.default_rng(done)), strict=False):
         network.zero_grad()
         for (pictures, wanted), weight in zip(groups, (1, 0.35), strict=True):
             channels = normalised(pictures).contiguous(memory_format=torch.channels_last)
@@ -88,6 +93,9 @@ def train(steps: int) -> Network:
         if step % _REPORT_EVERY == 0:
             print(f"step {step}: loss {running / _REPORT_EVERY:.2f} after {time.monotonic() - start:.0f} s", flush=True)
             running = 0.0
+            if checkpoint:
+                with written_whole(checkpoint) as draft:
+                    torch.save([part.state_dict() for part in parts], draft)
     return network
 
 
@@ -109,8 +117,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, default=STEPS)
     parser.add_argument("--output", type=Path, default=MODEL_FILE)
+    parser.add_argument("--checkpoint", type=Path, help="keep the state in this file, and go on from it if it exists")
     arguments = parser.parse_args()
     cv2.setNumThreads(1)
     torch.set_flush_denormal(True)  # a dead channel's momentum decays into numbers that are very slow to work with
     torch.set_num_threads(1)  # the weights then do not depend on the number of cores
-    export(train(arguments.steps), arguments.output)
+    export(train(arguments.steps, arguments.checkpoint), arguments.output)
