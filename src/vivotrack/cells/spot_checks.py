@@ -8,7 +8,7 @@ from vivotrack.core.affine import mapped
 from vivotrack.core.arrays import Array
 from vivotrack.fields.survey import Shot, Survey, spread
 
-_PAIRS, _PIXELS = (3, 10), 6e5  # fewer pairs of a large field
+_PAIRS, _PIXELS = (3, 8), 4e5  # fewer pairs of a large field
 _LEAST_PAIRS = 4  # fewer give no picture of what is still
 _SURE_LOG_ODDS = 1.0
 _FASTEST_DIAMETERS_S, _FURTHEST_PX = 40, 60  # what is gone by the next frame flows freely, and is never tracked

@@ -21,6 +21,8 @@ class Settings(BaseModel):
             super().__init__(**values)
         except ValidationError as error:
             problem = error.errors()[0]
+            if isinstance(cause := problem.get("ctx", {}).get("error"), InputError):
+                raise cause from None
             if problem["type"] == "extra_forbidden":
                 refuse_unknown(map(str, problem["loc"][:1]), type(self).model_fields)
             name = next(map(str, problem["loc"]), None)

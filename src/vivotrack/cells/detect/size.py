@@ -57,8 +57,8 @@ def measure_size(
     radii, counts, weights, size = np.empty(0), np.empty(0), np.empty(0), None
     for turn, (picture, places) in enumerate(pictures):
         at_level = partial(_anywhere, picture, turn) if places is None else partial(_at_places, picture, places)
-        found = [(radii, counts, weights), *in_parallel(at_level, _zooms(picture.shape, radii_px))]
-        radii, counts, weights = map(np.concatenate, zip(*found, strict=True))
+        found = _at_likeliest(picture, places, likeliest_px) or in_parallel(at_level, _zooms(picture.shape, radii_px))
+        radii, counts, weights = map(np.concatenate, zip((radii, counts, weights), *found, strict=True))
         doubt = np.log(radii / likeliest_px) / _PRIOR_SPREAD if likeliest_px else 0
         size, count = _commonest(np.log(radii), counts, weights * np.exp(-0.5 * doubt**2), turn + 1)
         if count >= _ENOUGH_CELLS:
@@ -71,6 +71,19 @@ def _zooms(shape: tuple[int, ...], radii_px: tuple[float, ...]) -> list[float]:
     zooms = _FINEST_ZOOM / 2.0 ** np.arange(9)
     smallest, largest = np.divide.outer(_LEVEL_RADII_PX, zooms)
     return list(zooms[(largest > radii_px[0]) & (smallest < radii_px[1]) & (min(shape) * zooms >= 4 * RADIUS_PX)])
+
+
+def _at_likeliest(picture: Array, places: Array | None, likeliest_px: float | None) -> list[_Votes]:
+    """Where most marks are plainly on cells of the likeliest size, no other size need be tried."""
+    if (
+        places is None
+        or not likeliest_px
+        or not 1 / _FINEST_ZOOM < likeliest_px / RADIUS_PX < min(picture.shape) / PATCH_PX
+    ):
+        return []
+    radii, counts, weights = _at_places(picture, places, RADIUS_PX / likeliest_px)
+    is_settled = counts[np.abs(np.log(radii / likeliest_px)) < _SAME_SIZE].sum() > len(places) / 2
+    return [(radii, counts, weights)] * bool(is_settled)
 
 
 def _anywhere(picture: Array, turn: int, zoom: float) -> _Votes:

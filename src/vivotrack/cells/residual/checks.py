@@ -18,7 +18,7 @@ from vivotrack.core.arrays import Array
 DOUBTFUL = 0.15  # a probability, or a fit, below which a cell is only guessed at
 _CROWDED_DOUBT = 0.4  # what a check counts for in a crowd
 _PLAIN_BENEFIT = 0.35  # clutter and neighbours lower a real cell's probability too
-_SURE_PROBABILITY, _CREDIT = 0.8, 2  # a cell that is plainly one is re-centred, and then checked less often
+_SURE_PROBABILITY, _CREDIT = 0.8, 3  # a cell that is plainly one is re-centred, and then checked less often
 
 
 def with_probabilities(found: Array) -> Array:
