@@ -34,6 +34,8 @@ def test_the_demo_finds_what_it_drew(demo):
     cells, tissue = (json.loads((demo / job / "summary.json").read_text()) for job in ("cells", "tissue"))
     assert cells["adherent_count"] == 3
     assert cells["vessel_diameter_um"] == pytest.approx(30, rel=0.1)
+    cascade = json.loads((demo / "cascade/summary.json").read_text())
+    assert [cascade[f"{key}_count"] for key in ("adherent", "crawling", "transmigrating", "emigrated")] == [9, 6, 2, 5]
     assert tissue["heart_rate_per_min"] == pytest.approx(78, abs=1.5)
     assert tissue["breathing_rate_per_min"] == pytest.approx(20, abs=1.5)
 

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from statsmodels.stats.meta_analysis import effectsize_smd
 from statsmodels.stats.multitest import multipletests
+from statsmodels.stats.weightstats import CompareMeans, DescrStatsW
 from studies import finished
 
 from vivotrack.batch import Tables, statistics
@@ -22,16 +23,16 @@ def two_samples(draw):
     return random.normal(shift, spread, draw(st.integers(3, 12))), random.normal(0, 1, draw(st.integers(3, 12)))
 
 
-def assert_agrees(ours, theirs):
-    expected = theirs.statistic, theirs.df, theirs.pvalue, *theirs.confidence_interval()
-    assert (ours.t, ours.df, ours.p, ours.ci_low, ours.ci_high) == pytest.approx(expected)
+def assert_agrees(ours, t_p_and_df, interval):
+    assert (ours.t, ours.p, ours.df, ours.ci_low, ours.ci_high) == pytest.approx((*t_p_and_df, *interval))
 
 
 @given(two_samples())
-def test_welch_agrees_with_scipy_and_statsmodels(samples):
+def test_welch_agrees_with_statsmodels(samples):
     a, b = samples
     ours = statistics.welch(a, b)
-    assert_agrees(ours, stats.ttest_ind(a, b, equal_var=False))
+    theirs = CompareMeans.from_data(a, b)
+    assert_agrees(ours, theirs.ttest_ind(usevar="unequal"), theirs.tconfint_diff(usevar="unequal"))
     g, _ = effectsize_smd(a.mean(), a.std(ddof=1), len(a), b.mean(), b.std(ddof=1), len(b))
     assert ours.hedges_g == pytest.approx(g, rel=0.004)  # theirs approximates the correction
     student, root = stats.ttest_ind(a, b), (1 / len(a) + 1 / len(b)) ** -0.5
@@ -40,11 +41,11 @@ def test_welch_agrees_with_scipy_and_statsmodels(samples):
 
 
 @given(two_samples())
-def test_paired_test_and_interval_of_a_mean_agree_with_scipy(samples):
+def test_paired_test_and_interval_of_a_mean_agree_with_statsmodels(samples):
     a, b = (sample[: min(map(len, samples))] for sample in samples)
-    assert_agrees(statistics.paired(a, b), stats.ttest_rel(a, b))
+    assert_agrees(statistics.paired(a, b), DescrStatsW(a - b).ttest_mean(), DescrStatsW(a - b).tconfint_mean())
     mean = statistics.estimate(a)
-    assert (mean.ci_low, mean.ci_high) == pytest.approx(stats.ttest_1samp(a, 0).confidence_interval())
+    assert (mean.ci_low, mean.ci_high) == pytest.approx(DescrStatsW(a).tconfint_mean())
 
 
 def test_holm_agrees_with_statsmodels_and_skips_missing_tests():

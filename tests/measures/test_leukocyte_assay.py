@@ -140,7 +140,7 @@ def test_a_slow_roller_is_not_adherent(adhesion_s):
 def test_a_cell_that_rolls_over_the_line_and_arrests_is_adherent_and_part_of_the_flux():
     table = cell(0, 30, length=np.inf)
     found = summary(venule(table.assign(x=table.x.clip(upper=150))))
-    assert (found["adherent_count"], found["crossing_count"], found["rolling_velocity_um_s"]) == (1, 1, None)
+    assert (found["adherent_count"], found["crossing_count"], found["rolling_velocity_um_s"]) == (1, 1, approx(30))
 
 
 def test_hidden_rows_are_not_sightings():

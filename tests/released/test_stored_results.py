@@ -26,7 +26,8 @@ def test_a_results_folder_opens_whole_and_finds_its_video(stored, pattern):
     again = save(found.run, found.tracks, stored / "again", video=found.video).folder
     assert found.video.path == stored / "venule.mp4"
     for table in (*folder.glob("tracks.csv"), *folder.glob("outlines.csv")):
-        pd.testing.assert_frame_equal(pd.read_csv(again / table.name), pd.read_csv(table), rtol=0, atol=2e-6)
+        rows = pd.read_csv(table)
+        pd.testing.assert_frame_equal(pd.read_csv(again / table.name)[rows.columns], rows, rtol=0, atol=2e-6)
     moved = {
         "tracks.json": ("format_version", "field"),
         "run.json": ("video", "video_from_folder", "vivotrack_version"),

@@ -146,13 +146,14 @@ def _refuse_to_replace_video(run: Run, folder: Path) -> None:
 def _write(
     run: Run, tracks: Tracks, video: WatchedVideo | None, draft: Path, folder: Path, progress: Progress
 ) -> Result:
+    from vivotrack.measures.cells import with_wall_distances
     from vivotrack.report.overlay import write_overlay
     from vivotrack.report.single import Subject, write_report
 
     measures = measure(run, tracks)
     preview = None if video is None else video.preview(progress)
     progress("Writing the report", 0, 1)
-    write_folder(tracks, draft)
+    write_folder(with_wall_distances(tracks), draft)
     for name, table in measures.tables().items():
         write_table(table, draft / name)
     (draft / "summary.json").write_text(json.dumps(measures.summary(), indent=2, allow_nan=False) + "\n")

@@ -13,6 +13,7 @@ from vivotrack.core.method import Method
 from vivotrack.core.provenance import CellType
 from vivotrack.core.region import Region
 from vivotrack.core.settings import Settings, refuse_unknown
+from vivotrack.formats.steps import read_steps
 from vivotrack.measures.definitions import DEFINITIONS, CellDefinitions, TissueDefinitions
 from vivotrack.video import Clip, VideoOptions, open_video
 
@@ -98,8 +99,10 @@ class Run(Settings):
 
     def redefined(self, changes: Mapping[str, Any]) -> Self:
         """The same run with some of the measures' definitions changed."""
+        if isinstance(steps := changes.get("steps"), str | Path):  # the record keeps what the file holds
+            changes = {**changes, "steps": read_steps(Path(steps).expanduser())}
         definitions = DEFINITIONS[self.job](**self.definitions | dict(changes))
-        return self.model_copy(update={"definitions": definitions.model_dump()})
+        return self.model_copy(update={"definitions": definitions.model_dump(mode="json")})
 
     def on_video(self, video: Path, cell_type: CellType | None) -> Self:
         """The same run on a video that may be another one, to which marks do not apply but what they taught does."""

@@ -11,12 +11,13 @@ from vivotrack.formats.tables import plain
 REQUIRED = ("file", "group", "animal")
 SPANS = {"frames": ("start_frame", "stop_frame"), "seconds": ("start_s", "stop_s")}  # Excel reads 10:40 as a time
 
-_TEXTS = (*REQUIRED, "region", "seeds", "channel", "series")
+_TEXTS = (*REQUIRED, "timepoint", "region", "seeds", "channel", "series")
 _NUMBERS = ("pixel_size", "fps", "z", *SPANS["frames"], *SPANS["seconds"])
 _SPELLINGS = {
     "file": ("file_name", "video", "path"),
     "group": ("condition",),
     "animal": ("animal_id", "mouse", "mouse_id", "subject"),
+    "timepoint": ("time_point",),
     "region": ("roi",),
     "pixel_size": ("pixel_size_um", "pixel_size_um_px", "um_per_px", "um_per_pixel", "um_px", "um_pixel"),
     "fps": ("frame_rate", "frame_rate_fps", "frame_rate_hz", "frames_per_second"),

@@ -10,13 +10,14 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from vivotrack.batch.tables import TEST_OF, Tables
+from vivotrack.measures.result import Quantity
 from vivotrack.report import colours
 from vivotrack.report.cells import draw_cumulative
 from vivotrack.report.plotting import HALF, WIDE, Plot, drawing
 
 _MOST_GROUPS_IN_HALF = 5
 _CHARACTERS_PER_INCH = 10
-_ANIMALS_SPAN, _MEAN_AT = (-0.3, 0.1), 0.25  # along x, where groups are 1 apart
+_ANIMALS_SPAN, _MEAN_AT, _GROUPS_SPAN = (-0.3, 0.1), 0.25, 0.4  # along x, where groups are 1 apart
 
 
 def draw_figures(tables: Tables, colour_of: Mapping[str, str]) -> list[Plot]:
@@ -24,7 +25,8 @@ def draw_figures(tables: Tables, colour_of: Mapping[str, str]) -> list[Plot]:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # labels stay text, which the browser's fonts draw
         curves = [_cumulative(tables, key, colour_of) for key in tables.compared if key.startswith("rolling_velocity")]
-        return [*curves, *(_dots(tables, key, colour_of) for key in tables.compared)]
+        draw = _over_time if tables.conditions.timepoints else _dots
+        return [*curves, *(draw(tables, key, colour_of) for key in tables.compared)]
 
 
 def _cumulative(tables: Tables, key: str, colour_of: Mapping[str, str]) -> Plot:
@@ -62,12 +64,41 @@ def _dots(tables: Tables, key: str, colour_of: Mapping[str, str]) -> Plot:
         axes.scatter(animals.x, animals[key], 58, list(animals.group.map(colour_of)), edgecolors="white", zorder=3)
         _draw_means(axes, means.group.map(groups.index) + _MEAN_AT, means)
         _span_from_zero(axes, videos[key])
-        width = int(_CHARACTERS_PER_INCH * size[0] / len(groups))
-        axes.set_xticks(range(len(groups)), [_fitted(group, width, 2) for group in groups], color=colours.INK)
-        name = re.split(r",| \(", quantity.label)[0]  # the title has the rest
-        axes.set(xlim=(-0.6, len(groups) - 0.4), ylabel=f"{name} ({quantity.unit})" if quantity.unit else name)
-        axes.grid(True, axis="y")
+        _label(axes, groups, quantity, size)
     return plot
+
+
+def _over_time(tables: Tables, key: str, colour_of: Mapping[str, str]) -> Plot:
+    """Group by time, with a line through each animal."""
+    quantity, conditions, times = tables.compared[key], tables.conditions, tables.conditions.timepoints
+    tints = {conditions.parts[name][0]: tint for name, tint in colour_of.items()}
+    offsets = {group: _GROUPS_SPAN * ((rank + 0.5) / len(tints) - 0.5) for rank, group in enumerate(tints)}
+    animals, means = (
+        conditions.spelt_out(table).assign(x=lambda rows: rows.timepoint.map(times.index) + rows.group.map(offsets))
+        for table in (tables.animals.dropna(subset=key), tables.groups[tables.groups.measure == key])
+    )
+    size = HALF if len(times) <= _MOST_GROUPS_IN_HALF else WIDE
+    with drawing(key.replace("_", "-"), quantity.label, "", size) as (plot, axes):
+        for (group, _), same in animals.sort_values("x").groupby(["group", "animal"]):
+            axes.plot(same.x, same[key], "o-", color=tints[group], linewidth=0.7, markersize=4, alpha=0.5)
+        lines = {}
+        for group, rows in means.sort_values("x").groupby("group", sort=False):
+            axes.vlines(rows.x, rows.ci_low, rows.ci_high, tints[group], linewidth=1.4)
+            (lines[_fitted(group, 24, 1)],) = axes.plot(
+                rows.x, rows["mean"], "_-", color=tints[group], linewidth=2.2, markersize=12
+            )
+        _span_from_zero(axes, animals[key])
+        axes.legend(lines.values(), lines, loc="best", handlelength=1.2, fontsize=9)
+        _label(axes, times, quantity, size)
+    return plot
+
+
+def _label(axes: Axes, names: list[str], quantity: Quantity, size: tuple[float, float]) -> None:
+    width = int(_CHARACTERS_PER_INCH * size[0] / len(names))
+    axes.set_xticks(range(len(names)), [_fitted(name, width, 2) for name in names], color=colours.INK)
+    name = re.split(r",| \(", quantity.label)[0]  # the title has the rest
+    axes.set(xlim=(-0.6, len(names) - 0.4), ylabel=f"{name} ({quantity.unit})" if quantity.unit else name)
+    axes.grid(True, axis="y")
 
 
 def _draw_means(axes: Axes, x: pd.Series, means: pd.DataFrame) -> None:

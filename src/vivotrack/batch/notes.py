@@ -28,6 +28,8 @@ def settings_used(finished: Sequence[Finished]) -> dict[str, list[object]]:
 
 def _stated(name: str, value: Any) -> object:
     """In a form that can be compared and shown."""
+    if name == "steps" and value is not None:
+        return "; ".join(f"{label} from {start_s:g} s" for start_s, label in value)
     if value is None or name not in ("examples", "masks", "vessel_outlines"):
         return tuple(value) if isinstance(value, list) else value
     return str(CellType(**value)) if isinstance(value, dict) else "each video's own"
@@ -44,13 +46,15 @@ def study_notes(finished: Sequence[Finished], tables: Tables, design: Design | N
 
 def _on_design(tables: Tables, design: Design | None) -> Iterator[str]:
     animals = tables.animals
-    shared = animals.animal[animals.animal.duplicated()].unique()
+    whose = animals.assign(group=animals.group.map(tables.conditions.parts).map(lambda parts: parts[0]))
+    labels = whose.drop_duplicates(["group", "animal"]).animal
+    shared = labels[labels.duplicated()].unique()
     if len(shared) and design is None:
         yield (
             f"Some animals' labels are in more than one group ({some_of(shared)}), so both tests are shown and only "
             "one applies. Give --design paired if they are the same animals, or --design unpaired if they are not."
         )
-    if not len(shared) and design == "paired":
+    if not len(shared) and design == "paired" and not tables.conditions.timepoints:
         yield "No animal is in two groups, so nothing could be paired: give an animal the same label in each group."
     counts = animals.groupby("group", sort=False).size()
     if len(counts) > 1 and len(lone := counts.index[counts == 1]):

@@ -28,6 +28,11 @@ _DEFINED = {
     "{counting_line_percent}% of the way along.",
     "rolling_flux_fraction": "The rolling flux fraction is that flux over blood count times Vm πD²/4.",
     "adherent_count": "Cells that stayed within one cell diameter for {adhesion_s} s were classed as adherent.",
+    "crawling_percent": "Adherent cells that got more than a diameter from where they had arrested were classed as "
+    "crawling.",
+    "crawling_speed": "Their speed is path length over time, sampled no more often than every {crawling_sample_s} s.",
+    "emigrated_count": "Emigrated cells are those outside the lumen and within {emigrated_within_um} µm of its wall "
+    "in the last frame.",
     "wall_shear": "Wall shear rate is k 8 Vm / D, with k = {shear_factor}, D the vessel's diameter and Vm the "
     "centreline velocity over {centreline_to_mean_ratio}.",
     "heart_rate": "Heart rate is the strongest clear peak of the motion's spectrum in the band of a {species}.",
@@ -39,7 +44,9 @@ _DEFINED = {
 def write_study_page(study: Study, path: Path) -> None:
     """Write report.html, and its figures beside it."""
     tables, (heading, _, video_word) = study.tables, _WORDS[study.job]
-    colour_of = dict(zip(tables.animals.group.unique(), cycle(colours.SERIES)))
+    group_of = {name: tables.conditions.parts[name][0] for name in tables.animals.group.unique()}
+    tints = dict(zip(dict.fromkeys(group_of.values()), cycle(colours.SERIES)))
+    colour_of = {name: tints[group] for name, group in group_of.items()}
     settings = {name: " or ".join(map(_setting, values)) for name, values in settings_used(study.finished).items()}
     write_page(
         "study.html",
@@ -107,6 +114,8 @@ def _methods(study: Study, settings: dict[str, str]) -> Iterator[str]:
         f"An animal's value is the mean over its {video}s, and n is the number of animals ({counts}). "
         "Groups are given as the mean over animals with its 95% confidence interval."
     )
+    if tables.conditions.timepoints:
+        yield "Groups were compared at each time point, and each group's later time points with its first."
     yield from _on_tests(tables.comparisons.dropna(subset="p"))
 
 
@@ -121,6 +130,7 @@ def _on_tests(tested: pd.DataFrame) -> Iterator[str]:
     else:
         named = unpaired if (tested.test == unpaired).all() else paired
     yield f"Groups were compared by {named} (two-sided)."
+    yield "Beside each t-test stands the Mann-Whitney test or, for pairs, Wilcoxon's signed-rank test."
     yield "Effect sizes are the difference of means and Hedges' g, each with its 95% confidence interval."
     if (tested.p_holm != tested.p).any():
         yield "P values were adjusted by Holm's method over the comparisons of each measure."

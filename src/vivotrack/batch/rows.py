@@ -32,9 +32,15 @@ class Row:
     animal: str
     run: Run
     extras: dict[str, str] = field(default_factory=dict)
+    timepoint: str | None = None
 
     def __str__(self) -> str:
         return self.file if self.line is None else f"{self.file} (line {self.line})"
+
+    @property
+    def condition(self) -> str:
+        """The group at this row's time point, which is what gets a mean."""
+        return self.group if self.timepoint is None else f"{self.group} \N{MIDDLE DOT} {self.timepoint}"
 
     @property
     def part(self) -> str:

@@ -23,7 +23,7 @@ from vivotrack.video import VideoOptions
 from vivotrack.video.readers import VIDEO_ENDINGS
 
 MAX_ROWS, MAX_GROUPS = 10_000, 50
-_PATH_SETTINGS = ("examples", "masks", "vessel_outlines")
+_PATH_SETTINGS = ("examples", "masks", "vessel_outlines", "steps")
 # A bare comma is a decimal one, unless there is a decimal point too.
 _TWO_SIZES = r"^(?:[\d.,]+\s*[xX\u00d7;]\s*[\d.,]+|(?=.*\.)[\d.]+\s*,\s*[\d.]+)$"
 
@@ -97,7 +97,7 @@ class _SheetReader:
         cells = self.table.drop(columns=own).astype(object)
         for name in cells.columns.intersection(self.columns.numeric):
             cells[name] = self._pixel_sizes() if name == "pixel_size" else self._numbers(self.table, name)
-        for name in cells.columns.intersection(["group", "animal"]):
+        for name in cells.columns.intersection(["group", "animal", "timepoint"]):
             cells[name] = self._labels(name)
         rows = [
             self._row(line, values.dropna().to_dict(), self.table.loc[line, own].dropna().to_dict())
@@ -181,7 +181,7 @@ class _SheetReader:
         return labels
 
     def _row(self, line: int, cells: dict[str, Any], extras: dict[str, str]) -> Row | None:
-        if empty := [name for name in REQUIRED if name in self.table and name not in cells]:
+        if empty := [name for name in (*REQUIRED, "timepoint") if name in self.table and name not in cells]:
             self._object(f"has no {' or '.join(empty)}: fill it in, or delete the row", line)
         file = _tidy_path(cells.get("file", "."))
         if not (video := self._beside(file)).exists():
@@ -205,7 +205,7 @@ class _SheetReader:
         if len(self.problems) > problem_count or not cells.keys() >= {*REQUIRED}:
             return None
         run = self.plan(video, video_options=options, settings=settings, region=region, seeds=seeds)
-        return Row(line, file, cells["group"], cells["animal"], run, extras)
+        return Row(line, file, cells["group"], cells["animal"], run, extras, cells.get("timepoint"))
 
     def _beside(self, file: str) -> Path:
         return self.path.parent / (Path(file).expanduser() if file.startswith("~/") else file)

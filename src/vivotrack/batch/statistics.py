@@ -1,10 +1,12 @@
-"""Means, t-tests and effect sizes. Every sample here holds one value per animal."""
+"""Means, t-tests, rank tests and effect sizes. Every sample here holds one value per animal."""
 
 import math
+import warnings
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from scipy import special
+from scipy import special, stats
 
 from vivotrack.core.arrays import Array
 
@@ -33,6 +35,8 @@ class Difference:
     ----------
     hedges_g
         The difference in standard deviations (pooled, or of the pairs' differences), corrected for small samples.
+    rank_p
+        Of the rank test, which does not assume normal values.
     """
 
     difference: float = math.nan
@@ -44,43 +48,42 @@ class Difference:
     t: float = math.nan
     df: float = math.nan
     p: float = math.nan
+    rank_p: float = math.nan
     reason: str = ""
 
 
 def estimate(values: Array) -> Estimate:
-    count = len(values)
-    if count < 2:
-        return Estimate(count, *values)
-    mean, sd = values.mean(), values.std(ddof=1)
-    sem = sd / math.sqrt(count)
-    return Estimate(count, mean, sd, sem, *(mean + sem * special.stdtrit(count - 1, _TAILS)))
+    if len(values) < 2:
+        return Estimate(len(values), *values)
+    mean, sem = values.mean(), values.std(ddof=1) / math.sqrt(len(values))
+    low, high = mean + sem * np.array(stats.t.interval(CONFIDENCE, len(values) - 1))
+    return Estimate(len(values), mean, values.std(ddof=1), sem, low, high)
 
 
 def welch(values: Array, reference: Array) -> Difference:
-    """Welch's two-sided t-test, which does not assume equal variances."""
+    """Welch's two-sided t-test, which does not assume equal variances, and the Mann-Whitney test."""
     counts = np.array([len(values), len(reference)])
     difference = values.mean() - reference.mean() if counts.all() else math.nan
     if counts.min() < 2:
         return Difference(difference, reason="needs two or more animals in each group")
-    variances = np.array([values.var(ddof=1), reference.var(ddof=1)])
-    shares = variances / counts
-    if _is_rounding(error := math.sqrt(shares.sum()), values, reference):
+    pooled_sd = math.sqrt(np.average([values.var(ddof=1), reference.var(ddof=1)], weights=counts - 1))
+    if _is_rounding(pooled_sd, values, reference):
         return Difference(difference, reason="the animals of each group do not vary")
-    df = shares.sum() ** 2 / (shares**2 / (counts - 1)).sum()
-    pooled_sd = math.sqrt(np.average(variances, weights=counts - 1))
     effect = _effect_size(difference / pooled_sd, 1 / (1 / counts).sum(), counts.sum() - 2)
-    return _tested(difference, error, df, effect)
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # where one group does not vary
+        test = stats.ttest_ind(values, reference, equal_var=False)
+    return _tested(difference, test, effect, stats.mannwhitneyu(values, reference).pvalue)
 
 
 def paired(values: Array, reference: Array) -> Difference:
-    """The two-sided t-test of each animal's own difference."""
+    """The two-sided t-test of each animal's own difference, and Wilcoxon's signed-rank test."""
     change = estimate(values - reference)
     if change.n_animals < 2:
         return Difference(change.mean, reason="needs two or more animals that were measured in both groups")
     if _is_rounding(change.sem, values, reference):
         return Difference(change.mean, reason="every animal changed by the same amount")
-    df = change.n_animals - 1
-    return _tested(change.mean, change.sem, df, _effect_size(change.mean / change.sd, change.n_animals, df))
+    effect = _effect_size(change.mean / change.sd, change.n_animals, change.n_animals - 1)
+    return _tested(change.mean, stats.ttest_rel(values, reference), effect, stats.wilcoxon(values, reference).pvalue)
 
 
 def holm(p: Array) -> Array:
@@ -96,10 +99,9 @@ def _is_rounding(error: float, *samples: Array) -> bool:
     return bool(error <= _NO_SPREAD * np.abs(np.concatenate(samples)).max())
 
 
-def _tested(difference: float, error: float, df: float, effect: tuple[float, float, float]) -> Difference:
-    low, high = difference + error * special.stdtrit(df, _TAILS)
-    t = difference / error
-    return Difference(difference, low, high, *effect, t, df, 2 * special.stdtr(df, -abs(t)))
+def _tested(difference: float, test: Any, effect: tuple[float, float, float], rank_p: float) -> Difference:
+    low, high = test.confidence_interval(CONFIDENCE)
+    return Difference(difference, low, high, *effect, test.statistic, test.df, test.pvalue, rank_p)
 
 
 def _effect_size(d: float, effective_count: float, df: int) -> tuple[float, float, float]:

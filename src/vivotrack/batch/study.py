@@ -21,6 +21,7 @@ from vivotrack.batch.receipt import files_of
 from vivotrack.batch.refresh import Refreshed, refresh, unchanged
 from vivotrack.batch.rows import Row, Sheet, folder_names
 from vivotrack.batch.tables import Design, Finished, Tables
+from vivotrack.batch.workbook import write_workbook
 from vivotrack.batch.workers import Failure, Workers
 from vivotrack.core.errors import InputError, refuse_if_newer
 from vivotrack.core.progress import Progress, ignore_progress
@@ -173,8 +174,10 @@ def _write_tables(study: Study, draft: Path) -> None:
     tables = study.tables
     names = (*TABLE_NAMES[study.job], "animals.csv", "groups.csv", "comparisons.csv")
     contents = tables.targets, tables.videos, tables.animals, tables.groups, tables.comparisons
-    for name, table in zip(names, contents, strict=True):
+    named = dict(zip(names, map(tables.conditions.spelt_out, contents), strict=True))
+    for name, table in named.items():
         write_table(table, draft / name)
+    write_workbook(tables, named, draft / "study.xlsx")
     if study.failed:
         rows = [(row.group, row.animal, row.file, reason) for row, reason in study.failed]
         write_table(pd.DataFrame(rows, columns=["group", "animal", "file", "reason"]), draft / "failed.csv")

@@ -2,27 +2,38 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, fields, replace
-from itertools import combinations
 from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
 
 from vivotrack.batch import statistics
+from vivotrack.batch.conditions import Conditions, Pair
 from vivotrack.batch.receipt import Receipt
 from vivotrack.batch.rows import Row
+from vivotrack.measures.populations import POPULATIONS
 from vivotrack.measures.result import Quantity
 
 Design = Literal["paired", "unpaired"]
 TEST_OF = {"unpaired": "Welch's t-test", "paired": "paired t-test"}
 
+_BY_POPULATION = ("rolling_velocity_um_s", "rolling_flux_per_min", "adherent_count", "emigrated_count")
 # The measures that are plotted and tested. A count of rolling cells is not, since it grows with the clip's length.
 COMPARED = (
     *("rolling_velocity_um_s", "wandering_velocity_um_s", "rolling_flux_per_min", "rolling_flux_fraction_percent"),
     *("adherent_count", "adherent_per_mm2", "adherent_per_field_mm2"),
     *("vessel_diameter_um", "wall_shear_rate_per_s", "time_paused_percent"),
+    *(
+        "crawling_percent",
+        "crawling_speed_um_min",
+        "transmigrating_count",
+        "emigrated_count",
+        "emigrated_per_10000_um2",
+    ),
+    *(f"{population}_{key}" for key in _BY_POPULATION for population in POPULATIONS),
     *("heart_rate_per_min", "breathing_rate_per_min", "displacement_um", "deformation_um", "strain_major_percent"),
 )
+_P = ("p", "rank_p")
 _WHOSE = ["group", "animal"]
 _LABELS = [*_WHOSE, "file", "folder"]
 _CONTRAST = ["measure", "group", "reference", "test", "n_animals", "n_reference"]
@@ -38,7 +49,7 @@ class Finished:
 
     @property
     def labels(self) -> dict[str, str]:
-        return dict(zip(_LABELS, (self.row.group, self.row.animal, self.row.file, self.folder), strict=True))
+        return dict(zip(_LABELS, (self.row.condition, self.row.animal, self.row.file, self.folder), strict=True))
 
     def by_vessel(self) -> list[Self]:
         """As one for each of its video's vessels."""
@@ -58,6 +69,8 @@ class Tables:
         One row for each measure and group, and for each measure, pair of groups and test.
     compared
         The measures that were tested, by key, each with its label and unit.
+    conditions
+        Where the sheet has time points, the columns `group` and `reference` hold a group at one of them.
     """
 
     targets: pd.DataFrame
@@ -66,6 +79,7 @@ class Tables:
     groups: pd.DataFrame
     comparisons: pd.DataFrame
     compared: dict[str, Quantity]
+    conditions: Conditions
 
     @classmethod
     def of(cls, finished: Sequence[Finished], design: Design | None = None, control: str | None = None) -> Self:
@@ -82,14 +96,15 @@ class Tables:
         labels = pd.DataFrame([done.labels for done in finished], columns=_LABELS)
         by_animal = labels[_WHOSE].assign(n_videos=1).join(values)[counts].groupby(_WHOSE, sort=False)
         animals = by_animal.agg({"n_videos": "sum"} | dict.fromkeys(values, "mean")).reset_index()
-        compared = _compared(finished)
+        compared, conditions = _compared(finished), Conditions.of([done.row for done in finished])
         return cls(
             _targets(finished),
             _videos(finished, labels, values),
             animals,
             _groups(animals, labels[counts], values[counts]),
-            _comparisons(animals, list(compared), design, control),
+            _comparisons(animals, list(compared), design, list(conditions.pairs(animals.group.unique(), control))),
             compared,
+            conditions,
         )
 
 
@@ -139,29 +154,27 @@ def _compared(finished: Sequence[Finished]) -> dict[str, Quantity]:
     return {key: quantity for _, key, quantity in (best[name] for name in COMPARED if name in best)}
 
 
-def _comparisons(animals: pd.DataFrame, keys: list[str], design: Design | None, control: str | None) -> pd.DataFrame:
+def _comparisons(animals: pd.DataFrame, keys: list[str], design: Design | None, pairs: list[Pair]) -> pd.DataFrame:
     members = {group: rows.set_index("animal") for group, rows in animals.groupby("group", sort=False)}
-    pairs = [
-        pair[::-1] if pair[1] == control else pair for pair in combinations(members, 2) if control in (None, *pair)
-    ]
     families = []
     for reading in [design] if design else TEST_OF:
         for key in keys:
             family = pd.DataFrame(_contrasts(members, pairs, key, reading == "paired"), columns=_comparison_columns())
-            families.append(family.assign(p_holm=statistics.holm(family.p.to_numpy(float))))
+            families.append(family.assign(**{f"{p}_holm": statistics.holm(family[p].to_numpy(float)) for p in _P}))
     table = pd.concat(families or [pd.DataFrame(columns=_comparison_columns())])
     # Groups that share no animal get the same test on either reading. Its p is the more cautious of the two.
-    table["p_holm"] = table.groupby(_CONTRAST[:4]).p_holm.transform("max")
+    for name in (f"{p}_holm" for p in _P):
+        table[name] = table.groupby(_CONTRAST[:4])[name].transform("max")
     table = table.drop_duplicates(_CONTRAST[:4])
     return table.sort_values("measure", key=lambda column: column.map(keys.index), kind="stable", ignore_index=True)
 
 
 def _contrasts(
-    members: dict[str, pd.DataFrame], pairs: list[tuple[str, str]], key: str, pair_up: bool
+    members: dict[str, pd.DataFrame], pairs: list[Pair], key: str, pair_up: bool
 ) -> Iterator[dict[str, object]]:
-    for reference, group in pairs:
+    for reference, group, is_over_time in pairs:
         values, base = members[group][key], members[reference][key]
-        is_paired = pair_up and values.index.isin(base.index).any()
+        is_paired = (pair_up or is_over_time) and values.index.isin(base.index).any()
         values, base = values.dropna(), base.dropna()
         if is_paired:
             values, base = values.align(base, join="inner")
@@ -171,8 +184,8 @@ def _contrasts(
 
 
 def _comparison_columns() -> list[str]:
-    *numbers, reason = _names(statistics.Difference)
-    return [*_CONTRAST, *numbers, "p_holm", reason]
+    *numbers, rank_p, reason = _names(statistics.Difference)
+    return [*_CONTRAST, *numbers, "p_holm", rank_p, "rank_p_holm", reason]
 
 
 def _names(kind: type) -> list[str]:

@@ -63,13 +63,13 @@ class Layout:
         """Which of the `(N, 2)` places on the tissue lie where cells are wanted."""
         return self.depths(places).max(axis=0) > -slack_radii if self.is_in_lumen else np.ones(len(places), bool)
 
-    def with_paths(self, paths: list[Array], survey: Survey, is_all_wanted: bool) -> Self:
+    def with_paths(self, paths: list[Array], survey: Survey, keeps_to_lumen: bool) -> Self:
         """With the vessels that do not flicker, once the view has been gone through. Each path is `(N, 2)` places."""
         if not survey.samples:
             return self
         in_plane = [mapped(self.to_plane, path) for path in paths]
         lumens = lumens_round(in_plane, survey.still(RADIUS_PX), _within(survey, None))
-        return replace(self, lumens=lumens, is_in_lumen=is_all_wanted and bool(lumens))
+        return replace(self, lumens=lumens, is_in_lumen=keeps_to_lumen and bool(lumens))
 
     def vessels(self, field: FieldOfView, paths: list[Array]) -> tuple[Vessel, ...]:
         """In tissue pixels, over the length that was analysed, running the way that their cells went, busiest first."""

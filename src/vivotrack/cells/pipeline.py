@@ -12,6 +12,7 @@ from vivotrack.cells import rows
 from vivotrack.cells.automatic import Automatic
 from vivotrack.cells.detect.frames import Finder, by_masks, by_network, places_in, share_on_cells
 from vivotrack.cells.detect.masks import Masks
+from vivotrack.cells.label import label_intensities
 from vivotrack.cells.layout import Layout, lay_out
 from vivotrack.cells.learning import Examples, learn, like_examples
 from vivotrack.cells.linked import Linked
@@ -34,7 +35,7 @@ from vivotrack.core.provenance import CellType, Provenance
 from vivotrack.core.region import Region
 from vivotrack.core.seeds import checked_seeds
 from vivotrack.core.threads import ahead
-from vivotrack.core.tracks import Tracks
+from vivotrack.core.tracks import LABEL, Tracks
 from vivotrack.core.video import Video
 from vivotrack.fields.observed import Lapses, from_first_shown, live
 from vivotrack.fields.pictures import Pictures
@@ -75,6 +76,7 @@ def track(
     masks = Masks(settings.masks, video) if isinstance(settings, LinkingMethod) and settings.masks else None
     marks, cell_type = _examples(settings, field, masks) if seeds is None else (None, None)
     plasma = None if settings.vessel_channel is None else video.other_channel(settings.vessel_channel)
+    label = None if settings.label_channel is None else video.other_channel(settings.label_channel)
     progress("Surveying", 0, len(video))
     frames = from_first_shown(video.frames(grey=True), clock, lapses)
     if (first := next(frames, None)) is None:
@@ -102,12 +104,15 @@ def track(
     provenance = Provenance(
         method=main.method,
         is_clicked=seeds is not None,
+        has_outside=seeds is None and (region is not None or _wants_outside(settings, clock)),
         unlinked_share=main.followed.unlinked_share,
         cell_diameter_px=size.diameter_px,
         diameter_source=size.source,
         cell_type=None if examples is None else examples.cell_type,
     )
     table = rows.table([seen for outcome in outcomes for seen in outcome.followed.tracks], clicks, field)
+    if label is not None:
+        table[LABEL] = label_intensities(table, label, size.radius_px, progress)
     notes = (*size.notes, *dict.fromkeys(note for outcome in outcomes for note in outcome.followed.notes))
     progress("Linking", len(video), len(video))
     return Tracks(table, video.calibration, field, notes=notes, provenance=provenance)
@@ -134,6 +139,8 @@ def _in_view(task: _Task, survey: Survey, examples: Examples | None) -> _Outcome
     vessels = (task.outlines if survey.is_first else ()) or task.plasma
     layout = lay_out(survey, region, survey.on_tissue(clicks if marks is None else marks), method, vessels)
     examples = examples if marks is None else learn(survey, layout, marks, region)
+    keeps_to_lumen = not (clicks.empty and _wants_outside(settings, survey.clock))
+    layout = replace(layout, is_in_lumen=layout.is_in_lumen and keeps_to_lumen)
     method = _suited(layout, survey, clicks) if method == Automatic.name else method
     if method == OpticalFlow.name:
         followed = follow_by_flow(survey, clicks, task.progress)
@@ -145,13 +152,21 @@ def _in_view(task: _Task, survey: Survey, examples: Examples | None) -> _Outcome
             followed = Followed(like_examples(followed.tracks, examples, survey, task.progress))
     tracks = followed.tracks
     if clicks.empty and not layout.lumens:
-        layout = layout.with_paths([seen["place"] for seen in tracks], survey, region is None and marks is None)
+        keeps_to_lumen &= region is None and marks is None
+        layout = layout.with_paths([seen["place"] for seen in tracks], survey, keeps_to_lumen)
         tracks = [seen for seen in tracks if layout.contains(seen["place"]).mean() > 0.5]
     view = View(survey.start, survey.stop, layout.vessels(task.field, [seen["place"] for seen in tracks]))
     followed = followed._replace(tracks=tracks, notes=(*survey.notes(), *followed.notes))
     is_all_wanted = clicks.empty and examples is None and task.find is by_network
     checks = spot_checks(survey, _searched(view, task.field)) if is_all_wanted and _may_roll(view, survey) else None
     return _Outcome(view, method, followed, survey.poses(), examples, checks)
+
+
+def _wants_outside(settings: SizedMethod, clock: Clock) -> bool:
+    """At video rate the tissue is many times the lumen's area to search, and a cell in it hardly moves."""
+    if not isinstance(settings, DetectingMethod):
+        return False
+    return not clock.is_video_rate if settings.outside is None else settings.outside
 
 
 def _may_roll(view: View, survey: Survey) -> bool:

@@ -36,6 +36,9 @@ class SizedMethod(Method):
     vessel_outlines: tuple[Outline, ...] | None = Field(
         None, repr=False, description="ImageJ ROIs, each round one unbranched stretch, in place of the vessels found."
     )
+    label_channel: str | None = Field(
+        None, coerce_numbers_to_str=True, description="A channel in which one of two populations is labelled."
+    )
     remove_drift: bool = Field(
         True, description="Take the tissue's breathing, drift and jolts out of the cells' motion."
     )
@@ -55,6 +58,9 @@ class DetectingMethod(SizedMethod):
 
     join_gap_s: float = Field(1.5, ge=0, description="A moving cell may go unseen for this long; 0 bridges no gap.")
     arrest_gap_s: float = Field(10.0, ge=0, description="The same, for a still cell found again in the same place.")
+    outside: bool | None = Field(
+        None, description="Follow cells outside the vessels too. By default this is done in time-lapse only."
+    )
     examples: Marks | CellType | None = Field(
         None,
         repr=False,

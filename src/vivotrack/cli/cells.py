@@ -27,17 +27,24 @@ def cells(
     vessel_outlines: Annotated[
         Path | None, Option(metavar="FILE", help="The vessels as ImageJ ROIs: polygons, or lines as wide as the lumen.")
     ] = None,
+    outside: Annotated[
+        bool, Option("--outside", help="Follow cells outside the vessels too, as is done in time-lapse anyway.")
+    ] = False,
+    label_channel: Annotated[
+        str | None, Option(metavar="C", help="Split the cells into those labelled in this channel, and the rest.")
+    ] = None,
     changes: Changes = None,
     overlay: Overlay = False,
     overwrite: Overwrite = False,
 ) -> None:
-    """Track leukocytes, and measure rolling and adhesion.
+    """Track leukocytes, and measure rolling, adhesion, crawling and emigration.
 
     With no --at and no --seeds, every cell is found and followed.
     """
     from vivotrack.analysis import Run
 
     vessels = {"vessel_channel": vessel_channel, "vessel_outlines": vessel_outlines}
-    settings = settings_from(changes, examples=examples, masks=masks, **vessels, **assay.settings())
+    wanted = {"examples": examples, "masks": masks, "outside": outside or None, "label_channel": label_channel}
+    settings = settings_from(changes, **wanted, **vessels, **assay.settings())
     run = Run.plan("cells", video, options.keywords(), settings=settings, overlay=overlay, **targets.keywords())
     analyse_and_show(run, output, overwrite)

@@ -73,6 +73,12 @@ class AssayOptions:
     ] = None
     vessel: Annotated[int | None, Option(metavar="N", help="Report this vessel, not that with the most cells.")] = None
     stretch: Annotated[float | None, Option(metavar="UM", help="The length of vessel to analyse, such as 100.")] = None
+    steps: Annotated[
+        Path | None, Option(metavar="FILE", help="A table of start_s and label, by which the time course is cut.")
+    ] = None
+    label_threshold: Annotated[
+        float | None, Option(metavar="GREY", help="Above this a cell is labelled; found by default.")
+    ] = None
     vessel_diameter: Annotated[float | None, Option(metavar="UM", help="In place of the video's own.")] = None
     centreline_velocity: Annotated[
         float | None, Option(metavar="UM/S", help="Of the red cells, for the shear rate and critical velocity.")
@@ -88,6 +94,8 @@ class AssayOptions:
             "adhesion_s": self.adhesion,
             "chosen_vessel": self.vessel,
             "stretch_um": self.stretch,
+            "steps": self.steps,
+            "label_threshold": self.label_threshold,
             "vessel_diameter_um": self.vessel_diameter,
             "centreline_velocity_um_s": self.centreline_velocity,
             "blood_count_per_ul": self.blood_count,

@@ -16,21 +16,24 @@ if TYPE_CHECKING:
 
 PIXEL_SIZE_UM = 0.5
 ADHESION_S = 10
+TIME_LAPSE = Path("time-lapse", "crawling.ome.tif")
 
 
 def demo(output: Output = Path("vivotrack-demo"), overwrite: Overwrite = False) -> None:
-    """Draw a venule and a beating organ, and analyse both.
+    """Draw a venule, a time-lapse of crawling cells and a beating organ, and analyse them.
 
-    Nothing is downloaded. The folder gets venule.mp4, organ.mp4 and the results cells/ and tissue/.
+    Nothing is downloaded. The folder gets the videos, and the results cells/, cascade/ and tissue/.
     """
     from vivotrack.analysis import Run
     from vivotrack.analysis.folder import new_folder
-    from vivotrack.synthetic import Organ, Venule
+    from vivotrack.synthetic import Organ, TimeLapse, Venule
     from vivotrack.video import write_video
 
     venule = Venule(frames=360, size=(360, 240), pixel_size_um=PIXEL_SIZE_UM, speed_um_s=18, rolling=8, adherent=3)
     organ = Organ(frames=240, fps=20, size=(360, 270))
+    crawl = TimeLapse(seed=1)
     with new_folder(output, overwrite) as draft, progress_bar() as progress:
+        _write_stack(draft / TIME_LAPSE, list(_frames(crawl, f"Drawing {TIME_LAPSE.name}", progress)), crawl.fps)
         for name, scene in {"venule.mp4": venule, "organ.mp4": organ}.items():
             write_video(draft / name, _frames(scene, f"Drawing {name}", progress), scene.fps)
 
@@ -38,8 +41,27 @@ def demo(output: Output = Path("vivotrack-demo"), overwrite: Overwrite = False) 
     analyse_and_show(run, output / "cells", overwrite)
     print(f"The venule was drawn {venule.diameter_um:g} µm wide, with {venule.adherent} adherent cells.")
     print(f"The clip is short, so a cell counts as adherent after {ADHESION_S} s here.\n")
+    channels = {"vessel_channel": "plasma", "label_channel": "label"}
+    run = Run.plan("cells", output / TIME_LAPSE, {"channel": "cells"}, settings=channels)
+    analyse_and_show(run, output / "cascade", overwrite)
+    inside, leaving = crawl.arrested + crawl.crawling + crawl.transmigrating, crawl.transmigrating
+    print(
+        f"Of {inside} adherent cells, {crawl.crawling + leaving} were drawn crawling at {crawl.speed_um_min:g} µm/min."
+    )
+    print(f"Of those, {leaving} leave to join {crawl.emigrated} outside.\n")
     analyse_and_show(Run.plan("tissue", output / "organ.mp4"), output / "tissue", overwrite)
     print(f"The organ was drawn with {organ.heart_per_min:g} beats and {organ.breathing_per_min:g} breaths a minute.")
+
+
+def _write_stack(path: Path, frames: list[Array], fps: float) -> None:
+    """With named channels and a calibration, as a microscope would."""
+    import numpy as np
+    import tifffile
+
+    path.parent.mkdir()
+    metadata = {"axes": "TCYX", "Channel": {"Name": ["plasma", "cells", "label"]}, "TimeIncrement": 1 / fps}
+    metadata |= {"PhysicalSizeX": PIXEL_SIZE_UM, "PhysicalSizeY": PIXEL_SIZE_UM}
+    tifffile.imwrite(path, np.moveaxis(np.array(frames), -1, 1), photometric="minisblack", metadata=metadata)
 
 
 def _frames(scene: Scene, stage: str, progress: Progress) -> Iterator[Array]:

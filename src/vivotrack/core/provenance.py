@@ -38,6 +38,8 @@ class Provenance(BaseModel):
         The name of the tracker that ran.
     is_clicked
         Whether only clicked cells were followed.
+    has_outside
+        Whether cells outside the vessels were followed too.
     unlinked_share
         Of the detections that are not of still cells, the share that could not be linked from frame to frame.
     cell_diameter_px, diameter_source
@@ -50,6 +52,7 @@ class Provenance(BaseModel):
 
     method: str
     is_clicked: bool = False
+    has_outside: bool = False
     unlinked_share: float | None = None
     cell_diameter_px: PositiveFloat | None = None
     diameter_source: DiameterSource | None = None

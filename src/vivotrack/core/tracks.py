@@ -21,6 +21,8 @@ COLUMN_TYPES = {
     "visible": "bool",
     "confidence": "float64",
 }
+LABEL = "label_intensity"
+"""The column of a cell's brightness in another channel, over that round it."""
 _DIGEST_ROWS = 100_000  # at a time
 
 

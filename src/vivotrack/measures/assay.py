@@ -37,6 +37,7 @@ class Site:
     """
 
     has_flow: bool
+    has_walls: bool
     diameter: float
     length: float
     area_mm2: float
@@ -70,7 +71,7 @@ class Site:
         if math.isnan(critical) and vessel is not None and vessel.stream_px_per_frame:
             stream = vessel.stream_px_per_frame * math.sqrt(math.prod(recording.pixel)) / recording.interval
             fastest = min(fastest, flow.critical_velocity(stream, diameter, cell_diameter))
-        return cls(has_flow, diameter, length, area_mm2, mean, critical, fastest)
+        return cls(has_flow, vessel is not None, diameter, length, area_mm2, mean, critical, fastest)
 
     @property
     def no_vessel(self) -> str | None:
@@ -217,8 +218,8 @@ def _others(cells: pd.DataFrame, site: Site, recording: Recording) -> dict[str, 
 def _pauses(cells: pd.DataFrame, site: Site, recording: Recording) -> dict[str, Quantity]:
     time, velocities = recording.time_unit, cells[f"rolling_velocity_{recording.velocity_unit}"]
     rolling = cells[velocities.notna()]
-    count, watched = int(rolling.pause_count.sum()), rolling[f"duration_{time}"].sum() or np.nan
-    paused = (rolling.time_paused_percent * rolling[f"duration_{time}"]).sum() / 100
+    count, watched = int(rolling.pause_count.sum()), rolling[f"rolling_duration_{time}"].sum() or np.nan
+    paused = (rolling.time_paused_percent * rolling[f"rolling_duration_{time}"]).sum() / 100
     unknown = site.no_flow, _no_roller(velocities)
     return {
         f"pauses_per_{time}": quantity("Pauses of a rolling cell", count / watched, f"/{time}", *unknown),

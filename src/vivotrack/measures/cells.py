@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,15 @@ import pandas as pd
 
 from vivotrack.core.arrays import Array
 from vivotrack.core.errors import InputError
-from vivotrack.core.tracks import Tracks
+from vivotrack.core.tracks import LABEL, Tracks
 from vivotrack.measures.classes import SiteMeasures, measure_site
 from vivotrack.measures.definitions import CellDefinitions
+from vivotrack.measures.populations import POPULATIONS, Labels
 from vivotrack.measures.recording import Recording
 from vivotrack.measures.result import Measures
 from vivotrack.measures.sightings import Sightings
-from vivotrack.measures.sites import sites_of
+from vivotrack.measures.sites import Share, sites_of, wall_distances_px
+from vivotrack.measures.time_course import time_course
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,15 +35,26 @@ class CellMeasures(Measures):
         The site whose quantities these are.
     members
         The ids of the tracks that each cell is made of, by the cell's own id, which is the first of them.
+    episodes
+        A row for each stretch of a cell's track in one state.
+    labels
+        Where another channel was sampled along the tracks.
     """
 
     definitions: CellDefinitions
     sites: tuple[SiteMeasures, ...]
     main: SiteMeasures
     members: dict[int, list[int]]
+    episodes: pd.DataFrame
+    labels: Labels | None
+
+    @cached_property
+    def time_course(self) -> pd.DataFrame:
+        """A row for each vessel and bin of time."""
+        return _stacked([time_course(site) for site in self.sites], [])
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        return {"cells.csv": self.table}
+        return {"cells.csv": self.table, "episodes.csv": self.episodes, "time_course.csv": self.time_course}
 
     @property
     def class_of_track(self) -> dict[int, str]:
@@ -84,20 +98,52 @@ def measure_cells(tracks: Tracks, definitions: CellDefinitions | None = None) ->
         definitions = definitions.model_copy(update={"all_cells_tracked": not tracks.provenance.is_clicked})
     pixels = _on_tissue(tracks)
     every_row = Sightings.of(tracks, Recording.of(tracks), pixels)
-    sites: list[SiteMeasures] = []
-    outside: list[SiteMeasures] = []
-    for field, rows, is_outside in sites_of(tracks, pixels, definitions):
-        some = tracks if field is tracks.field else replace(tracks, table=tracks.table[rows], field=field)
-        (outside if is_outside else sites).append(measure_site(some, definitions, pixels[rows], every_row, is_outside))
+    labels = Labels.of(tracks.table, definitions.label_threshold) if LABEL in tracks.table else None
+
+    def measured(share: Share, rows: Array) -> SiteMeasures:
+        some = (
+            tracks
+            if share.field is tracks.field and rows.all()
+            else replace(tracks, table=tracks.table[rows], field=share.field)
+        )
+        return measure_site(some, definitions, pixels if rows.all() else pixels[rows], every_row, share)
+
+    def with_populations(share: Share) -> SiteMeasures:
+        site = measured(share, share.rows)
+        if labels is None:
+            return site
+        of_row, ids = labels.population_of(tracks.table.track_id), site.table.track_id
+        each = {name: measured(share, share.rows & (of_row == name).to_numpy()).quantities for name in POPULATIONS}
+        table = site.table.assign(**{LABEL: ids.map(labels.intensities), "population": labels.population_of(ids)})
+        return replace(site, table=table, quantities=site.quantities | labels.quantities(each))
+
+    shares = [(share.is_left_over, with_populations(share)) for share in sites_of(tracks, pixels, definitions)]
+    sites, left_over = ([site for is_left_over, site in shares if is_left_over == wanted] for wanted in (False, True))
     main = sites[(number := _main(sites, definitions.chosen_vessel)) - 1]
-    tables = [site.table.assign(vessel=each) for each, site in enumerate(sites, 1)] + [site.table for site in outside]
-    every_cell = pd.concat([table for table in tables if len(table)] or tables[:1], ignore_index=True)
-    every_cell["vessel"] = pd.array(every_cell.get("vessel", [None] * len(every_cell)), "Int64")
-    members = {cell: ids for site in (*sites, *outside) for cell, ids in site.members.items()}
-    notes = (*main.notes, *_notes(tracks, sites, number, sum(len(site.table) for site in outside)))
-    return CellMeasures(
-        main.recording, definitions, main.quantities, main.headlines, every_cell, notes, tuple(sites), main, members
-    )
+    every_cell = _stacked([site.table for site in sites], [site.table for site in left_over])
+    every_episode = _stacked([site.episode_table for site in sites], [site.episode_table for site in left_over])
+    members = {cell: ids for _, site in shares for cell, ids in site.members.items()}
+    notes = (*main.notes, *_notes(tracks, sites, number, int((every_cell["class"] == "outside").sum())))
+    found = tuple(sites), main, members, every_episode, labels
+    return CellMeasures(main.recording, definitions, main.quantities, main.headlines, every_cell, notes, *found)
+
+
+def with_wall_distances(tracks: Tracks) -> Tracks:
+    """With a column of each row's distance outside the nearest vessel's wall, which is negative in the lumen."""
+    if tracks.field is None or tracks.field.vessel is None:
+        return tracks
+    distances_px = wall_distances_px(tracks.field, tracks.table.frame.to_numpy(), _on_tissue(tracks))
+    return replace(tracks, table=tracks.table.assign(wall_distance_px=distances_px.round(2)))
+
+
+def _stacked(of_sites: list[pd.DataFrame], others: list[pd.DataFrame]) -> pd.DataFrame:
+    """With a column that numbers the sites."""
+    numbers = [*range(1, len(of_sites) + 1), *[None] * len(others)]
+    tables = [
+        table.assign(vessel=pd.array([each] * len(table), "Int64"))
+        for each, table in zip(numbers, [*of_sites, *others], strict=True)
+    ]
+    return pd.concat([table for table in tables if len(table)] or tables[:1], ignore_index=True)
 
 
 def _on_tissue(tracks: Tracks) -> Array:
@@ -125,7 +171,7 @@ def _notes(tracks: Tracks, sites: list[SiteMeasures], main: int, outside_count: 
         why = "was chosen" if sites[0].definitions.chosen_vessel else "has the most leukocytes"
         yield f"The headline numbers are those of vessel {main} of {len(sites)}, which {why}."
     if outside_count:
-        yield f"Tracks outside the vessels' walls, or outside the stretches analysed, are in no count: {outside_count}."
+        yield f"Cells outside the vessels' walls or the stretches analysed neither roll nor adhere: {outside_count}."
     if tracks.field is not None and tracks.field.lapses:
         counts = pd.DataFrame(tracks.field.lapses).assign(count=lambda lapse: lapse.stop - lapse.start)
         listed = ", ".join(f"{count:,} {reason}" for reason, count in counts.groupby("reason")["count"].sum().items())

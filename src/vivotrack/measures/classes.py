@@ -1,5 +1,6 @@
 """Class each cell of one vessel and measure its motion along it, relative to the tissue."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,27 +8,26 @@ import pandas as pd
 
 from vivotrack.core.arrays import Array
 from vivotrack.core.field import FieldOfView
-from vivotrack.core.region import Region
 from vivotrack.core.runs import run_starts
 from vivotrack.core.tracks import Tracks
-from vivotrack.measures import stillness
+from vivotrack.measures import motion, stillness
 from vivotrack.measures.assay import Site, summarise
 from vivotrack.measures.axis import Axis
+from vivotrack.measures.cascade import cascade_columns, cascade_quantities
 from vivotrack.measures.definitions import CellDefinitions
+from vivotrack.measures.episodes import Episodes
 from vivotrack.measures.imported import joined
 from vivotrack.measures.recording import Recording
-from vivotrack.measures.result import Measures
+from vivotrack.measures.result import Measures, Quantity
 from vivotrack.measures.rules import Rules
 from vivotrack.measures.sightings import Sightings, ratio
+from vivotrack.measures.sites import Share, wall_slack_px
+from vivotrack.measures.states import State, states_of
 from vivotrack.measures.unexplained import unexplained
 
-LEAST_MOVE_DIAMETERS = 0.1
-# The length of the cells' mean direction, from 0 for random to 1 for parallel, that shows a flow.
-AGREEMENT_IN_VESSEL, AGREEMENT_IN_FIELD = 0.4, 0.7
-LEGS = 4
 MOST_UNLINKED = 0.3
-SLOWEST_INTERVAL_S = 1.0  # with a slower camera, seeing no cell roll does not show that none did
-DOWNSTREAM = 0.5  # the least cosine between a rolling cell's path and the flow
+SLOWEST_INTERVAL_S, LEAST_ROLLERS = 1.0, 3  # with a slower camera, it takes so many to show that rollers are followed
+_CASCADE_HEADLINES = ("adherent_count", "crawling_count", "crawling_speed_", "transmigrating_count", "emigrated_count")
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,26 +36,34 @@ class SiteMeasures(Measures):
 
     Attributes
     ----------
-    paths
-        Each cell's sightings, in the order of `table`, with broken tracks joined.
+    episodes, episode_table
+        What each cell did when. Their cells are in the order of `table`, with broken tracks joined.
     members
         The ids of the tracks that each cell is made of, by the cell's own id, which is the first of them.
     field
         With just this view and this vessel.
     axis
         The line of flow.
+    observed
+        The start and stop of each stretch of time that was observed.
     """
 
     definitions: CellDefinitions
-    paths: Sightings
+    episodes: Episodes
+    episode_table: pd.DataFrame
     members: dict[int, list[int]]
     field: FieldOfView | None
     axis: Axis
     site: Site
     rules: Rules
+    observed: Array
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {"cells.csv": self.table}
+
+    @property
+    def paths(self) -> Sightings:
+        return self.episodes.cells
 
     @property
     def velocities(self) -> Array:
@@ -69,8 +77,8 @@ class SiteMeasures(Measures):
 
     @property
     def leukocyte_count(self) -> int:
-        """Of the cells that the blood does not just carry past."""
-        return int((self.table["class"] != "flowing").sum())
+        """Of the cells that were in the lumen, and that the blood did not just carry past."""
+        return int((~self.table["class"].isin(["flowing", "outside"])).sum())
 
     @property
     def frames(self) -> tuple[int, int] | None:
@@ -81,9 +89,9 @@ class SiteMeasures(Measures):
 
 
 def measure_site(
-    tracks: Tracks, definitions: CellDefinitions, pixels: Array, every_row: Sightings, is_outside: bool
+    tracks: Tracks, definitions: CellDefinitions, pixels: Array, every_row: Sightings, share: Share
 ) -> SiteMeasures:
-    """The assay of tracks that lie in one vessel, or in one view that has none.
+    """The assay of tracks that lie in and round one vessel, or in one view that has none.
 
     Parameters
     ----------
@@ -91,78 +99,137 @@ def measure_site(
         Each row's place on the tissue.
     every_row
         Of the whole video's tracks.
-    is_outside
-        Whether these are instead the cells that lie in none of their view's vessels.
     """
-    recording = Recording.of(tracks)
-    rules = Rules.of(definitions, recording, tracks)
-    region = tracks.field and tracks.field.region
+    field, recording = tracks.field, Recording.of(tracks)
+    rules, region = Rules.of(definitions, recording, tracks), field and field.region
     pieces = Sightings.of(tracks, recording, pixels, not region or region.contains(pixels))
     cells, members = joined(pieces, rules, recording.interval, _begun_by_hand(tracks.table))
+    wall_distance, slack = _from_the_wall(cells, field, recording, share.is_left_over)
+    states = states_of(cells, wall_distance, slack, rules)
+    episodes, jitter = Episodes.of(cells, wall_distance, states), stillness.jitter(cells)
+    arrested_at = _arrest_starts(cells, states < State.CROSSING, rules, recording)
 
-    jitter = stillness.jitter(cells)
-    bins, bin_rows = stillness.averaged(cells, rules)
-    arrested = stillness.arrest_starts(cells, bins, bin_rows, rules, recording.interval)
-    if recording.no_rate:
-        arrested[:] = np.nan
-    moves = _moves(cells, bins, jitter, rules)
-    axis, has_flow = _find_axis(tracks, recording, cells, moves & np.isnan(arrested), rules)
-    site = Site.of(tracks, recording, definitions, rules.diameter, axis, has_flow, _outline(tracks))
-
-    start, end = (axis.coordinates(cells.position[rows]) for rows in (cells.first, cells.last))
-    advance = axis.advance(start, end)
-    velocity = ratio(advance.real, cells.elapsed)
-    is_carried = has_flow & moves & (advance.real > DOWNSTREAM * abs(advance))
-    is_flowing = is_carried & (velocity > site.fastest_rolling)
-    classes = np.select(
-        [np.full(len(moves), is_outside), np.isfinite(arrested), ~moves, is_flowing, is_carried],
-        ["outside", "adherent", "stationary", "flowing", "rolling"],
-        "wandering",
+    # A cell that never adheres shows the flow by its whole path, and one that does by its moves between arrests.
+    cell_moves, moves = motion.moves(cells, jitter, rules), motion.moves(episodes.rows, jitter, rules)
+    is_free = np.isnan(arrested_at) & (episodes.per_cell(episodes.state < State.CROSSING) > 0)
+    between_arrests = moves & (episodes.state == State.WANDERING) & ~is_free[episodes.cell]
+    stations = (
+        motion.stations_of(cells, cell_moves & is_free, rules),
+        motion.stations_of(episodes.rows, between_arrests, rules),
     )
-    is_rolling = classes == "rolling"
-    is_long = _time_in_full_view(cells, tracks.field, recording, rules) >= 0.999 * rules.shortest_track
-    is_timed = is_rolling & (is_long | (advance.real >= axis.length / 2))
-    # A cell that rolls over the line and then arrests has still rolled over it.
-    has_rolled = is_rolling | (is_carried & (classes == "adherent") & (advance.real > 2 * rules.diameter))
-    pause_count, paused = stillness.pauses(cells, jitter, rules)
-    line = _counting_line(axis, definitions)
+    axis, has_flow = motion.find_axis(field, recording, cells.position, np.hstack(stations))
+    site = Site.of(tracks, recording, definitions, rules.diameter, axis, has_flow, motion.outline_of(field))
+    episodes = episodes.in_flow(moves, axis if has_flow else None, site.fastest_rolling)
 
-    length, time, speed = recording.length_unit, recording.time_unit, recording.velocity_unit
+    observed = recording.observed(tracks)
+    last_time = observed[:, 1].max(initial=0) - recording.interval
     table = pd.DataFrame(
-        {
-            "track_id": cells.track_id[cells.first],
-            "class": classes,
-            "first_frame": cells.frame[cells.first],
-            "last_frame": cells.frame[cells.last],
-            "frames_seen": cells.counts,
-            f"duration_{time}": cells.elapsed,
-            f"distance_{length}": advance.real if has_flow else abs(advance),
-            f"velocity_{speed}": velocity if has_flow else ratio(abs(advance), cells.elapsed),
-            f"rolling_velocity_{speed}": np.where(is_timed, velocity, np.nan),
-            "crossed_line": has_rolled & (start.real < line) & (end.real >= line),
-            f"arrested_at_{time}": arrested,
-            "pause_count": pd.Series(pause_count, dtype="Int64").where(is_timed),
-            f"mean_pause_{time}": np.where(is_timed, ratio(paused, pause_count), np.nan),
-            "time_paused_percent": np.where(is_timed, 100 * ratio(paused, cells.elapsed), np.nan),
-            "joined_tracks": [" ".join(map(str, ids[1:])) for ids in members.values()],
-        }
+        {"track_id": cells.track_id[cells.first], "class": _classes(episodes, np.isfinite(arrested_at), cell_moves)}
+        | _whole_paths(cells, axis, has_flow, recording)
+        | _rolling(episodes, axis, jitter, field, recording, rules, _counting_line(axis, definitions))
+        | {f"arrested_at_{recording.time_unit}": arrested_at}
+        | cascade_columns(episodes, np.isfinite(arrested_at), axis, recording, definitions, last_time)
+        | {"joined_tracks": [" ".join(map(str, ids[1:])) for ids in members.values()]}
     )
-    doubts = _too_slow(tracks, recording, is_rolling), unexplained(tracks.field, every_row, recording, rules.diameter)
+    doubts = _too_slow(tracks, recording, table), unexplained(field, every_row, recording, rules.diameter)
     quantities, headlines = summarise(table, site, recording, definitions, *doubts)
+    quantities |= cascade_quantities(table, quantities, site, recording, definitions, share.tissue_um2)
     notes = (*tracks.notes, *recording.notes(), *rules.notes, *_notes(tracks, members))
     notes += _short_stretch(definitions, site, recording)
-    return SiteMeasures(
-        recording, definitions, quantities, headlines, table, notes, cells, members, tracks.field, axis, site, rules
+    found = episodes, episodes.table(recording, axis, has_flow), members, field, axis, site, rules, observed
+    return SiteMeasures(recording, definitions, quantities, _headlines(quantities, headlines), table, notes, *found)
+
+
+def _from_the_wall(
+    cells: Sightings, field: FieldOfView | None, recording: Recording, is_left_over: bool
+) -> tuple[Array, float]:
+    """Each row's distance outside the wall, and that within which it lies on it."""
+    if field is None or field.vessel is None:
+        return np.full(len(cells.time), np.inf if is_left_over else -np.inf), 0.0
+    pixel = math.sqrt(math.prod(recording.pixel))
+    return -pixel * field.vessel.depth_px(recording.pixels(cells.position)), pixel * wall_slack_px(field.vessel)
+
+
+def _arrest_starts(cells: Sightings, is_inside: Array, rules: Rules, recording: Recording) -> Array:
+    """When each cell first meets the adhesion rule inside the lumen, or NaN."""
+    starts, inside = np.full(len(cells.first), np.nan), cells if is_inside.all() else cells.take(is_inside)
+    if not recording.no_rate:
+        found = stillness.arrest_starts(inside, *stillness.averaged(inside, rules), rules, recording.interval)
+        starts[cells.total(is_inside.astype(int)) > 0] = found
+    return starts
+
+
+def _classes(episodes: Episodes, is_adherent: Array, moves: Array) -> Array:
+    """The first that fits."""
+    tests = {
+        "adherent": is_adherent,
+        "rolling": episodes.any_is(State.ROLLING),
+        "flowing": episodes.any_is(State.FLOWING),
+        "outside": episodes.any_is(State.OUTSIDE),
+        "stationary": ~moves,
+    }
+    return np.select(list(tests.values()), list(tests), "wandering")
+
+
+def _whole_paths(cells: Sightings, axis: Axis, has_flow: bool, recording: Recording) -> dict[str, Array]:
+    advance = axis.advance(*(axis.coordinates(cells.position[rows]) for rows in (cells.first, cells.last)))
+    distance = advance.real if has_flow else abs(advance)
+    return {
+        "first_frame": cells.frame[cells.first],
+        "last_frame": cells.frame[cells.last],
+        "frames_seen": cells.counts,
+        f"duration_{recording.time_unit}": cells.elapsed,
+        f"distance_{recording.length_unit}": distance,
+        f"velocity_{recording.velocity_unit}": ratio(distance, cells.elapsed),
+    }
+
+
+def _rolling(
+    episodes: Episodes,
+    axis: Axis,
+    jitter: float,
+    field: FieldOfView | None,
+    recording: Recording,
+    rules: Rules,
+    line: float,
+) -> dict[str, Array | pd.Series]:
+    """Over each cell's rolling episodes together."""
+    cells, rows, rolls, unit = episodes.cells, episodes.rows, episodes.state == State.ROLLING, recording.time_unit
+    each = episodes.advance(axis).real, rows.elapsed, motion.time_in_full_view(rows, field, recording, rules)
+    way, time, in_view, pause_count, paused = (
+        episodes.per_cell(values, rolls) for values in (*each, *stillness.pauses(rows, jitter, rules))
     )
+    # A stuck cell that slips a little has not rolled.
+    has_rolled = (time > 0) & (
+        (way > 2 * rules.diameter)
+        | (episodes.per_cell(episodes.is_held) == 0)
+        | (way >= rules.slowest_rolling * cells.elapsed)
+    )
+    is_timed = has_rolled & ((in_view >= 0.999 * rules.shortest_track) | (way >= axis.length / 2))
+    start, end = (axis.coordinates(cells.position[ends]).real for ends in (cells.first, cells.last))
+    crosses = has_rolled & (start < line) & (end >= line)
+    return {
+        f"rolling_velocity_{recording.velocity_unit}": np.where(is_timed, ratio(way, time), np.nan),
+        f"rolling_duration_{unit}": np.where(is_timed, time, np.nan),
+        "crossed_line": crosses,
+        f"crossed_at_{unit}": motion.times_of_passing(cells, crosses, axis, line),
+        "pause_count": pd.Series(pause_count, dtype="Int64").where(is_timed),
+        f"mean_pause_{unit}": np.where(is_timed, ratio(paused, pause_count), np.nan),
+        "time_paused_percent": np.where(is_timed, 100 * ratio(paused, time), np.nan),
+        "arrest_count": has_rolled
+        * episodes.per_cell(episodes.is_held & (episodes.previous_state == State.ROLLING)).astype(int),
+    }
 
 
-def _time_in_full_view(cells: Sightings, field: FieldOfView | None, recording: Recording, rules: Rules) -> Array:
-    """From each cell's first sighting to its last, of those in which the frame's edge does not cut it."""
-    if field is None:
-        return cells.elapsed
-    corners = (recording.pixels(cells.position + side * (1 + 1j) * rules.diameter / 2) for side in (-1, 1))
-    time = np.where(np.logical_and(*map(field.contains, corners)), cells.time, np.nan)
-    return np.nan_to_num(cells.highest(time) + cells.highest(-time))
+def _headlines(quantities: dict[str, Quantity], of_rolling: tuple[str, ...]) -> tuple[str, ...]:
+    """A time-lapse shows the later steps of the cascade, and not the first."""
+    if quantities["rolling_count"].value is not None or quantities["crawling_count"].value is None:
+        return of_rolling
+    later = (key for start in _CASCADE_HEADLINES for key in quantities if key.startswith(start))
+    return (
+        *(key for key in later if quantities[key].value is not None),
+        *(key for key in of_rolling if key.startswith("vessel_")),
+    )
 
 
 def _counting_line(axis: Axis, definitions: CellDefinitions) -> float:
@@ -177,11 +244,12 @@ def _short_stretch(definitions: CellDefinitions, site: Site, recording: Recordin
     return (f"No stretch of {definitions.stretch_um:g} µm was set apart, because {why}.",) * bool(why)
 
 
-def _too_slow(tracks: Tracks, recording: Recording, is_rolling: Array) -> str | None:
+def _too_slow(tracks: Tracks, recording: Recording, cells: pd.DataFrame) -> str | None:
     """Why cells that roll cannot have been followed, if they cannot."""
     if tracks.provenance is None or (unlinked_share := tracks.provenance.unlinked_share) is None or recording.no_rate:
         return None
-    if unlinked_share < MOST_UNLINKED and (is_rolling.any() or recording.interval <= SLOWEST_INTERVAL_S):
+    rollers = cells[f"rolling_velocity_{recording.velocity_unit}"].count()
+    if unlinked_share < MOST_UNLINKED and (rollers >= LEAST_ROLLERS or recording.interval <= SLOWEST_INTERVAL_S):
         return None
     return f"rolling cells cannot be followed from frame to frame at {1 / recording.interval:.3g} frames/s"
 
@@ -189,54 +257,6 @@ def _too_slow(tracks: Tracks, recording: Recording, is_rolling: Array) -> str | 
 def _begun_by_hand(table: pd.DataFrame) -> Array:
     starts = table.iloc[run_starts(table.track_id.to_numpy())]
     return np.asarray(starts.track_id[starts.edited.eq(True)] if "edited" in table else [])
-
-
-def _moves(cells: Sightings, bins: Sightings, jitter: float, rules: Rules) -> Array:
-    """Which cells leave their place by a diameter, or advance clearly, at rolling speed, without getting that far."""
-    strays = bins.highest(abs(bins.position - bins.per_row(bins.position[bins.first]))) > rules.diameter
-    # A fitted line, unlike the two ends, is hardly moved by jitter or by breathing.
-    time = cells.time - cells.per_row(cells.total(cells.time) / cells.counts)
-    spread = cells.total(time * time)
-    speed = abs(ratio(cells.total(time * cells.position), spread, 0))
-    is_clear = speed * np.sqrt(spread) > stillness.CLEAR_OF_JITTER * jitter
-    distance = speed * cells.elapsed
-    advances = is_clear & (speed >= rules.slowest_rolling) & (distance > LEAST_MOVE_DIAMETERS * rules.diameter)
-    return np.asarray(strays | advances | (distance > rules.diameter))
-
-
-def _outline(tracks: Tracks) -> Region | None:
-    """The part of the field in which cells were looked for, if that is known."""
-    if (field := tracks.field) is None:
-        return None
-    if field.region is None:
-        return Region.rectangle(0, 0, field.width, field.height)
-    return Region.polygon(np.clip(field.region.corners, -0.5, (field.width - 0.5, field.height - 0.5)))
-
-
-def _stations(cells: Sightings, moving: Array, rules: Rules) -> Array:
-    """Each moving cell's path in several legs, so that a few cells that wander the same way by chance make no flow.
-
-    A path shorter than a diameter is taken as straight, since its legs would be mostly jitter.
-    """
-    stations = cells.position[np.linspace(cells.first[moving], cells.last[moving], LEGS + 1).round().astype(int)]
-    is_short = abs(stations - stations[0]).max(axis=0) < rules.diameter
-    return np.where(is_short, np.linspace(stations[0], stations[-1], LEGS + 1), stations)
-
-
-def _find_axis(
-    tracks: Tracks, recording: Recording, cells: Sightings, moving: Array, rules: Rules
-) -> tuple[Axis, bool]:
-    """The axis, pointing downstream, and whether the moving cells agree that there is a downstream."""
-    stations = _stations(cells, moving, rules)
-    if tracks.field is not None and tracks.field.vessel is not None:
-        axis = Axis.of_vessel(recording.positions(tracks.field.vessel.walls))
-        steps = np.diff([axis.coordinates(station) for station in stations], axis=0)
-        axis, agreement = axis.reversed() if steps.real.sum() < 0 else axis, AGREEMENT_IN_VESSEL
-    else:
-        steps, outline = np.diff(stations, axis=0), _outline(tracks)
-        covered = cells.position if outline is None else recording.positions(np.array(outline.corners))
-        axis, agreement = Axis.straight(np.exp(1j * np.angle(steps.sum())), covered), AGREEMENT_IN_FIELD
-    return axis, bool(abs(steps.sum()) >= agreement * abs(steps).sum())
 
 
 def _notes(tracks: Tracks, members: dict[int, list[int]]) -> list[str]:

@@ -1,6 +1,6 @@
 """The definitions on which labs differ, and the inputs that come from other instruments."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 
@@ -38,6 +38,7 @@ class CellDefinitions(Settings):
         1.0, ge=0, description="A cell gives a velocity if seen for this long, or over half the length analysed."
     )
     shortest_pause_s: float = Field(0.2, gt=0, description="The shortest pause, and never under two frames.")
+    shortest_arrest_s: float = Field(3.0, gt=0, description="A longer stop is an arrest, and no part of rolling.")
     pause_velocity_ratio: float = Field(
         0.2, gt=0, lt=1, description="A rolling cell pauses when it falls below this share of its own velocity."
     )
@@ -56,6 +57,13 @@ class CellDefinitions(Settings):
         None, ge=0, description="Where it starts, from the vessel's upstream end. By default it is centred."
     )
     counting_line_percent: float = Field(50.0, gt=0, lt=100, description="How far along it the flux is counted.")
+    crawling_sample_s: float = Field(15.0, gt=0, description="A crawling cell's path is sampled no more often.")
+    emigrated_within_um: float = Field(75.0, gt=0, description="How near the wall an emigrated cell lies; or 50.")
+    time_bin_s: float | None = Field(None, gt=0, description="Of the time course. By default it has about ten bins.")
+    steps: tuple[tuple[float, str], ...] | None = Field(
+        None, repr=False, description="A table of start_s and label, for the time course: injections, or rising shear."
+    )
+    label_threshold: float | None = Field(None, description="Above this a cell is labelled. By default it is found.")
     most_unexplained_percent: float = Field(
         30.0, ge=0, le=100, description="With more moving contrast than this on no track, rolling is not reported."
     )
@@ -65,6 +73,11 @@ class CellDefinitions(Settings):
     blood_count_per_ul: float | None = Field(None, gt=0, description="Leukocytes per microlitre of blood.")
     centreline_to_mean_ratio: float = Field(1.6, gt=0, description="Centreline velocity over mean blood velocity.")
     shear_factor: float = Field(1.0, gt=0, description="k in the wall shear rate k 8 Vm / D: 1, 2.12 or 4.9 by lab.")
+
+    @field_validator("steps", mode="before")
+    @classmethod
+    def _in_order(cls, given: Any) -> Any:
+        return given if given is None else sorted(map(tuple, given), key=lambda step: step[0])
 
     @field_validator(*_IN_THOUSANDS)
     @classmethod

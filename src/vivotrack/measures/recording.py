@@ -56,6 +56,15 @@ class Recording:
         """The time of each of the tracks' rows."""
         return np.asarray(tracks.table["frame" if self.no_rate else "time_s"].to_numpy(float))
 
+    def observed(self, tracks: Tracks) -> Array:
+        """`(N, 2)`: the start and stop of each stretch of time that was observed."""
+        if (field := tracks.field) is None:
+            return np.array([[0, self.duration]]) + (self.times(tracks).min() if len(tracks.table) else 0)
+        is_timed = field.times_s is not None and not self.no_rate
+        times = np.asarray(field.times_s) if is_timed else np.arange(field.frame_count) * self.interval
+        edges = np.flatnonzero(np.diff(field.observed(), prepend=False, append=False))
+        return np.asarray(np.append(times, times[-1] + self.interval)[edges].reshape(-1, 2))
+
     def positions(self, pixels: Array) -> Array:
         """`(..., 2)` pixel coordinates as complex positions, x + iy, in `length_unit`."""
         return np.asarray(pixels[..., 0] * self.pixel[0] + 1j * (pixels[..., 1] * self.pixel[1]))

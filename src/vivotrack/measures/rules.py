@@ -25,6 +25,7 @@ class Rules:
     slowest_rolling: float
     shortest_track: float
     shortest_pause: float
+    shortest_arrest: float
     pause_velocity_ratio: float
     join_gap: float
     arrest_gap: float
@@ -55,6 +56,7 @@ class Rules:
             slowest_rolling=definitions.slowest_rolling_um_s * diameter / diameter_um / second,
             shortest_track=min(definitions.shortest_track_s * second, recording.duration / 2),
             shortest_pause=max(definitions.shortest_pause_s * second, 2 * recording.interval),
+            shortest_arrest=definitions.shortest_arrest_s * second,
             pause_velocity_ratio=definitions.pause_velocity_ratio,
             join_gap=join_gap_s * second,
             arrest_gap=definitions.arrest_gap_s * second if join_gap_s else 0.0,

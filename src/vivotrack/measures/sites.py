@@ -1,7 +1,9 @@
 """Share the rows of tracks out among the vessels of each view."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,27 +15,59 @@ from vivotrack.measures.definitions import CellDefinitions
 
 _WALL_SLACK = 0.05  # of a vessel's width; a cell on the wall is in the vessel
 _NO_VESSEL = -1
+_AREA_SAMPLES = 120  # along each side of the field
 
 
-def sites_of(
-    tracks: Tracks, pixels: Array, definitions: CellDefinitions
-) -> Iterator[tuple[FieldOfView | None, Array | slice, bool]]:
-    """Each site's own field and rows, and whether it stands for the tracks that enter none of a view's vessels."""
+class Share(NamedTuple):
+    """What one site has of a video.
+
+    Attributes
+    ----------
+    field
+        With just this view and this vessel.
+    is_left_over
+        Whether it is no site, but stands for the tracks that lie beside none of a view's stretches of vessel.
+    tissue_um2
+        The area in which emigrated cells count, or None if they were not looked for.
+    """
+
+    field: FieldOfView | None
+    rows: Array
+    is_left_over: bool = False
+    tissue_um2: float | None = None
+
+
+def sites_of(tracks: Tracks, pixels: Array, definitions: CellDefinitions) -> Iterator[Share]:
     if (field := tracks.field) is None or not field.views:
-        yield field, slice(None), False
+        yield Share(field, np.ones(len(pixels), bool))
         return
     frames, ids = tracks.table.frame.to_numpy(), tracks.table.track_id.to_numpy()
     middles = pd.Series(frames).groupby(ids).transform("median").to_numpy()
     view_of = np.maximum(np.searchsorted([view.start for view in field.views], middles, "right") - 1, 0)
     for index, view in enumerate(field.views):
-        vessels = [_stretch(vessel, definitions, tracks.calibration.pixel_size_um) for vessel in view.vessels]
+        stretches = [_stretch(vessel, definitions, tracks.calibration.pixel_size_um) for vessel in view.vessels]
         rows, vessel_of = view_of == index, np.full(len(ids), _NO_VESSEL)
-        vessel_of[rows] = _vessel_of(vessels, ids[rows], pixels[rows])
-        for number, vessel in enumerate(vessels):
-            yield replace(field, views=(view._replace(vessels=(vessel,)),)), vessel_of == number, False
+        vessel_of[rows] = _vessel_of(view.vessels, stretches, ids[rows], pixels[rows])
+        areas_um2 = _tissue_um2(tracks, field, view.vessels, stretches, definitions.emigrated_within_um)
+        for number, (stretch, area_um2) in enumerate(zip(stretches, areas_um2, strict=True)):
+            own = replace(field, views=(view._replace(vessels=(stretch,)),))
+            yield Share(own, vessel_of == number, False, area_um2)
         rows &= ~np.isin(ids, ids[vessel_of != _NO_VESSEL])
-        if not vessels or rows.any():
-            yield replace(field, views=(view._replace(vessels=()),)), rows, bool(vessels)
+        if not stretches or rows.any():
+            yield Share(replace(field, views=(view._replace(vessels=()),)), rows, bool(stretches))
+
+
+def wall_slack_px(vessel: Vessel) -> float:
+    return float(_WALL_SLACK * np.hypot(*(vessel.walls[1] - vessel.walls[0]).T).mean())
+
+
+def wall_distances_px(field: FieldOfView, frames: Array, pixels: Array) -> Array:
+    """How far outside the nearest vessel each row lies: negative inside it, and NaN if it is beside none."""
+    distances_px = np.full(len(frames), np.nan)
+    for view in field.views:
+        if view.vessels and (rows := (frames >= view.start) & (frames < view.stop)).any():
+            distances_px[rows] = -_nearest(view.vessels, view.vessels, pixels[rows])[1]
+    return np.where(np.isfinite(distances_px), distances_px, np.nan)
 
 
 def _stretch(vessel: Vessel, definitions: CellDefinitions, pixel_size_um: tuple[float, float] | None) -> Vessel:
@@ -51,13 +85,36 @@ def _stretch(vessel: Vessel, definitions: CellDefinitions, pixel_size_um: tuple[
     return replace(vessel, walls=walls, is_closed=is_closed)
 
 
-def _vessel_of(vessels: list[Vessel], ids: Array, pixels: Array) -> Array | int:
-    """For each row, the nearest vessel, if its track mostly lies within the walls while it is beside that one."""
+def _nearest(vessels: Sequence[Vessel], stretches: Sequence[Vessel], pixels: Array) -> tuple[Array, Array]:
+    """The nearest vessel to each place, if that is beside its stretch, and the depth inside it."""
+    depths_px = np.array([vessel.depth_px(pixels) for vessel in vessels])
+    nearest, depth_px = depths_px.argmax(axis=0), depths_px.max(axis=0)
+    for number, (vessel, stretch) in enumerate(zip(vessels, stretches, strict=True)):
+        if stretch is not vessel:
+            depth_px[nearest == number] = stretch.depth_px(pixels[nearest == number])
+    return np.where(np.isfinite(depth_px), nearest, _NO_VESSEL), depth_px
+
+
+def _vessel_of(vessels: Sequence[Vessel], stretches: list[Vessel], ids: Array, pixels: Array) -> Array | int:
+    """For each row, the nearest vessel. A cell that lies in one vessel does not also count as outside the next."""
     if not (vessels and len(ids)):
         return _NO_VESSEL
-    slack_px = [_WALL_SLACK * np.hypot(*(vessel.walls[1] - vessel.walls[0]).T).mean() for vessel in vessels]
-    depths_px = np.transpose([vessel.depth_px(pixels) for vessel in vessels]) + slack_px
-    depth_px = depths_px.max(axis=1)
-    nearest = np.where(np.isfinite(depth_px), depths_px.argmax(axis=1), _NO_VESSEL)
-    is_inside = pd.Series(depth_px > 0).groupby([ids, nearest]).transform("mean").to_numpy() > 0.5
-    return np.where(is_inside, nearest, _NO_VESSEL)
+    nearest, depth_px = _nearest(vessels, stretches, pixels)
+    is_in = pd.Series(depth_px > -np.array([*map(wall_slack_px, stretches)])[nearest])
+    is_inside = is_in.groupby([ids, nearest]).transform("mean") > 0.5
+    return np.where(is_inside | ~is_inside.groupby(ids).transform("any"), nearest, _NO_VESSEL)
+
+
+def _tissue_um2(
+    tracks: Tracks, field: FieldOfView, vessels: Sequence[Vessel], stretches: list[Vessel], reach_um: float
+) -> list[float | None]:
+    """For each stretch, the area in view that is nearest to it and within reach of its wall."""
+    if not (stretches and tracks.provenance and tracks.provenance.has_outside):
+        return [None] * len(stretches)
+    pixel_um2 = math.prod(tracks.calibration.pixel_size_um or (np.nan,))
+    middles = np.moveaxis(np.indices((_AREA_SAMPLES,) * 2), 0, -1).reshape(-1, 2) + 0.5
+    places = middles * (field.width, field.height) / _AREA_SAMPLES - 0.5
+    places = places[field.region.contains(places)] if field.region else places
+    nearest, depth_px = _nearest(vessels, stretches, places)
+    counts = np.bincount(nearest[(depth_px < 0) & (depth_px > -reach_um / pixel_um2**0.5)], minlength=len(stretches))
+    return list(np.nan_to_num(counts * pixel_um2 * field.width * field.height / _AREA_SAMPLES**2).tolist())

@@ -10,6 +10,7 @@ from vivotrack.measures.sightings import Sightings, ratio
 BINS_PER_ADHESION = 60
 SEEN_SHARE = 0.5  # of an arrest, at least
 CLEAR_OF_JITTER = 5  # a movement this many times the jitter of a difference is real
+_LEAST_SIGHTINGS = 3  # of an arrest; two may be of different cells
 _JITTER_SAMPLE = 20_000
 _MEDIAN_BEND_PER_JITTER = 0.6745 * np.sqrt(6)  # for x[i-1] - 2 x[i] + x[i+1], with normal errors
 
@@ -35,18 +36,21 @@ def arrest_starts(cells: Sightings, bins: Sightings, bin_rows: Array, rules: Rul
     bin_ends = cells.clock[np.append(bin_rows, len(cells.frame))[1:] - 1]
     # Each frame lasts one interval; half of one more allows for rounded times.
     stop = np.searchsorted(bin_ends, cells.clock[bin_rows] + rules.adhesion - 1.5 * interval)
-    start = np.flatnonzero((stop <= bins.per_row(bins.last)) & (stop > np.arange(len(stop))))
+    stop = np.maximum(stop, np.arange(len(stop)) + _LEAST_SIGHTINGS - 1)
+    start = np.flatnonzero(stop <= bins.per_row(bins.last))
     stop = stop[start]
+    # With a slow camera those sightings span more than the rule's time, and a cell may go further in proportion.
+    spans = max(1, (_LEAST_SIGHTINGS - 1) * interval / rules.adhesion)
 
     usual_step = np.maximum(rules.adhesion / BINS_PER_ADHESION, _usual_step(cells))
     is_seen = (stop - start + 1) * usual_step >= SEEN_SHARE * rules.adhesion
     advance = abs(bins.position[stop] - bins.position[start])
-    candidate = is_seen & (advance <= min(rules.diameter, rules.slowest_rolling * rules.adhesion))
+    candidate = is_seen & (advance <= spans * min(rules.diameter, rules.slowest_rolling * rules.adhesion))
     start, stop = start[candidate], stop[candidate]
 
     window = np.minimum(start[:, None] + np.arange((stop - start).max(initial=0) + 1), stop[:, None])
     position = bins.position.astype(np.complex64)
-    start = start[abs(position[window] - position[start, None]).max(axis=1) <= rules.diameter]
+    start = start[abs(position[window] - position[start, None]).max(axis=1) <= spans * rules.diameter]
     began = np.full(len(bins.time), np.nan)
     began[start] = bins.time[start]
     return -bins.highest(-began)

@@ -24,6 +24,7 @@ def cell_methods(tracks: Tracks, measures: CellMeasures) -> list[str]:
         *_sites(tracks, measures),
         *_motion(tracks, main, measured),
         *_classes(main, measured),
+        *_cascade(main, measured),
         *_blood_flow(main, measured),
     ]
 
@@ -66,13 +67,14 @@ def _motion(tracks: Tracks, measures: SiteMeasures, measured: set[str]) -> Itera
         )
     if not measures.site.has_flow:
         yield "The cells shared no direction, so speed is each cell's net displacement over the time elapsed."
-    if len(measures.velocities):
+    if len(measures.velocities) and "rolling_count" in measured:
         line = "the vessel's centreline" if measures.field and measures.field.vessel else "the cells' common direction"
         yield (
             f"Rolling velocity is each cell's net distance along {line} over the time elapsed, and is reported as the "
             f"median over cells that were seen for at least {_duration(rules.shortest_track, measures)} or over half "
             f"the length analysed. A pause is a stretch of {_duration(rules.shortest_pause, measures)} or more at "
-            f"under {rules.pause_velocity_ratio:.0%} of the cell's own velocity."
+            f"under {rules.pause_velocity_ratio:.0%} of the cell's own velocity. A stop of over "
+            f"{_duration(rules.shortest_arrest, measures)} is an arrest, and no part of the rolling."
         )
     if "rolling_flux_per_min" in measured:
         share = measures.definitions.counting_line_percent
@@ -98,6 +100,29 @@ def _classes(measures: SiteMeasures, measured: set[str]) -> Iterator[str]:
         )
     else:
         yield f"{still} and did not advance were classed as stationary."
+
+
+def _cascade(measures: SiteMeasures, measured: set[str]) -> Iterator[str]:
+    definitions = measures.definitions
+    if "crawling_count" in measured:
+        yield (
+            "Adherent cells that got more than a diameter from where they had arrested were classed as crawling, and "
+            "their speed is path length over time, sampled no more often than every "
+            f"{definitions.crawling_sample_s:g} s."
+        )
+    if "transmigrating_count" in measured:
+        yield "A cell had transmigrated once it went from an arrest in the lumen to lying wholly outside the wall."
+    if "emigrated_count" in measured:
+        yield (
+            f"Emigrated cells are those outside the lumen and within {definitions.emigrated_within_um:g} µm of its "
+            "wall in the last frame."
+        )
+    if "label_threshold" in measured:
+        how = "Otsu's method on a logarithmic scale" if definitions.label_threshold is None else "the user"
+        yield (
+            "Cells were taken as labelled if their median brightness over the background, in the label's channel, "
+            f"exceeded {measures.quantities['label_threshold']} grey levels, as set by {how}."
+        )
 
 
 def _blood_flow(measures: SiteMeasures, measured: set[str]) -> Iterator[str]:

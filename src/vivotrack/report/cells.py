@@ -12,6 +12,7 @@ from vivotrack.core.tracks import Tracks
 from vivotrack.measures.cells import CellMeasures
 from vivotrack.measures.classes import SiteMeasures
 from vivotrack.report import colours, marks
+from vivotrack.report.cascade import cascade_plots, label_plot
 from vivotrack.report.cell_methods import cell_methods
 from vivotrack.report.plotting import WIDE, Plot, drawing
 from vivotrack.report.preview import KYMOGRAPH_FRAMES
@@ -30,11 +31,14 @@ def content(subject: Subject) -> Content:
     assert isinstance(measures, CellMeasures)
     plots = []
     for number, site in sorted(enumerate(measures.sites, 1), key=lambda one: -len(one[1].table))[:MOST_PLOTTED_SITES]:
-        for plot in _plots(subject, site):
+        for plot in (*_plots(subject, site), *cascade_plots(site, measures.time_course.query(f"vessel == {number}"))):
             if len(measures.sites) > 1:
                 plot.name, plot.title = f"{plot.name}-vessel-{number}", f"{plot.title}, vessel {number}"
             plots.append(plot)
+    if measures.labels is not None and len(measures.labels.intensities):
+        plots.append(label_plot(measures.labels))
     heading = "Leukocyte rolling and adhesion" if measures.main.site.has_flow else "Cell motion"
+    heading = "Leukocyte crawling and emigration" if "emigrated_count" in measures.headlines else heading
     return Content(heading, "Cells", plots, cell_methods(subject.tracks, measures))
 
 
@@ -43,7 +47,7 @@ def _plots(subject: Subject, measures: SiteMeasures) -> Iterator[Plot]:
         yield _cumulative_velocity(measures)
     if len(measures.table):
         yield _paths(subject.tracks, measures)
-    if len(measures.table) and measures.site.has_flow:
+    if len(measures.table) and measures.site.has_flow and "crawling_count" not in measures.headlines:
         yield _kymograph(subject, measures)
 
 

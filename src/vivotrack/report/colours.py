@@ -21,4 +21,15 @@ OF_CLASS = {
     "wandering": "#3fd6a8",
     "outside": "#c4ccd4",
 }
+# On white, by the state of an episode.
+OF_STATE = {
+    "flowing": PINK,
+    "rolling": SKY,
+    "wandering": BLUE,
+    "stationary": YELLOW,
+    "arrested": ORANGE,
+    "crawling": GREEN,
+    "crossing": RED,
+    "outside": MUTED,
+}
 UNCLASSED = "#7df9e1"

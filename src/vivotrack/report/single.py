@@ -129,5 +129,5 @@ def _briefly(name: str, value: Any) -> Any:
     """A report is passed on, so it holds no path."""
     if isinstance(value, Path):
         return value.name
-    counted = {"examples": "marked cells", "vessel_outlines": "drawn"}
+    counted = {"examples": "marked cells", "vessel_outlines": "drawn", "steps": "steps"}
     return f"{len(value)} {counted[name]}" if name in counted and isinstance(value, tuple) else value

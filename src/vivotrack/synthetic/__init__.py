@@ -4,6 +4,7 @@ from vivotrack.synthetic.culture import Culture
 from vivotrack.synthetic.lookalikes import Lookalikes
 from vivotrack.synthetic.organ import Organ
 from vivotrack.synthetic.scene import Scene
+from vivotrack.synthetic.time_lapse import TimeLapse
 from vivotrack.synthetic.venule import Venule
 
-__all__ = ["Culture", "Lookalikes", "Organ", "Scene", "Venule"]
+__all__ = ["Culture", "Lookalikes", "Organ", "Scene", "TimeLapse", "Venule"]

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from vivotrack.cells.detect.network import RADIUS_PX
+from vivotrack.cells.linked.crawling import are_meeting, with_own_pace
 from vivotrack.cells.linked.flow import times_at_rest, usual_steps
 from vivotrack.core.arrays import Array
 from vivotrack.core.clock import Clock
@@ -20,6 +21,8 @@ _EVEN_LOG_ODDS, _MOST_LOG_ODDS = -2.5, 5.0  # a detection at the first neither e
 _BIRTH_BASE, _BIRTH_COSTS = 2.0, (4.5, 7.0)  # a birth costs this, and the more the rarer births are
 _LOOSE_BIRTH_COST, _AT_EDGE = 6.0, 0.5  # the second is the share of the cost where a cell may come or go
 _LEAST_AT_REST = 2  # of the frames near by
+_HIDDEN_INTERVALS = 30  # for which a cell may lie under another, however slow the camera
+_BESIDE_ANOTHER = 1.5  # times the cost of a birth; a cell that comes or goes there was more likely hidden
 _LONG_JUMP = 2.0  # times the usual one
 _VELOCITY_S, _VELOCITY_STEPS = 0.3, 3  # whichever is longer
 _SIZE_WEIGHT, _CONTRAST_WEIGHT, _PROFILE_WEIGHT = 1.2, 0.6, 0.25
@@ -78,7 +81,7 @@ def linked(
         inset_px = np.min([beyond.real, beyond.imag, size_px[0] - beyond.real, size_px[1] - beyond.imag], axis=0)
         return np.asarray((inset_px > RADIUS_PX) & (cells["frame"] != cells["frame"][-1 if side > 0 else 0]))
 
-    def assigned(first: Ends, last: Ends, birth_cost: float, longest_gap_s: Array | float) -> Linking:
+    def assigned(first: Ends, last: Ends, birth_cost: Array | float, longest_gap_s: Array | float) -> Linking:
         birth, death = (birth_cost * np.where(is_inner(*end), 1, _AT_EDGE) for end in ((first, -1), (last, 1)))
         return Linking.of(
             link(Tracklets(first, last, false_cost, birth, death), Motion(clock.interval_s, longest_gap_s))
@@ -93,7 +96,16 @@ def linked(
     # Only where a track broke off is a long gap worth searching.
     longest_gap_s = gaps.after(last, clock.interval_s)
     longest_gap_s[goes_on] = np.minimum(longest_gap_s[goes_on], 2 * clock.interval_s)
-    return assigned(first, last, float(np.clip(_BIRTH_BASE + rarity, *_BIRTH_COSTS)), longest_gap_s)
+    birth_cost = np.full(len(cells), np.clip(_BIRTH_BASE + rarity, *_BIRTH_COSTS))
+    if not clock.is_video_rate:
+        may_hide = (ends.flow == 0) & (gaps.moving_s > 0) & are_meeting(cells["frame"], ends.place)
+        longest_gap_s[may_hide] = np.maximum(longest_gap_s[may_hide], _HIDDEN_INTERVALS * clock.interval_s)
+        birth_cost[may_hide] *= _BESIDE_ANOTHER
+        first, last = (
+            with_own_pace(one, first_try.rows, first_try.bounds(), side, clock.interval_s)
+            for one, side in ((first, 1), (last, -1))
+        )
+    return assigned(first, last, birth_cost, longest_gap_s)
 
 
 def _first_guess(cells: Array, clock: Clock, lumens: Sequence[Lumen]) -> tuple[Ends, Array]:

@@ -1,0 +1,84 @@
+"""Whether cells move, and which way the flow runs."""
+
+import numpy as np
+
+from vivotrack.core.arrays import Array
+from vivotrack.core.field import FieldOfView
+from vivotrack.core.region import Region
+from vivotrack.measures import stillness
+from vivotrack.measures.axis import Axis
+from vivotrack.measures.recording import Recording
+from vivotrack.measures.rules import Rules
+from vivotrack.measures.sightings import Sightings, ratio
+
+LEAST_MOVE_DIAMETERS = 0.1
+# The length of the cells' mean direction, from 0 for random to 1 for parallel, that shows a flow.
+AGREEMENT_IN_VESSEL, AGREEMENT_IN_FIELD = 0.4, 0.7
+LEGS = 4
+
+
+def moves(cells: Sightings, jitter: float, rules: Rules) -> Array:
+    """Which cells leave their place by a diameter, or advance clearly, at rolling speed, without getting that far."""
+    bins = stillness.averaged(cells, rules)[0]
+    strays = bins.highest(abs(bins.position - bins.per_row(bins.position[bins.first]))) > rules.diameter
+    # A fitted line, unlike the two ends, is hardly moved by jitter or by breathing.
+    time = cells.time - cells.per_row(cells.total(cells.time) / cells.counts)
+    spread = cells.total(time * time)
+    speed = abs(ratio(cells.total(time * cells.position), spread, 0))
+    is_clear = speed * np.sqrt(spread) > stillness.CLEAR_OF_JITTER * jitter
+    distance = speed * cells.elapsed
+    advances = is_clear & (speed >= rules.slowest_rolling) & (distance > LEAST_MOVE_DIAMETERS * rules.diameter)
+    return np.asarray(strays | advances | (distance > rules.diameter))
+
+
+def outline_of(field: FieldOfView | None) -> Region | None:
+    """The part of the field in which cells were looked for, if that is known."""
+    if field is None:
+        return None
+    if field.region is None:
+        return Region.rectangle(0, 0, field.width, field.height)
+    return Region.polygon(np.clip(field.region.corners, -0.5, (field.width - 0.5, field.height - 0.5)))
+
+
+def stations_of(cells: Sightings, moving: Array, rules: Rules) -> Array:
+    """Each moving cell's path in several legs, so that a few cells that wander the same way by chance make no flow.
+
+    A path shorter than a diameter is taken as straight, since its legs would be mostly jitter.
+    """
+    stations = cells.position[np.linspace(cells.first[moving], cells.last[moving], LEGS + 1).round().astype(int)]
+    is_short = abs(stations - stations[0]).max(axis=0) < rules.diameter
+    return np.where(is_short, np.linspace(stations[0], stations[-1], LEGS + 1), stations)
+
+
+def find_axis(field: FieldOfView | None, recording: Recording, positions: Array, stations: Array) -> tuple[Axis, bool]:
+    """The axis, pointing downstream, and whether the moving cells' stations agree that there is a downstream."""
+    if field is not None and field.vessel is not None:
+        axis = Axis.of_vessel(recording.positions(field.vessel.walls))
+        steps = np.diff([axis.coordinates(station) for station in stations], axis=0)
+        axis, agreement = axis.reversed() if steps.real.sum() < 0 else axis, AGREEMENT_IN_VESSEL
+    else:
+        steps, outline = np.diff(stations, axis=0), outline_of(field)
+        covered = positions if outline is None else recording.positions(np.array(outline.corners))
+        axis, agreement = Axis.straight(np.exp(1j * np.angle(steps.sum())), covered), AGREEMENT_IN_FIELD
+    return axis, bool(abs(steps.sum()) >= agreement * abs(steps).sum())
+
+
+def time_in_full_view(cells: Sightings, field: FieldOfView | None, recording: Recording, rules: Rules) -> Array:
+    """From each cell's first sighting to its last, of those in which the frame's edge does not cut it."""
+    if field is None:
+        return cells.elapsed
+    corners = (recording.pixels(cells.position + side * (1 + 1j) * rules.diameter / 2) for side in (-1, 1))
+    time = np.where(np.logical_and(*map(field.contains, corners)), cells.time, np.nan)
+    return np.nan_to_num(cells.highest(time) + cells.highest(-time))
+
+
+def times_of_passing(cells: Sightings, which: Array, axis: Axis, line: float) -> Array:
+    """When each of the cells that start before a line and end past it got there. NaN for the others."""
+    before, past = cells.first[which], cells.last[which]
+    while (past - before > 1).any():
+        middle = (before + past) // 2
+        is_past = axis.coordinates(cells.position[middle]).real >= line
+        before, past = np.where(is_past, before, middle), np.where(is_past, middle, past)
+    times = np.full(len(which), np.nan)
+    times[which] = cells.time[past]
+    return times
