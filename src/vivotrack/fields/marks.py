@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from scipy.spatial import KDTree
 
 from vivotrack.core.arrays import Array
 
@@ -29,6 +30,13 @@ class Marks(NamedTuple):
             part = picture[self.box]
             np.copyto(part, self.greys, where=cv2.dilate((self.zone & (part > self.ink)).view(np.uint8), _RIM) > 0)
         return picture
+
+    def are_near(self, points: Array, reach_px: float) -> Array:
+        """Which of a picture's `(N, 2)` points lie on a mark or beside it."""
+        if not self.zone.size:
+            return np.zeros(len(points), bool)
+        inked = np.argwhere(self.zone[::2, ::2])[:, ::-1] * 2 + (self.box[1].start, self.box[0].start)
+        return np.isfinite(KDTree(inked).query(points, distance_upper_bound=reach_px)[0])
 
 
 def find_marks(pictures: list[Array], motion_px: float) -> Marks:

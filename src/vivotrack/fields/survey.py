@@ -149,6 +149,11 @@ class Survey:
         """Where rows of `x, y, frame` lie on the tissue, by the poses so far."""
         return each_mapped(inverses(self.poses()[points.frame.to_numpy(int)]), points[["x", "y"]].to_numpy())
 
+    def are_near_marks(self, places: Array) -> Array:
+        """At which of the `(N, 2)` places on the tissue a cell would be partly under a burnt-in mark."""
+        reach_px = 3 * float((self.pictures.radius_px * np.diag(self.pictures.to_picture)[:2]).max())
+        return self.marks.are_near(mapped(self.pictures.to_picture, places), reach_px)
+
     def notes(self) -> tuple[str, ...]:
         """What the user should be told of the frames so far."""
         if self._unmatched <= _MOST_UNMATCHED * len(self._poses):

@@ -113,11 +113,10 @@ def measure_site(
     cell_moves, moves = motion.moves(cells, jitter, rules), motion.moves(episodes.rows, jitter, rules)
     is_free = np.isnan(arrested_at) & (episodes.per_cell(episodes.state < State.CROSSING) > 0)
     between_arrests = moves & (episodes.state == State.WANDERING) & ~is_free[episodes.cell]
-    stations = (
-        motion.stations_of(cells, cell_moves & is_free, rules),
-        motion.stations_of(episodes.rows, between_arrests, rules),
-    )
-    axis, has_flow = motion.find_axis(field, recording, cells.position, np.hstack(stations))
+    movers = (cells, cell_moves & is_free), (episodes.rows, between_arrests)
+    stations = np.hstack([motion.stations_of(rows, which, rules) for rows, which in movers])
+    durations = np.concatenate([rows.elapsed[which] for rows, which in movers])
+    axis, has_flow = motion.find_axis(field, recording, cells.position, stations, durations)
     site = Site.of(tracks, recording, definitions, rules.diameter, axis, has_flow, motion.outline_of(field))
     episodes = episodes.in_flow(moves, axis if has_flow else None, site.fastest_rolling)
 

@@ -50,14 +50,20 @@ def stations_of(cells: Sightings, moving: Array, rules: Rules) -> Array:
     return np.where(is_short, np.linspace(stations[0], stations[-1], LEGS + 1), stations)
 
 
-def find_axis(field: FieldOfView | None, recording: Recording, positions: Array, stations: Array) -> tuple[Axis, bool]:
-    """The axis, pointing downstream, and whether the moving cells' stations agree that there is a downstream."""
+def find_axis(
+    field: FieldOfView | None, recording: Recording, positions: Array, stations: Array, durations: Array
+) -> tuple[Axis, bool]:
+    """The axis, pointing downstream, and whether the moving cells' stations agree that there is a downstream.
+
+    A cell's say is the time for which it was seen, so that one false leap cannot outweigh the rest.
+    """
+    says = ratio(durations, abs(np.diff(stations, axis=0)).sum(axis=0), 0)
     if field is not None and field.vessel is not None:
         axis = Axis.of_vessel(recording.positions(field.vessel.walls))
-        steps = np.diff([axis.coordinates(station) for station in stations], axis=0)
+        steps = says * np.diff([axis.coordinates(station) for station in stations], axis=0)
         axis, agreement = axis.reversed() if steps.real.sum() < 0 else axis, AGREEMENT_IN_VESSEL
     else:
-        steps, outline = np.diff(stations, axis=0), outline_of(field)
+        steps, outline = says * np.diff(stations, axis=0), outline_of(field)
         covered = positions if outline is None else recording.positions(np.array(outline.corners))
         axis, agreement = Axis.straight(np.exp(1j * np.angle(steps.sum())), covered), AGREEMENT_IN_FIELD
     return axis, bool(abs(steps.sum()) >= agreement * abs(steps).sum())

@@ -11,7 +11,7 @@ from vivotrack.measures.rules import Rules
 from vivotrack.measures.sightings import Sightings
 
 _STOPPED = 0.5  # of the slowest rolling velocity
-_SETTLED_DIAMETERS = 0.25  # a cell that stays this near to one place is not crawling
+_SETTLED_DIAMETERS, _LEAST_SITTING_S = 0.25, 60.0  # a cell that stays this near one place for so long is not crawling
 _WHILE = 0.999  # of a rule's time, for rounded clocks
 
 
@@ -85,5 +85,8 @@ def _mark_crawling(cells: Sightings, states: Array, rules: Rules) -> None:
         path, near = cells.position[start : end + 1], _SETTLED_DIAMETERS * rules.diameter
         leaves = np.argmax(abs(path - path[0]) > near) - 1
         settles = len(path) - np.argmax(abs(path - path[-1])[::-1] > near)
+        times, sitting = cells.time[start : end + 1], _LEAST_SITTING_S * rules.second
+        leaves *= times[leaves] - times[0] >= sitting
+        settles = settles if times[-1] - times[settles] >= sitting else end - start
         is_to_the_end = settles == end - start and states[end] == State.ARRESTED
         states[start + leaves : start + settles + is_to_the_end] = State.CRAWLING

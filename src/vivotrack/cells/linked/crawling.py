@@ -28,7 +28,7 @@ def with_own_pace(ends: Ends, rows: Array, bounds: tuple[Array, Array], side: in
     )
     counts = np.count_nonzero(np.diff(window), axis=1)
     steps = np.sort(np.where(np.diff(window) != 0, np.abs(np.diff(ends.place[rows][window])), np.inf))
-    is_known = (counts > 1) & (ends.flow[rows] == 0)
+    is_known = counts > 1
     if not is_known.any():
         return ends._replace(look=np.column_stack([ends.look, np.zeros(len(ends.look))]))
     medians = steps[is_known, counts[is_known] // 2]

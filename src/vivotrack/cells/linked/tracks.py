@@ -97,8 +97,8 @@ def linked(
     longest_gap_s = gaps.after(last, clock.interval_s)
     longest_gap_s[goes_on] = np.minimum(longest_gap_s[goes_on], 2 * clock.interval_s)
     birth_cost = np.full(len(cells), np.clip(_BIRTH_BASE + rarity, *_BIRTH_COSTS))
-    if not clock.is_video_rate:
-        may_hide = (ends.flow == 0) & (gaps.moving_s > 0) & are_meeting(cells["frame"], ends.place)
+    if not (clock.is_video_rate or ends.flow.any()):
+        may_hide = (gaps.moving_s > 0) & are_meeting(cells["frame"], ends.place)
         longest_gap_s[may_hide] = np.maximum(longest_gap_s[may_hide], _HIDDEN_INTERVALS * clock.interval_s)
         birth_cost[may_hide] *= _BESIDE_ANOTHER
         first, last = (

@@ -1,5 +1,6 @@
 """Cut what was followed wherever it is in doubt, and have the linker put whole tracks together."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -31,13 +32,25 @@ class Claim(NamedTuple):
 
 
 def is_plausible(tracklet: Tracklet) -> bool:
-    """Whether the detector could take it for a cell, and its template mostly explains the picture."""
-    fits = tracklet.sightings["fit"]
-    return tracklet.probability > _LEAST_PROBABILITY and bool(2 * np.count_nonzero(fits > _LEAST_FIT) > len(fits))
+    """Whether the detector could take it for a cell, and its template mostly explains the picture.
+
+    One that darts about has had its pick of the red cells' flicker, and must explain more.
+    """
+    fits, path = tracklet.sightings["fit"], tracklet.path
+    darting = np.hypot(*np.diff(path, 2, axis=0).T).sum() / len(path) / DIAMETER_PX
+    least_fit = _LEAST_FIT * (1 + min(2 * darting, 1))
+    return tracklet.probability > _LEAST_PROBABILITY and bool(2 * np.count_nonzero(fits > least_fit) > len(fits))
 
 
-def linked(followed: list[Tracklet], claims: list[Claim], clock: Clock, has_flow: bool, gaps: Gaps) -> list[Tracklet]:
-    """Whole tracks. Every claimed cell is in one."""
+def linked(
+    followed: list[Tracklet],
+    claims: list[Claim],
+    clock: Clock,
+    has_flow: bool,
+    gaps: Gaps,
+    is_covered: Callable[[Array], Array] | None = None,
+) -> list[Tracklet]:
+    """Whole tracks. Every claimed cell is in one. `is_covered` tells the places at which something may hide a cell."""
     claimed = {claim.cell_id: claim.frame for claim in claims}
     followed = [centred(one) for one in followed if one.rows["id"][0] in claimed or is_plausible(one)]
     if not followed:
@@ -58,7 +71,15 @@ def linked(followed: list[Tracklet], claims: list[Claim], clock: Clock, has_flow
         death_cost = np.where(lasts < len(frames) - 1, _CUT_COST, _BIRTH_COST * (whole.last < stop))
         described.append(Tracklets(first, last, false_cost, birth_cost, death_cost))
     tracklets = Tracklets.together(described)
-    motion = Motion(clock.interval_s, gaps.after(tracklets.last, clock.interval_s))
+    longest_gap_s = gaps.after(tracklets.last, clock.interval_s)
+    if is_covered is not None:
+        emerges, hides = (
+            is_covered(DIAMETER_PX * ends.place.view(float).reshape(-1, 2))
+            for ends in (tracklets.first, tracklets.last)
+        )
+        longest_gap_s[hides] = np.maximum(longest_gap_s[hides], gaps.still_s * bool(gaps.moving_s))
+        tracklets.birth_cost[emerges & (tracklets.birth_cost > 0)] = _CUT_COST
+    motion = Motion(clock.interval_s, longest_gap_s)
     return [Tracklet.joined([parts[i] for i in chain]) for chain in link(tracklets, motion)]
 
 

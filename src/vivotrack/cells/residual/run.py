@@ -1,5 +1,6 @@
 """From a surveyed video to sightings: lay the strip, sweep it, link, and report the tracks that are wanted."""
 
+from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -38,8 +39,12 @@ def follow(
     swept = sweep(survey, strips, has_flow, clicks.assign(strip=strip_of), progress)
     to_tissue = np.linalg.inv(survey.pictures.to_plane(RADIUS_PX))
     gaps, by_strip = gaps.across(survey.lapses.longest_s(survey.clock)), []
+
+    def is_covered(strip: Strip, places: Array) -> Array:
+        return survey.are_near_marks(mapped(to_tissue, strip.to_plane(places)))
+
     for strip, (followed, claims) in zip(strips, swept, strict=True):
-        tracks = linked(followed, claims, survey.clock, has_flow, gaps)
+        tracks = linked(followed, claims, survey.clock, has_flow, gaps, partial(is_covered, strip))
         wanted = _claimed(tracks, claims)
         if clicks.empty or len(strips) > 1:  # a clicked cell may go on as one of these in the next segment
             held = {claim.cell_id for claim in claims}
