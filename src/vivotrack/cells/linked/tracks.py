@@ -95,7 +95,8 @@ def linked(
     rarity = np.log((1 + should_go_on.sum()) / (1 + np.sum(should_go_on & ~goes_on)))
     # Only where a track broke off is a long gap worth searching.
     longest_gap_s = gaps.after(last, clock.interval_s)
-    longest_gap_s[goes_on] = np.minimum(longest_gap_s[goes_on], 2 * clock.interval_s)
+    is_plain = goes_on & ~(is_resting & ends.flow.any())  # a cell that jumps past may have led a still one's track off
+    longest_gap_s[is_plain] = np.minimum(longest_gap_s[is_plain], 2 * clock.interval_s)
     birth_cost = np.full(len(cells), np.clip(_BIRTH_BASE + rarity, *_BIRTH_COSTS))
     if not (clock.is_video_rate or ends.flow.any()):
         may_hide = (gaps.moving_s > 0) & are_meeting(cells["frame"], ends.place)
