@@ -16,6 +16,7 @@ from vivotrack.report.cells import draw_cumulative
 from vivotrack.report.plotting import HALF, WIDE, Plot, drawing
 
 _MOST_GROUPS_IN_HALF = 5
+_DASHES = ("-", "--", ":", "-.")
 _CHARACTERS_PER_INCH = 10
 _ANIMALS_SPAN, _MEAN_AT, _GROUPS_SPAN = (-0.3, 0.1), 0.25, 0.4  # along x, where groups are 1 apart
 
@@ -39,9 +40,11 @@ def _cumulative(tables: Tables, key: str, colour_of: Mapping[str, str]) -> Plot:
         legend = []
         for group, velocities in cells.groupby("group", sort=False)[key]:
             draw_cumulative(axes, velocities.to_numpy(), colour_of[group])
+            if (time := tables.conditions.parts[group][1]) is not None:
+                axes.lines[-1].set_linestyle(_DASHES[tables.conditions.timepoints.index(time) % len(_DASHES)])
             legend.append((axes.lines[-1], f"{_fitted(group, 24, 1)} ({len(velocities):,} cells)"))
         if len(colour_of) <= len(colours.SERIES):  # past that, colours repeat
-            axes.legend(*zip(*legend, strict=True), loc="lower right", handlelength=1.2, fontsize=9)
+            axes.legend(*zip(*legend, strict=True), loc="lower right", handlelength=2, fontsize=9)
         axes.set(xlim=(0, 1.05 * cells[key].max()), xlabel=f"Rolling velocity ({tables.compared[key].unit})")
     return plot
 
@@ -90,6 +93,7 @@ def _over_time(tables: Tables, key: str, colour_of: Mapping[str, str]) -> Plot:
         _span_from_zero(axes, animals[key])
         axes.legend(lines.values(), lines, loc="best", handlelength=1.2, fontsize=9)
         _label(axes, times, quantity, size)
+        axes.set_xlabel("Time point")
     return plot
 
 

@@ -19,4 +19,8 @@ def read_steps(path: Path) -> list[tuple[float, str]]:
     if (is_wrong := ~starts_s.between(0, float("inf"), "left") | starts_s.duplicated()).any():
         refuse_cell(table, time, is_wrong, "give each step its own time since the first frame")
     name = next((name for name in (*_NAMES, *table) if name in table and name not in _SECONDS), time)
-    return list(zip(starts_s.tolist(), table[name].fillna(table[time]).tolist(), strict=True))
+    return list(
+        zip(
+            starts_s.tolist(), table[name].fillna(table[time]).str.replace(r"[\x00-\x1f]", " ", regex=True), strict=True
+        )
+    )

@@ -15,6 +15,7 @@ LEAST_MOVE_DIAMETERS = 0.1
 # The length of the cells' mean direction, from 0 for random to 1 for parallel, that shows a flow.
 AGREEMENT_IN_VESSEL, AGREEMENT_IN_FIELD = 0.4, 0.7
 LEGS = 4
+_FAR_FASTER = 3.0
 
 
 def moves(cells: Sightings, jitter: float, rules: Rules) -> Array:
@@ -55,9 +56,10 @@ def find_axis(
 ) -> tuple[Axis, bool]:
     """The axis, pointing downstream, and whether the moving cells' stations agree that there is a downstream.
 
-    A cell's say is the time for which it was seen, so that one false leap cannot outweigh the rest.
+    A cell far faster than the rest has less say for its distance, so that one false leap cannot outweigh them.
     """
-    says = ratio(durations, abs(np.diff(stations, axis=0)).sum(axis=0), 0)
+    speeds = ratio(abs(np.diff(stations, axis=0)).sum(axis=0), durations, 0)
+    says = ratio(np.minimum(speeds, _FAR_FASTER * np.median(speeds)), speeds, 0) if len(speeds) else speeds
     if field is not None and field.vessel is not None:
         axis = Axis.of_vessel(recording.positions(field.vessel.walls))
         steps = says * np.diff([axis.coordinates(station) for station in stations], axis=0)

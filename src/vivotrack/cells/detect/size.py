@@ -96,7 +96,8 @@ def _anywhere(picture: Array, turn: int, zoom: float) -> _Votes:
 
 
 def _at_places(picture: Array, places: Array, zoom: float) -> _Votes:
-    side_px = int(PATCH_PX / zoom)
+    side_px = round(PATCH_PX / zoom)
+    zoom = PATCH_PX / side_px
     patches = []
     for corner in (places - (side_px / 2 + 0.5 / zoom - 0.5)).round().astype(int):
         columns, rows = np.clip(corner + np.arange(side_px)[:, None], 0, np.array(picture.shape[::-1]) - 1).T
