@@ -7,7 +7,9 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from vivotrack.cells.automatic import Automatic
+from vivotrack.cells.detect import network
 from vivotrack.cells.linked.heading import AGREEING_RADIANS, heading_of_cells
+from vivotrack.cells.linked.tracks import SURE_LOG_ODDS
 from vivotrack.cells.residual import Residual
 from vivotrack.core.affine import mapped
 from vivotrack.core.arrays import Array
@@ -124,6 +126,13 @@ def lay_out(
         layout = Layout(
             lumens, to_plane, float(np.arctan2(*(lumens[0].centreline[-1] - lumens[0].centreline[0])[::-1]))
         )
+        if (
+            vessels is None
+            and survey.pictures.video.times_s is None
+            and not len(clicks)
+            and _lie_elsewhere(layout, survey)
+        ):
+            return layout  # with no rate, this may be a time-lapse of tissue that happens to hold a vessel
         inside = layout.depths(clicks).max(axis=0) > -0.5
         cells_roll = is_video_rate and bool(inside.any() or not len(clicks))
         return replace(layout, is_in_lumen=region is None and bool(inside.all()), cells_roll=cells_roll)
@@ -140,6 +149,13 @@ def lay_out(
         if (angle := trail_angle(planes, _within(survey, region))) is not None:
             return Layout([], to_plane, angle, False, is_video_rate)
     return Layout([], to_plane, heading)
+
+
+def _lie_elsewhere(layout: Layout, survey: Survey) -> bool:
+    """Whether most of the plain cells of the first picture lie outside the lumens."""
+    found = network.detect(survey.plane(survey.opening[0], network.RADIUS_PX), SURE_LOG_ODDS)
+    places = mapped(np.linalg.inv(survey.pictures.to_plane(network.RADIUS_PX)), found[:, :2])
+    return bool(2 * np.count_nonzero(layout.depths(places).max(axis=0) < -1) > len(places))
 
 
 def _within(survey: Survey, region: Region | None) -> Array:
