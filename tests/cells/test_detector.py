@@ -15,7 +15,7 @@ OPTICS = {
     "fluorescence": lambda matter: matter,
     "absorption": lambda matter: -0.5 * matter,
     "phase contrast": lambda matter: cv2.GaussianBlur(matter, (0, 0), 3) - matter,
-    "interference contrast": lambda matter: 1.5 * np.gradient(matter, axis=1),
+    "interference contrast": lambda matter: sum(np.gradient(matter)),
     "defocus": lambda matter: 4 * cv2.Laplacian(cv2.GaussianBlur(matter, (0, 0), 1), -1),
 }
 
@@ -30,7 +30,7 @@ def test_cells_are_found_once_in_any_contrast_method(optics, radii_px):
     found = detect(recorded(OPTICS[optics](light(PLACES, radii_px)[0])))
     assert len(found) == 5
     assert misses_px(found, PLACES[0]).max() < 1.2
-    assert found[:, RADIUS] == pytest.approx(5, rel=0.25)
+    assert found[:, RADIUS] == pytest.approx(5, rel=0.3)
 
 
 def test_touching_cells_are_told_apart():

@@ -15,7 +15,7 @@ from vivotrack.cells.residual.strip import Strip
 from vivotrack.cells.residual.sweep import sweep
 from vivotrack.cells.residual.templates import lopsidedness
 from vivotrack.cells.residual.tracklets import Tracklet, mean_of
-from vivotrack.cells.residual.whitening import RADIUS_PX
+from vivotrack.cells.residual.whitening import DIAMETER_PX, RADIUS_PX
 from vivotrack.cells.rows import SIGHTING, UNSEEN
 from vivotrack.core.affine import mapped
 from vivotrack.core.arrays import Array
@@ -69,12 +69,14 @@ def _strips(survey: Survey, layout: Layout, region: Region | None) -> list[Strip
 
 
 def _convincing(tracks: list[Tracklet]) -> list[Tracklet]:
-    """One that is far fainter than the rest must look all the more like a cell."""
+    """One that is far fainter than the rest must look all the more like a cell, or be followed a long way."""
     if not tracks:
         return []
     energies = np.array([track.energy for track in tracks])
     bars = np.interp(energies / (np.quantile(energies, 0.75) + 1e-30), _FAINT_SHARES, _FAINT_PROBABILITIES)
-    return [track for track, bar in zip(tracks, bars, strict=True) if track.probability > bar and is_plausible(track)]
+    ways = np.array([np.hypot(*(track.path[-1] - track.path[0])) for track in tracks]) / DIAMETER_PX
+    doubts = np.array([1 - track.probability for track in tracks]) / np.sqrt(1 + ways)
+    return [track for track, is_sure in zip(tracks, doubts < 1 - bars, strict=True) if is_sure and is_plausible(track)]
 
 
 def _claimed(tracks: list[Tracklet], claims: list[Claim]) -> list[Tracklet]:

@@ -11,7 +11,7 @@ from vivotrack.cells.residual.checks import check
 from vivotrack.cells.residual.log import Log
 from vivotrack.cells.residual.motion import Motion
 from vivotrack.cells.residual.states import TrackStates, places_of
-from vivotrack.cells.residual.strip import Strip, View
+from vivotrack.cells.residual.strip import MARGIN_PX, Strip, View
 from vivotrack.cells.residual.templates import HEIGHT, WIDTH, basis, window
 from vivotrack.cells.residual.tracklets import Tracklet
 from vivotrack.cells.residual.whitening import RADIUS_PX, SAME_CELL_PX
@@ -19,7 +19,8 @@ from vivotrack.core.arrays import Array
 from vivotrack.core.clock import Clock
 from vivotrack.core.jit import kernel
 
-_CHECK_EVERY_S, _LIFT_EVERY_S, _BIRTH_EVERY_S = 1 / 3, 6.7, 1 / 15
+_CHECK_EVERY_S, _BIRTH_EVERY_S = 1 / 3, 1 / 15
+_LIFT_EVERY_S, _LIFT_AGAIN_S = 6.7, 1.0  # the second where a passing cell was in the way at the start
 _FIRST_FRAME_SWEEPS = 3  # subtracting one cell may uncover another
 _PATIENCE_S, _CLICKED_PATIENCE_S = 0.13, 0.4  # for a cell that is not seen; after that, it is found anew and linked
 _MOST_DOUBTS = 2
@@ -36,7 +37,7 @@ class Tracker:
         self._births, self._motion = BirthDetector(strip), Motion(has_flow, strip.shape, clock.interval_s)
         self._patience = clock.frames(_PATIENCE_S, least=2), clock.frames(_CLICKED_PATIENCE_S, least=4)
         self._scratch = fitting.scratch()
-        self._steps = 0
+        self._steps = self._next_lift = 0
 
     def step(self, frame: int, elapsed_frames: float, view: View, clicks: Sequence[Array] = ()) -> list[int]:
         """Take in one view of the strip. Returns the id of the cell under each of the clicks."""
@@ -85,8 +86,13 @@ class Tracker:
     def _admit(self) -> None:
         """Start a track on each cell that none accounts for."""
         states, background, in_view = self._states, self._background.pixels, self._view.in_view
-        if self._steps % self._clock.frames(_LIFT_EVERY_S) == 0:
+        if self._steps >= self._next_lift:
             still = self._births.still(background, in_view, states.cells)
+            is_covered = np.array([self._is_covered(detection) for detection in still], bool)
+            self._next_lift = self._steps + self._clock.frames(
+                _LIFT_AGAIN_S if is_covered.any() and not self._steps else _LIFT_EVERY_S
+            )
+            still = still[~is_covered]
             self._start(still[[self._lift(detection) for detection in still]])
         # Once there are clicks, other cells are only there to be subtracted.
         if self._steps % self._clock.frames(_BIRTH_EVERY_S * (1 + states.cells["clicked"].any())) == 0:
@@ -114,6 +120,14 @@ class Tracker:
                 self._motion.set_going(born)
         self._states.cells["clicked"][i] = True
         return int(self._states.cells["id"][i])
+
+    def _is_covered(self, detection: Array) -> bool:
+        """Whether something far plainer than a still cell lies on it, and is no stronger copy of it."""
+        still, moving = (
+            basis() @ window(image, *detection[:2]).ravel() for image in (self._background.pixels, self._residual)
+        )
+        other = moving - max(moving @ still, 0) / (still @ still + 1e-30) * still
+        return bool(_STILL_SHARE * other @ other > still @ still)
 
     def _lift(self, detection: Array) -> bool:
         """Move a still cell from the background to the residual, and say whether this frame shows it."""
@@ -158,5 +172,6 @@ def _take_stock(cells: Array, in_view: Array, patience: int, clicked_patience: i
             cell.off_pixel[0] += cell.x - column
             cell.off_pixel[1] += cell.y - row
         most_misses = clicked_patience if cell.clicked else min(patience, cell.age)
-        lasting[i] = cell.misses <= most_misses and in_view[row, column]
+        is_in_strip = MARGIN_PX < column < in_view.shape[1] - 1 - MARGIN_PX  # which ends in a junction, still in view
+        lasting[i] = cell.misses <= most_misses and in_view[row, column] and is_in_strip
     return lasting
