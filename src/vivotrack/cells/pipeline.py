@@ -80,7 +80,7 @@ def track(
     progress("Surveying", 0, len(video))
     frames = from_first_shown(video.frames(grey=True), clock, lapses)
     if (first := next(frames, None)) is None:
-        if seeds is None:
+        if seeds is None and np.ptp(video.frame(len(video) // 2, grey=True).pixels) == 0:  # noise is an empty field
             raise blank_video(video.name)
         return Tracks(rows.table([rows.UNSEEN] * len(clicks), clicks, field), video.calibration, field)
 

@@ -68,9 +68,9 @@ def bands(
         found = max(
             [lumen for guide in between_banks(body, within) for lumen in fitted(guide, others)],
             fitted(straight(body.shape, angle), [one for one in others if _is_beside(one, body, angle)]),
-            key=lambda some: evidence[_filled(some, within.shape)].sum(),
+            key=lambda some: evidence[filled(some, within.shape)].sum(),
         )
-        if (inside := _filled(found, within.shape))[body].mean() > 0.5 > taken[inside].mean():
+        if (inside := filled(found, within.shape))[body].mean() > 0.5 > taken[inside].mean():
             lumens += found
             taken |= inside
     return lumens
@@ -99,7 +99,7 @@ def _is_beside(other: Array, body: Array, angle: float) -> bool:
     return bool(min(stop, other_stop) - max(start, other_start) >= (other_stop - other_start) / 2)
 
 
-def _filled(lumens: list[Lumen], shape: tuple[int, ...]) -> Array:
+def filled(lumens: list[Lumen], shape: tuple[int, ...]) -> Array:
     inside = np.zeros(shape, np.uint8)
     for one, other in (lumen.walls() for lumen in lumens):
         cv2.fillPoly(inside, [np.vstack([one, other[::-1]]).round().astype(np.int32)], (1,))

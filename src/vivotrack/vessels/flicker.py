@@ -10,13 +10,14 @@ import numpy as np
 
 from vivotrack.core.arrays import Array
 from vivotrack.core.planes import sorted_by_pixel
-from vivotrack.vessels.bands import bands, bodies_of, sample
+from vivotrack.vessels.bands import bands, bodies_of, filled, sample
 from vivotrack.vessels.lumen import RADIUS_PX, Lumen
 from vivotrack.vessels.stream import stream_px
 from vivotrack.vessels.trails import drawn_out_along
 from vivotrack.vessels.walls import snapped_to_walls
 
 _LEAST_CONTRAST = 1.12  # of the flicker's amplitude, lumen over tissue
+_LEAST_SIGNIFICANCE = 1.8  # the excess of that, times the root of the area in cells
 _MOST_GROWTH, _MOST_STREAKY_GROWTH, _GROWTH_PAIRS = 1.25, 1.75, 3  # steady motion doubles the change
 _CALMEST_SHARE, _PASSING = 0.6, 8.0  # of the frames in which no cell passes; a passing one gives so much more power
 _REPEATED = 0.3  # of the usual change; a frame that differs by less repeats the last
@@ -59,8 +60,14 @@ def read_flicker(plane: Callable[[int], Array], starts: Sequence[int], within: A
     is_blood = growth < _MOST_GROWTH or (growth < _MOST_STREAKY_GROWTH and angle_of(bodies[0]) is not None)
     found = bands(amplitude, (calm, lively), bodies, within, angle_of) if has_contrast else []
     found = [snapped_to_walls(one, still)[0]._replace(stream_px=stream_px(one, successive)) for one in found]
-    lumens = [one for one in found if is_blood or one.stream_px]
+    lumens = [one for one in found if (is_blood or one.stream_px) and _is_no_accident(one, lively / calm, within)]
     return Flicker(lumens, angle_of(within) if growth < _MOST_GROWTH and not lumens else None)
+
+
+def _is_no_accident(lumen: Lumen, contrast: float, within: Array) -> bool:
+    """Noise alone makes faint patches, of which a small one may happen to cut a corner of the field."""
+    cell_areas = np.count_nonzero(filled([lumen], within.shape) & within) / (np.pi * RADIUS_PX**2)
+    return bool((contrast - 1) * np.sqrt(cell_areas) > _LEAST_SIGNIFICANCE)
 
 
 def _change(before: Array, after: Array) -> Array:

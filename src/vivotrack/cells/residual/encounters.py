@@ -13,7 +13,7 @@ from vivotrack.core.jit import kernel
 
 _TOUCH_PX, _INSIDE_PX, _STILL_PX = DIAMETER_PX * np.array([0.8, 0.3, 0.15])
 _ARREST_S = 2.0
-_SLIP = 0.03  # of the way that two go together; two real cells never keep step so well
+_SLIP = 0.025  # of the way that two go together; two real cells never keep step so well
 
 
 class Doubts(NamedTuple):
@@ -57,7 +57,8 @@ def _move_as_one(path: Array, offsets: Array, gaps: Array) -> bool:
     if touching.mean() > 0.9 and np.median(gaps) < _INSIDE_PX:
         return True
     way_px = np.hypot(*np.ptp(path[touching], axis=0))
-    return bool(way_px > DIAMETER_PX and np.hypot(*offsets[touching].std(axis=0)) < min(_SLIP * way_px, _STILL_PX))
+    slip_px = np.median(np.hypot(*(offsets[touching] - np.median(offsets[touching], axis=0)).T))
+    return bool(way_px > DIAMETER_PX and slip_px < min(_SLIP * way_px, _INSIDE_PX))
 
 
 def _side_by_side(tracklets: list[Tracklet]) -> Iterator[tuple[tuple[int, int], Array, Array]]:
