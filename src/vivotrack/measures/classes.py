@@ -19,6 +19,7 @@ from vivotrack.measures.episodes import Episodes
 from vivotrack.measures.imported import joined
 from vivotrack.measures.recording import Recording
 from vivotrack.measures.result import Measures, Quantity
+from vivotrack.measures.rolling import rolling_columns
 from vivotrack.measures.rules import Rules
 from vivotrack.measures.sightings import Sightings, ratio
 from vivotrack.measures.sites import Share, wall_slack_px
@@ -125,7 +126,7 @@ def measure_site(
     table = pd.DataFrame(
         {"track_id": cells.track_id[cells.first], "class": _classes(episodes, np.isfinite(arrested_at), cell_moves)}
         | _whole_paths(cells, axis, has_flow, recording)
-        | _rolling(episodes, axis, jitter, field, recording, rules, _counting_line(axis, definitions))
+        | rolling_columns(episodes, axis, jitter, field, recording, rules, _counting_line(axis, definitions))
         | {f"arrested_at_{recording.time_unit}": arrested_at}
         | cascade_columns(episodes, np.isfinite(arrested_at), axis, recording, definitions, last_time)
         | {"joined_tracks": [" ".join(map(str, ids[1:])) for ids in members.values()]}
@@ -180,43 +181,6 @@ def _whole_paths(cells: Sightings, axis: Axis, has_flow: bool, recording: Record
         f"duration_{recording.time_unit}": cells.elapsed,
         f"distance_{recording.length_unit}": distance,
         f"velocity_{recording.velocity_unit}": ratio(distance, cells.elapsed),
-    }
-
-
-def _rolling(
-    episodes: Episodes,
-    axis: Axis,
-    jitter: float,
-    field: FieldOfView | None,
-    recording: Recording,
-    rules: Rules,
-    line: float,
-) -> dict[str, Array | pd.Series]:
-    """Over each cell's rolling episodes together."""
-    cells, rows, rolls, unit = episodes.cells, episodes.rows, episodes.state == State.ROLLING, recording.time_unit
-    each = episodes.advance(axis).real, rows.elapsed, motion.time_in_full_view(rows, field, recording, rules)
-    way, time, in_view, pause_count, paused = (
-        episodes.per_cell(values, rolls) for values in (*each, *stillness.pauses(rows, jitter, rules))
-    )
-    # A stuck cell that slips a little has not rolled.
-    has_rolled = (time > 0) & (
-        (way > 2 * rules.diameter)
-        | (episodes.per_cell(episodes.is_held) == 0)
-        | (way >= rules.slowest_rolling * cells.elapsed)
-    )
-    is_timed = has_rolled & ((in_view >= 0.999 * rules.shortest_track) | (way >= axis.length / 2))
-    start, end = (axis.coordinates(cells.position[ends]).real for ends in (cells.first, cells.last))
-    crosses = has_rolled & (start < line) & (end >= line)
-    return {
-        f"rolling_velocity_{recording.velocity_unit}": np.where(is_timed, ratio(way, time), np.nan),
-        f"rolling_duration_{unit}": np.where(is_timed, time, np.nan),
-        "crossed_line": crosses,
-        f"crossed_at_{unit}": motion.times_of_passing(cells, crosses, axis, line),
-        "pause_count": pd.Series(pause_count, dtype="Int64").where(is_timed),
-        f"mean_pause_{unit}": np.where(is_timed, ratio(paused, pause_count), np.nan),
-        "time_paused_percent": np.where(is_timed, 100 * ratio(paused, time), np.nan),
-        "arrest_count": has_rolled
-        * episodes.per_cell(episodes.is_held & (episodes.previous_state == State.ROLLING)).astype(int),
     }
 
 

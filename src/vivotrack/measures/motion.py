@@ -71,13 +71,18 @@ def find_axis(
     return axis, bool(abs(steps.sum()) >= agreement * abs(steps).sum())
 
 
-def time_in_full_view(cells: Sightings, field: FieldOfView | None, recording: Recording, rules: Rules) -> Array:
-    """From each cell's first sighting to its last, of those in which the frame's edge does not cut it."""
+def in_full_view(
+    cells: Sightings, field: FieldOfView | None, recording: Recording, rules: Rules
+) -> tuple[Array, Array]:
+    """Each cell's first and last row in which the frame's edge does not cut it. With none, its first row twice."""
     if field is None:
-        return cells.elapsed
+        return cells.first, cells.last
     corners = (recording.pixels(cells.position + side * (1 + 1j) * rules.diameter / 2) for side in (-1, 1))
-    time = np.where(np.logical_and(*map(field.contains, corners)), cells.time, np.nan)
-    return np.nan_to_num(cells.highest(time) + cells.highest(-time))
+    rows = np.where(np.logical_and(*map(field.contains, corners)), np.arange(len(cells.time)), np.nan)
+    first, last = (
+        np.where(np.isnan(ends), cells.first, ends).astype(int) for ends in (-cells.highest(-rows), cells.highest(rows))
+    )
+    return first, last
 
 
 def times_of_passing(cells: Sightings, which: Array, axis: Axis, line: float) -> Array:

@@ -25,7 +25,7 @@ from vivotrack.fields.survey import Survey
 from vivotrack.linking import Gaps
 
 _FAINT_SHARES = (0.01, 0.03, 0.25, 0.5)  # by energy, of the upper quartile
-_FAINT_PROBABILITIES = (0.98, 0.9, 0.75, 0.5)
+_FAINT_PROBABILITIES = (0.9, 0.75, 0.65, 0.5)
 _LOPSIDED, _CLICK_ERROR_PX = 0.05, 0.25 * RADIUS_PX
 _CROWDING_DOUBT = 0.6  # the share of its confidence that a cell loses on top of another
 
