@@ -4,6 +4,7 @@ import re
 import textwrap
 import warnings
 from collections.abc import Mapping
+from typing import Final
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from vivotrack.report.cells import draw_cumulative
 from vivotrack.report.plotting import HALF, WIDE, Plot, drawing
 
 _MOST_GROUPS_IN_HALF = 5
-_DASHES = ("-", "--", ":", "-.")
+_DASHES: Final = ("-", "--", ":", "-.")
 _CHARACTERS_PER_INCH = 10
 _ANIMALS_SPAN, _MEAN_AT, _GROUPS_SPAN = (-0.3, 0.1), 0.25, 0.4  # along x, where groups are 1 apart
 
