@@ -20,13 +20,12 @@ from vivotrack.measures.imported import joined
 from vivotrack.measures.recording import Recording
 from vivotrack.measures.result import Measures, Quantity
 from vivotrack.measures.rolling import rolling_columns
-from vivotrack.measures.rules import Rules
+from vivotrack.measures.rules import Rules, is_linkable
 from vivotrack.measures.sightings import Sightings, ratio
 from vivotrack.measures.sites import Share, wall_slack_px
 from vivotrack.measures.states import State, states_of
 from vivotrack.measures.unexplained import unexplained
 
-MOST_UNLINKED = 0.3
 SLOWEST_INTERVAL_S, LEAST_ROLLERS = 1.0, 3  # with a slower camera, it takes so many to show that rollers are followed
 _CASCADE_HEADLINES = ("adherent_count", "crawling_count", "crawling_speed_", "transmigrating_count", "emigrated_count")
 
@@ -209,10 +208,10 @@ def _short_stretch(definitions: CellDefinitions, site: Site, recording: Recordin
 
 def _too_slow(tracks: Tracks, recording: Recording, cells: pd.DataFrame) -> str | None:
     """Why cells that roll cannot have been followed, if they cannot."""
-    if tracks.provenance is None or (unlinked_share := tracks.provenance.unlinked_share) is None or recording.no_rate:
+    if tracks.provenance is None or tracks.provenance.unlinked_share is None or recording.no_rate:
         return None
     rollers = cells[f"rolling_velocity_{recording.velocity_unit}"].count()
-    if unlinked_share < MOST_UNLINKED and (rollers >= LEAST_ROLLERS or recording.interval <= SLOWEST_INTERVAL_S):
+    if is_linkable(tracks) and (rollers >= LEAST_ROLLERS or recording.interval <= SLOWEST_INTERVAL_S):
         return None
     return f"rolling cells cannot be followed from frame to frame at {1 / recording.interval:.3g} frames/s"
 

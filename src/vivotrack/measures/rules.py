@@ -12,6 +12,8 @@ from vivotrack.measures.definitions import CellDefinitions
 from vivotrack.measures.recording import Recording
 
 FALLBACK_DIAMETER_PX = 20.0  # sets thresholds in uncalibrated clips; no reported value is ever scaled by it
+_SEEN_SHARE, _SEEN_AMONG_STRAYS = 0.5, 0.8  # of an arrest; cells that flash past may land on one spot by chance
+_MOST_UNLINKED = 0.3
 _USUAL = ("customary", "assumed")
 
 
@@ -22,6 +24,7 @@ class Rules:
     second: float
     diameter: float
     adhesion: float
+    seen_share: float
     slowest_rolling: float
     shortest_track: float
     shortest_pause: float
@@ -53,6 +56,7 @@ class Rules:
             second=second,
             diameter=diameter,
             adhesion=definitions.adhesion_s * second,
+            seen_share=_SEEN_SHARE if is_linkable(tracks) else _SEEN_AMONG_STRAYS,
             slowest_rolling=definitions.slowest_rolling_um_s * diameter / diameter_um / second,
             shortest_track=min(definitions.shortest_track_s * second, recording.duration / 2),
             shortest_pause=max(definitions.shortest_pause_s * second, 2 * recording.interval),
@@ -62,6 +66,11 @@ class Rules:
             arrest_gap=definitions.arrest_gap_s * second if join_gap_s else 0.0,
             notes=tuple(notes),
         )
+
+
+def is_linkable(tracks: Tracks) -> bool:
+    """Whether most of what moved could be followed from frame to frame, as far as is known."""
+    return tracks.provenance is None or (tracks.provenance.unlinked_share or 0) < _MOST_UNLINKED
 
 
 def _tracked_diameter_px(tracks: Tracks) -> float | None:

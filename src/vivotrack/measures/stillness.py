@@ -8,7 +8,6 @@ from vivotrack.measures.rules import Rules
 from vivotrack.measures.sightings import Sightings, ratio
 
 BINS_PER_ADHESION = 60
-SEEN_SHARE = 0.5  # of an arrest, at least
 CLEAR_OF_JITTER = 5  # a movement this many times the jitter of a difference is real
 _LEAST_SIGHTINGS = 3  # of an arrest; two may be of different cells
 _JITTER_SAMPLE = 20_000
@@ -43,7 +42,7 @@ def arrest_starts(cells: Sightings, bins: Sightings, bin_rows: Array, rules: Rul
     spans = max(1, (_LEAST_SIGHTINGS - 1) * interval / rules.adhesion)
 
     usual_step = np.maximum(rules.adhesion / BINS_PER_ADHESION, _usual_step(cells))
-    is_seen = (stop - start + 1) * usual_step >= SEEN_SHARE * rules.adhesion
+    is_seen = (stop - start + 1) * usual_step >= rules.seen_share * rules.adhesion
     advance = abs(bins.position[stop] - bins.position[start])
     candidate = is_seen & (advance <= spans * min(rules.diameter, rules.slowest_rolling * rules.adhesion))
     start, stop = start[candidate], stop[candidate]

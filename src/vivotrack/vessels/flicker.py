@@ -56,7 +56,7 @@ def read_flicker(plane: Callable[[int], Array], starts: Sequence[int], within: A
     has_contrast = lively > _LEAST_CONTRAST * calm
     angle_of = partial(_streak_angle, changes, amplitude)
     # Red cells are all new in each frame, or move on as one. Where the change just keeps growing, cells crawl.
-    growth = _growth(successive, bodies[0])
+    growth = _growth(successive, bodies[0] & (amplitude >= np.median(sample(amplitude, bodies[0]))))
     is_blood = growth < _MOST_GROWTH or (growth < _MOST_STREAKY_GROWTH and angle_of(bodies[0]) is not None)
     found = bands(amplitude, (calm, lively), bodies, within, angle_of) if has_contrast else []
     found = [snapped_to_walls(one, still)[0]._replace(stream_px=stream_px(one, successive)) for one in found]

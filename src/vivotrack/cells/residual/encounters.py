@@ -58,7 +58,7 @@ def _move_as_one(path: Array, offsets: Array, gaps: Array) -> bool:
         return True
     way_px = np.hypot(*np.ptp(path[touching], axis=0))
     slip_px = np.median(np.hypot(*(offsets[touching] - np.median(offsets[touching], axis=0)).T))
-    return bool(way_px > DIAMETER_PX and slip_px < min(_SLIP * way_px, _INSIDE_PX))
+    return bool(way_px > DIAMETER_PX and slip_px < min(_SLIP * way_px, _STILL_PX))
 
 
 def _side_by_side(tracklets: list[Tracklet]) -> Iterator[tuple[tuple[int, int], Array, Array]]:
