@@ -28,7 +28,7 @@ NO_DETECTIONS = np.empty((0, 5), np.float32)
 
 _SIDE_MULTIPLE_PX = 8
 _TILE_PX, _TILE_MARGIN_PX = 640, 32
-_PATCHES_AT_ONCE = 32
+_PATCHES_AT_ONCE = 5  # few enough that one check of a vessel's cells is shared among the cores
 _PATCH_REACH = 2  # answers to each side of a patch's middle that may speak for its cell
 _SAME_CELL_RADII = 0.8
 
