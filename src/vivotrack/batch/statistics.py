@@ -53,11 +53,12 @@ class Difference:
 
 
 def estimate(values: Array) -> Estimate:
-    if len(values) < 2:
-        return Estimate(len(values), *values)
-    mean, sem = values.mean(), values.std(ddof=1) / math.sqrt(len(values))
-    low, high = mean + sem * np.array(stats.t.interval(CONFIDENCE, len(values) - 1))
-    return Estimate(len(values), mean, values.std(ddof=1), sem, low, high)
+    count = len(values)
+    if count < 2:
+        return Estimate(count, *values)
+    mean, sd = values.mean(), values.std(ddof=1)
+    sem = sd / math.sqrt(count)
+    return Estimate(count, mean, sd, sem, *(mean + sem * stats.t.ppf(_TAILS, count - 1)))
 
 
 def welch(values: Array, reference: Array) -> Difference:

@@ -56,8 +56,9 @@ class Axis:
             along = along + offset.real
         return np.asarray(along + 1j * offset.imag)
 
-    def advance(self, start: Array, end: Array) -> Array:
-        """From one set of coordinates to another, along each cell's own lane, which is shorter on a bend's inside."""
+    def advance(self, origins: Array, destinations: Array) -> Array:
+        """`along + i across` between positions, in each cell's own lane, which is shorter on a bend's inside."""
+        start, end = self.coordinates(origins), self.coordinates(destinations)
         turn = np.angle(self._at(end.real)[1] / self._at(start.real)[1])
         return np.asarray(end - start - turn * (start.imag + end.imag) / 2)
 

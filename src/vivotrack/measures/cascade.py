@@ -12,6 +12,7 @@ from vivotrack.measures.definitions import CellDefinitions
 from vivotrack.measures.episodes import Episodes
 from vivotrack.measures.recording import Recording
 from vivotrack.measures.result import Quantity, quantity
+from vivotrack.measures.rules import ROUNDED_CLOCK
 from vivotrack.measures.sightings import ratio
 from vivotrack.measures.states import HELD, State
 
@@ -50,7 +51,7 @@ def cascade_columns(
     """Of cells.csv."""
     crawls = (episodes.state == State.CRAWLING) & is_adherent[episodes.cell]
     path, net, time = np.zeros((3, len(crawls)))
-    every = math.ceil(0.999 * definitions.crawling_sample_s / recording.interval) * recording.interval
+    every = math.ceil(ROUNDED_CLOCK * definitions.crawling_sample_s / recording.interval) * recording.interval
     for number in np.flatnonzero(crawls):
         rows = slice(episodes.first[number], episodes.last[number] + 1)
         path[number], net[number], time[number] = _sampled(
@@ -121,7 +122,7 @@ def cascade_quantities(
             crossings.reason,
             None if crossings.value else "no rolling cell crossed the line",
         ),
-        **_crawling(cells[cells.crawled], adherent.value or 0, earlier, site, recording, unseen),
+        **_crawling(cells[cells.crawled], earlier, site, recording, unseen),
         "transmigrating_count": quantity(
             "Cells that crossed the wall",
             int(cells[f"transmigrated_at_{recording.time_unit}"].count()),
@@ -142,13 +143,13 @@ def cascade_quantities(
 
 def _crawling(
     crawlers: pd.DataFrame,
-    adherent_count: float,
     earlier: dict[str, Quantity],
     site: Site,
     recording: Recording,
     unseen: str | None,
 ) -> dict[str, Quantity]:
     key, angles = f"crawling_speed_{recording.length_unit}_min", crawlers.crawling_angle_deg
+    adherent_count = earlier["adherent_count"].value
     unknown = unseen, None if crawlers[key].count() else "no cell crawled"
     no_direction = None if earlier["rolling_count"].value else "no rolling cell showed which way the blood flows"
     return {

@@ -135,7 +135,7 @@ def measure_site(
     quantities |= cascade_quantities(table, quantities, site, recording, definitions, share.tissue_um2)
     notes = (*tracks.notes, *recording.notes(), *rules.notes, *_notes(tracks, members))
     notes += _short_stretch(definitions, site, recording)
-    found = episodes, episodes.table(recording, axis, has_flow), members, field, axis, site, rules, observed
+    found = episodes, episodes.table(recording, axis), members, field, axis, site, rules, observed
     return SiteMeasures(recording, definitions, quantities, _headlines(quantities, headlines), table, notes, *found)
 
 
@@ -171,7 +171,7 @@ def _classes(episodes: Episodes, is_adherent: Array, moves: Array) -> Array:
 
 
 def _whole_paths(cells: Sightings, axis: Axis, has_flow: bool, recording: Recording) -> dict[str, Array]:
-    advance = axis.advance(*(axis.coordinates(cells.position[rows]) for rows in (cells.first, cells.last)))
+    advance = axis.advance(cells.position[cells.first], cells.position[cells.last])
     distance = advance.real if has_flow else abs(advance)
     return {
         "first_frame": cells.frame[cells.first],

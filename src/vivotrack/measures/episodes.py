@@ -70,7 +70,7 @@ class Episodes:
 
     def advance(self, axis: Axis) -> Array:
         """`along + i across`."""
-        return axis.advance(*(axis.coordinates(self.cells.position[rows]) for rows in (self.first, self.last)))
+        return axis.advance(self.cells.position[self.first], self.cells.position[self.last])
 
     def per_cell(self, values: Array, which: Array | bool = True) -> Array:
         """The sum over some of each cell's episodes."""
@@ -92,10 +92,10 @@ class Episodes:
         )
         return replace(self, state=np.where(self.state == State.WANDERING, named, self.state))
 
-    def table(self, recording: Recording, axis: Axis, has_flow: bool) -> pd.DataFrame:
+    def table(self, recording: Recording, axis: Axis) -> pd.DataFrame:
         """The rows of episodes.csv."""
         cells, advance, length, time = self.cells, self.advance(axis), recording.length_unit, recording.time_unit
-        distance = np.where(has_flow & np.isin(self.state, (State.ROLLING, State.FLOWING)), advance.real, abs(advance))
+        distance = np.where(np.isin(self.state, (State.ROLLING, State.FLOWING)), advance.real, abs(advance))
         wall_distance = np.where(np.isfinite(self.wall_distance), self.wall_distance, np.nan)
         return pd.DataFrame(
             {

@@ -9,7 +9,7 @@ from vivotrack.measures import motion, stillness
 from vivotrack.measures.axis import Axis
 from vivotrack.measures.episodes import Episodes
 from vivotrack.measures.recording import Recording
-from vivotrack.measures.rules import Rules
+from vivotrack.measures.rules import ROUNDED_CLOCK, Rules
 from vivotrack.measures.sightings import ratio
 from vivotrack.measures.states import State
 
@@ -26,7 +26,7 @@ def rolling_columns(
     """Of cells.csv, over each cell's rolling episodes together."""
     cells, rows, rolls, unit = episodes.cells, episodes.rows, episodes.state == State.ROLLING, recording.time_unit
     first, last = motion.in_full_view(rows, field, recording, rules)
-    whole_way = axis.advance(*(axis.coordinates(rows.position[ends]) for ends in (first, last))).real
+    whole_way = axis.advance(rows.position[first], rows.position[last]).real
     each = episodes.advance(axis).real, rows.elapsed, whole_way, rows.time[last] - rows.time[first]
     way, time, whole_way, whole_time, pause_count, paused = (
         episodes.per_cell(values, rolls) for values in (*each, *stillness.pauses(rows, jitter, rules))
@@ -34,7 +34,7 @@ def rolling_columns(
     # A stuck cell that slips a little has not rolled.
     least_way = np.minimum(2 * rules.diameter, rules.slowest_rolling * cells.elapsed)
     has_rolled = (time > 0) & ((way > least_way) | (episodes.per_cell(episodes.is_held) == 0))
-    is_long = (whole_time >= 0.999 * rules.shortest_track) & (whole_time > 0)
+    is_long = (whole_time >= ROUNDED_CLOCK * rules.shortest_track) & (whole_time > 0)
     is_timed = has_rolled & (is_long | (way >= axis.length / 2))
     velocity = np.where(is_long, ratio(whole_way, whole_time), ratio(way, time))  # a cut cell's centre is unsure
     start, end = (axis.coordinates(cells.position[ends]).real for ends in (cells.first, cells.last))

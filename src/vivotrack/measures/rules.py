@@ -12,6 +12,7 @@ from vivotrack.measures.definitions import CellDefinitions
 from vivotrack.measures.recording import Recording
 
 FALLBACK_DIAMETER_PX = 20.0  # sets thresholds in uncalibrated clips; no reported value is ever scaled by it
+ROUNDED_CLOCK = 0.999  # the share of a rule's time that meets it, since frames' times are rounded
 _SEEN_SHARE, _SEEN_AMONG_STRAYS = 0.5, 0.8  # of an arrest; cells that flash past may land on one spot by chance
 _MOST_UNLINKED = 0.3
 _USUAL = ("customary", "assumed")

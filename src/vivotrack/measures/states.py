@@ -7,12 +7,11 @@ import pandas as pd
 
 from vivotrack.core.arrays import Array
 from vivotrack.core.runs import run_starts
-from vivotrack.measures.rules import Rules
+from vivotrack.measures.rules import ROUNDED_CLOCK, Rules
 from vivotrack.measures.sightings import Sightings
 
 _STOPPED = 0.5  # of the slowest rolling velocity
 _SETTLED_DIAMETERS, _LEAST_SITTING_S = 0.25, 60.0  # a cell that stays this near one place for so long is not crawling
-_WHILE = 0.999  # of a rule's time, for rounded clocks
 
 
 class State(IntEnum):
@@ -51,7 +50,7 @@ def bounds_of(cells: Sightings, states: Array) -> tuple[Array, Array, Array]:
 def _are_held(cells: Sightings, rules: Rules) -> Array:
     """Which rows lie in a stop that is no mere pause, or between stops that are parted by no real motion."""
     rows = np.arange(len(cells.time))
-    stop = np.searchsorted(cells.clock, cells.clock + _WHILE * rules.shortest_arrest)
+    stop = np.searchsorted(cells.clock, cells.clock + ROUNDED_CLOCK * rules.shortest_arrest)
     is_whole, stop = stop <= cells.per_row(cells.last), stop.clip(max=len(rows) - 1)
     reach = _STOPPED * rules.slowest_rolling * (cells.time[stop] - cells.time)
     is_held = (

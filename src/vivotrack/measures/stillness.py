@@ -4,7 +4,7 @@ import numpy as np
 
 from vivotrack.core.arrays import Array
 from vivotrack.core.runs import run_starts
-from vivotrack.measures.rules import Rules
+from vivotrack.measures.rules import ROUNDED_CLOCK, Rules
 from vivotrack.measures.sightings import Sightings, ratio
 
 BINS_PER_ADHESION = 60
@@ -70,7 +70,7 @@ def pauses(cells: Sightings, jitter: float, rules: Rules) -> tuple[Array, Array]
     velocity = ratio(cells.change(cells.position), cells.elapsed, 0)
     speed, heading = abs(velocity), np.exp(-1j * np.angle(velocity))
     clear = ratio(np.full(len(speed), CLEAR_OF_JITTER * np.sqrt(2) * jitter), speed, np.inf)
-    stretch = np.maximum(0.999 * rules.shortest_pause, clear)
+    stretch = np.maximum(ROUNDED_CLOCK * rules.shortest_pause, clear)
     # How far each cell is ahead of one that creeps at the pause threshold: this falls during a pause.
     creep = cells.per_row(rules.pause_velocity_ratio * speed) * cells.time
     lead = (cells.position * cells.per_row(heading)).real - creep

@@ -75,15 +75,20 @@ class TimeLapse(Scene):
             "f4"
         )
         brightness, memory = rng.uniform(70, 150, (len(cells), 2)), SHAPE_MEMORY_S * self.fps
-        ruffles = [
-            [wander(rng, self.frame_count, memory) + 1j * wander(rng, self.frame_count, memory) for _ in LOBES]
-            for _ in cells
-        ]
+        ruffles = np.array(
+            [
+                [wander(rng, self.frame_count, memory) + 1j * wander(rng, self.frame_count, memory) for _ in LOBES]
+                for _ in cells
+            ]
+        )
+        paths_px = [self._pixels(cell.path_um) for cell in cells]
+        steps_px = [np.gradient(path_px) for path_px in paths_px]
         for frame, drift in enumerate(self._drift_px()):
             shift = np.array([[1, 0, drift.real - margin], [0, 1, drift.imag - margin]])
             image = cv2.warpAffine(tissue, shift, self.size)
-            for cell, (green, blue), ruffle in zip(cells, brightness, np.array(ruffles)[..., frame], strict=True):
-                place, step = self._pixels(cell.path_um[frame]) + drift, np.gradient(self._pixels(cell.path_um))[frame]
+            for number, cell in enumerate(cells):
+                (green, blue), ruffle = brightness[number], ruffles[number, :, frame]
+                place, step = paths_px[number][frame] + drift, steps_px[number][frame]
                 centre, stretch = np.array([place.real, place.imag]), 1.0 if cell.kind == "arrested" else 1.25
                 for channel, grey in ((1, green), (2, blue * cell.is_labelled), (0, -25)):
                     patch, ahead, aside = patch_around(

@@ -111,9 +111,7 @@ class Tracker:
         i = gaps.argmin() if gaps.min(initial=np.inf) < SAME_CELL_PX else -1
         if i < 0:
             detection = np.array([*self._strip.confined(click), RADIUS_PX, 0])
-            moving, still = (
-                basis() @ window(image, *detection[:2]).ravel() for image in (self._residual, self._background.pixels)
-            )
+            moving, still = self._coefficients_at(detection)
             is_still = moving @ moving < _STILL_SHARE * still @ still and self._lift(detection)
             born = self._start(detection[None])
             if not is_still:
@@ -121,11 +119,14 @@ class Tracker:
         self._states.cells["clicked"][i] = True
         return int(self._states.cells["id"][i])
 
+    def _coefficients_at(self, detection: Array) -> tuple[Array, Array]:
+        """Those of a template of what moves there, and of what lies in the background."""
+        moving, still = (window(image, *detection[:2]).ravel() for image in (self._residual, self._background.pixels))
+        return basis() @ moving, basis() @ still
+
     def _is_covered(self, detection: Array) -> bool:
         """Whether something far plainer than a still cell lies on it, and is no stronger copy of it."""
-        still, moving = (
-            basis() @ window(image, *detection[:2]).ravel() for image in (self._background.pixels, self._residual)
-        )
+        moving, still = self._coefficients_at(detection)
         other = moving - max(moving @ still, 0) / (still @ still + 1e-30) * still
         return bool(_STILL_SHARE * other @ other > still @ still)
 
