@@ -20,14 +20,12 @@ EDITED_IN_PLACE = "tracks.csv was corrected by hand after the tracking."
 
 def record_text(run: Run, tracks: Tracks, folder: Path) -> str:
     """The record of a run whose results will lie in `folder`."""
-    video_from_folder = None
-    with suppress(ValueError):  # no path leads from one Windows drive to another
-        video_from_folder = run.video and Path(os.path.relpath(run.video.resolve(), folder.resolve())).as_posix()
     record = {
         "format_version": FORMAT_VERSION,
         "vivotrack_version": __version__,
         **run.model_dump(mode="json"),
-        "video_from_folder": video_from_folder,
+        "video_from_folder": _way_to(run.video, folder),
+        "right_from_folder": _way_to(run.stereo and run.stereo.right, folder),
         "provenance": tracks.provenance and tracks.provenance.model_dump(),
         "calibration": tracks.calibration.model_dump(),
         "tracks_digest": tracks.digest() if tracks.unit == "px" else None,  # a scale given later would change it
@@ -50,10 +48,9 @@ def read_run(folder: str | Path) -> Run:
             run = Run(**{name: record[name] for name in Run.model_fields if name in record})
         except InputError as error:  # which would ask the user to change a setting
             raise ValueError(error) from error
-    nearby = path.parent / str(record.get("video_from_folder"))
-    if run.video is not None and not run.video.exists() and nearby.exists():
-        return run.model_copy(update={"video": nearby.resolve()})
-    return run
+    video = _found(run.video, path.parent / str(record.get("video_from_folder")))
+    right = _found(run.stereo and run.stereo.right, path.parent / str(record.get("right_from_folder")))
+    return run.model_copy(update={"video": video}).with_right(right)
 
 
 def is_edited_in_place(folder: Path, tracks: Tracks) -> bool:
@@ -70,3 +67,13 @@ def holds_corrections(folder: Path) -> bool:
         return (folder / AUTOMATIC).is_dir() or EDITED_IN_PLACE in tracks.notes or is_edited_in_place(folder, tracks)
     except ValueError:
         return True
+
+
+def _way_to(video: Path | None, folder: Path) -> str | None:
+    with suppress(ValueError):  # no path leads from one Windows drive to another
+        return video and Path(os.path.relpath(video.resolve(), folder.resolve())).as_posix()
+    return None
+
+
+def _found(recorded: Path | None, nearby: Path) -> Path | None:
+    return nearby.resolve() if recorded is not None and not recorded.exists() and nearby.exists() else recorded

@@ -57,7 +57,7 @@ def reopen(
     run = run.model_copy(update={"video": video_path, "video_options": options})
 
     if video or (run.video is not None and run.video.exists()):
-        clip = run.open_video()
+        clip = run.open_tracked_video()
         if tracks.unit == "um" and clip.calibration.pixel_size_um:
             tracks = read_tracks(path, clip.calibration.pixel_size_um, given.get("fps"))
         return Reopened(run, _placed_in(clip, tracks), clip, automatic)

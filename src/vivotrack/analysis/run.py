@@ -13,9 +13,12 @@ from vivotrack.core.method import Method
 from vivotrack.core.provenance import CellType
 from vivotrack.core.region import Region
 from vivotrack.core.settings import Settings, refuse_unknown
+from vivotrack.core.stereo import StereoOptions
 from vivotrack.formats.steps import read_steps
 from vivotrack.measures.definitions import DEFINITIONS, CellDefinitions, TissueDefinitions
+from vivotrack.tissue.stereo import in_stereo
 from vivotrack.video import Clip, VideoOptions, open_video
+from vivotrack.video.eyes import refuse_if_stereo, split_eyes
 
 Job = Literal["cells", "tissue"]
 METHODS = {"cells": cells.METHODS, "tissue": tissue.METHODS}
@@ -28,6 +31,8 @@ class Run(Settings):
     ----------
     video, video_options
         The absolute path, or None for tracks with no video and for an array, and how to open it.
+    stereo
+        Where the right eye is, and the cameras' calibration itself, so that a repeat needs no third file.
     method, method_settings
         The tracker's name, or None for tracks from another program, and its settings.
     seeds
@@ -43,6 +48,8 @@ class Run(Settings):
     job: Job
     video: Path | None = None
     video_options: VideoOptions = VideoOptions()
+    # Left out of the record of one camera, which a study compares with those that it has stored.
+    stereo: StereoOptions | None = Field(None, exclude_if=lambda stereo: stereo is None)
     method: str | None = None
     method_settings: dict[str, Any] = Field(default_factory=dict)
     seeds: list[dict[str, float]] | None = None
@@ -65,6 +72,7 @@ class Run(Settings):
         region: Region | None = None,
         overlay: bool = False,
         stabilise: Region | None = None,
+        stereo: StereoOptions | None = None,
     ) -> Self:
         """Check the choices, without opening the video, and fill in the defaults.
 
@@ -83,6 +91,8 @@ class Run(Settings):
         tracker = METHODS[job].choose(method, **{name: settings[name] for name in settings if name in fields})
         if seeds is not None and getattr(tracker, "examples", None) is not None:
             raise InputError("seeds follow just those cells, and examples find all that are like them: give only one")
+        if stereo is not None and job != "tissue":
+            raise InputError("only tissue is tracked in stereo: leave out the second eye")
         given = tracker.model_dump(exclude_none=True) | dict(settings)
         run = cls(
             job=job,
@@ -94,7 +104,8 @@ class Run(Settings):
             region=region,
             overlay=overlay,
             stabilise=stabilise,
-        )
+            stereo=stereo,
+        ).with_right(stereo and stereo.right)
         return run.redefined({name: given[name] for name in given if name in DEFINITIONS[job].model_fields})
 
     def redefined(self, changes: Mapping[str, Any]) -> Self:
@@ -109,9 +120,23 @@ class Run(Settings):
         learnt = {"examples": cell_type.model_dump()} if cell_type else {}
         return self.model_copy(update={"video": video, "method_settings": self.method_settings | learnt})
 
+    def with_right(self, right: str | Path | None) -> Self:
+        """The same run with the right eye's video in another place, if one is given."""
+        if right is None:
+            return self
+        if self.stereo is None or self.stereo.right is None:
+            raise InputError("this run had no second video: leave out --right")
+        stereo = self.stereo.model_copy(update={"right": Path(right).expanduser().absolute()})
+        return self.model_copy(update={"stereo": stereo})
+
     def tracker(self) -> Method | None:
-        """The method with its settings."""
-        return None if self.method is None else METHODS[self.job].choose(self.method, **self.method_settings)
+        """The method with its settings. In a stereo run it adds depth to the tracks."""
+        if self.method is None:
+            return None
+        method = METHODS[self.job].choose(self.method, **self.method_settings)
+        if self.stereo is None or self.stereo.layout == "single":
+            return method
+        return in_stereo(method, self._open_eyes, self.stereo.calibration)
 
     def measure_definitions(self) -> CellDefinitions | TissueDefinitions:
         """The definitions to measure by. Clicked cells are only some of the cells, unless the user says otherwise."""
@@ -121,9 +146,26 @@ class Run(Settings):
         return definitions
 
     def open_video(self) -> Clip:
-        if self.video is None:
+        """The video to track in: of a stereo pair, the left eye. A stereo file that was not said to be is refused."""
+        clip = self.open_tracked_video()
+        if self.job == "tissue" and self.method is not None and self.stereo is None:
+            refuse_if_stereo(clip)
+        return clip
+
+    def open_tracked_video(self) -> Clip:
+        """The video in whose pixels the run's tracks lie."""
+        if self.stereo is None or self.stereo.right is not None or self.stereo.layout == "single":
+            return self._opened(self.video)
+        return self._open_eyes()[0]
+
+    def _open_eyes(self) -> tuple[Clip, Clip]:
+        stereo, first = self.stereo or StereoOptions(), self._opened(self.video)
+        return (first, self._opened(stereo.right)) if stereo.right else split_eyes(first, stereo.layout)
+
+    def _opened(self, path: Path | None) -> Clip:
+        if path is None:
             raise InputError("these tracks have no video file on record: give --video")
-        return open_video(self.video, **self.video_options.model_dump())
+        return open_video(path, **self.video_options.model_dump())
 
 
 def _given_cells(table: pd.DataFrame) -> list[dict[str, float]]:

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from vivotrack.cli.options import Output, Overwrite
 from vivotrack.cli.outcome import analyse_and_show
+from vivotrack.core.errors import InputError
 
 
 def repeat(
@@ -15,6 +16,7 @@ def repeat(
     video: Annotated[
         Path | None, Option("--video", metavar="VIDEO", help="The video, if it has moved; or another to treat alike.")
     ] = None,
+    right: Annotated[Path | None, Option(metavar="VIDEO", help="Likewise, the right eye of a stereo run.")] = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Track and measure again, from the record of a run."""
@@ -23,7 +25,9 @@ def repeat(
     from vivotrack.formats.examples import read_cell_type
 
     run = read_run(results)
+    if video is not None and right is None and run.stereo and run.stereo.right:
+        raise InputError("this run had a video for each eye: give --right as well as --video")
     if video is not None:
         learnt = results.expanduser() / CELL_TYPE_FILE
         run = run.on_video(video.expanduser().absolute(), read_cell_type(learnt) if learnt.is_file() else None)
-    analyse_and_show(run, output, overwrite)
+    analyse_and_show(run.with_right(right), output, overwrite)

@@ -1,6 +1,8 @@
 """vivotrack tissue."""
 
-from typing import Annotated
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
@@ -9,10 +11,37 @@ from vivotrack.cli.options import Output, Overwrite, ReadingOptions, VideoPath
 from vivotrack.cli.outcome import analyse_and_show
 from vivotrack.core.errors import InputError
 
+if TYPE_CHECKING:
+    from vivotrack.core.stereo import StereoOptions
+
 Grid = Annotated[float | None, Option(metavar="SPACING", help="Follow a grid of points this many pixels apart.")]
 Stabilise = Annotated[
     str | None, Option(metavar="X,Y,W,H|FILE", help="Also write stabilised.mp4, in which this region holds still.")
 ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class EyeOptions:
+    """Where the second eye is, and how the two cameras stand."""
+
+    right: Annotated[
+        Path | None, Option(metavar="VIDEO", help="The right eye of a stereo pair, whose left eye is VIDEO.")
+    ] = None
+    layout: Annotated[
+        Literal["side-by-side", "stacked", "single"] | None,
+        Option(case_sensitive=False, help="How VIDEO holds both eyes, the left one first; or that it is one picture."),
+    ] = None
+    calibration: Annotated[
+        Path | None, Option(metavar="FILE", help="The stereo cameras, as OpenCV's YAML or STIR's calib.json.")
+    ] = None
+
+    def stereo(self) -> StereoOptions | None:
+        from vivotrack.core.stereo import StereoOptions
+        from vivotrack.formats.stereo import as_calibration
+
+        if not (self.right or self.layout or self.calibration):
+            return None
+        return StereoOptions(right=self.right, layout=self.layout, calibration=as_calibration(self.calibration))
 
 
 def tissue(
@@ -20,6 +49,7 @@ def tissue(
     output: Output,
     targets: TargetOptions,
     options: ReadingOptions,
+    eyes: EyeOptions,
     grid: Grid = None,
     species: Species = None,
     changes: Changes = None,
@@ -29,7 +59,7 @@ def tissue(
 ) -> None:
     """Track tissue, and measure motion, strain and rhythms.
 
-    With no --at, --seeds or --grid, good points are chosen.
+    With no --at, --seeds or --grid, good points are chosen. In stereo, points are given in the left eye.
     """
     from vivotrack.analysis import Run
 
@@ -42,6 +72,7 @@ def tissue(
         settings=settings_from(changes, grid_spacing_px=grid, species=species),
         overlay=overlay,
         stabilise=region_from(stabilise, "--stabilise"),
+        stereo=eyes.stereo(),
         **targets.keywords(),
     )
     analyse_and_show(run, output, overwrite)

@@ -19,6 +19,7 @@ def track_tissue(
     *,
     region: Region | None = None,
     progress: Progress = ignore_progress,
+    single: bool = False,
 ) -> Tracks:
     """Follow the given points on the tissue or, with no seeds, choose good ones.
 
@@ -34,5 +35,11 @@ def track_tissue(
         Where to choose points, when there are no seeds.
     progress
         Called as the work goes on; raise from it to cancel.
+    single
+        Track the video as one picture even if it looks like two eyes, which are otherwise left to `track_stereo`.
     """
+    from vivotrack.video.eyes import refuse_if_stereo
+
+    if not single and hasattr(video, "frame"):  # `run` says what is wrong with anything else
+        refuse_if_stereo(video, "pass it through split_eyes to track_stereo (or give single=True if it is one picture)")
     return METHODS.choose(method).run(video, seeds, region, progress)

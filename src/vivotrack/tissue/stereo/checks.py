@@ -1,0 +1,106 @@
+"""Whether a calibration fits the pictures, and how well the eyes' rows agree."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from scipy.optimize import least_squares
+
+from vivotrack.core.arrays import Array
+from vivotrack.core.errors import InputError
+from vivotrack.core.stereo import StereoCalibration
+from vivotrack.tissue.stereo.rectification import Rectification
+from vivotrack.video.eyes import LEAST_MATCHES, find_matches, texture_of
+
+_SEARCH_SIDE_PX, _PATCHES = 200, 12  # each way
+_MOST_OFF_CENTRE = 0.15  # of the frame, for the point between the two principal points
+_MOST_ROW_ERROR, _MOST_ROW_ERROR_PX = 0.0025, 1.5  # a share of the width, or so many pixels if that is more
+_ROW_NOISE_PX = 0.25
+_SWAPPED_GAIN = 2.5  # how many times better the rows must agree the other way round
+_SAME_PICTURE_PX = 0.05
+
+
+class Fit(NamedTuple):
+    """A rectification that fits the pictures.
+
+    Attributes
+    ----------
+    disparity_px
+        The typical one.
+    row_error_px, corrected_row_error_px
+        The median distance between the rows of places that were matched in both directions: as calibrated, and
+        with the rectification's `row_shift`.
+    """
+
+    rectification: Rectification
+    disparity_px: float
+    row_error_px: float
+    corrected_row_error_px: float
+
+
+def check_size(calibration: StereoCalibration | None, size: tuple[int, int]) -> None:
+    """Few files state their size, but the principal points lie near the middle of the frame."""
+    if calibration is None:
+        return
+    middle = (np.array(calibration.left_matrix) + calibration.right_matrix)[:2, 2] / 2
+    if calibration.size not in (None, size) or np.abs(middle / size - 0.5).max() > _MOST_OFF_CENTRE:
+        theirs = "{}x{}".format(*calibration.size) if calibration.size else "about {:.0f}x{:.0f}".format(*2 * middle)
+        raise InputError(
+            f"the calibration is for frames of {theirs} px, but each eye is {size[0]}x{size[1]}: "
+            "give the calibration of this size, or the video as it was recorded"
+        )
+
+
+def matched_places(left: Array, right: Array) -> Array | None:
+    """`(N, 2, 2)`: places in the left and in the right frame, to a fraction of a pixel. None if too few are alike."""
+    greys = [eye if eye.ndim == 2 else cv2.cvtColor(eye, cv2.COLOR_RGB2GRAY) for eye in (left, right)]
+    rough = find_matches(greys[0], greys[1], _SEARCH_SIDE_PX, _PATCHES)
+    if len(rough.left) < LEAST_MATCHES:
+        return None
+    one, other = (texture_of(grey, 2 * rough.step_px) for grey in greys)
+    starts, window = rough.left.astype(np.float32), (round(12 * rough.step_px),) * 2
+    ends, _, _ = cv2.calcOpticalFlowPyrLK(
+        one, other, starts, rough.right.astype(np.float32), None, None, window, 0, flags=cv2.OPTFLOW_USE_INITIAL_FLOW
+    )
+    held = np.abs(ends - rough.right).max(axis=1) < 1.5 * rough.step_px
+    return np.stack([starts, ends], axis=1)[held].astype(float) if held.sum() >= LEAST_MATCHES else None
+
+
+def fitted(calibration: StereoCalibration | None, size: tuple[int, int], places: Array) -> Fit:
+    """The rectification, corrected for what is left between the rows; or the reason why it does not fit the places."""
+    if np.median(np.abs(places[:, 0] - places[:, 1])) < _SAME_PICTURE_PX and np.ptp(np.diff(places, axis=1)) < 1:
+        raise InputError("the two eyes are the same picture: give the other eye's video as --right")
+    rectification = Rectification.of(calibration, size)
+    right, disparities_px, rows_px = _offsets(rectification, places)
+    error_px, limit_px = float(np.median(np.abs(rows_px))), max(_MOST_ROW_ERROR * size[0], _MOST_ROW_ERROR_PX)
+    if rectification.is_calibrated:
+        _, swapped_disparities_px, swapped_rows_px = _offsets(rectification, places[:, ::-1])
+        swapped_error_px = np.median(np.abs(swapped_rows_px))
+        is_behind, fits_worse = np.median(disparities_px) <= 0, error_px > _SWAPPED_GAIN * swapped_error_px
+        could_be_swapped = np.median(swapped_disparities_px) > 0 and swapped_error_px <= limit_px
+        if could_be_swapped and (is_behind or (fits_worse and error_px > 2 * _ROW_NOISE_PX)):
+            raise InputError("the eyes are swapped: give the left one first, as in the calibration")
+        if is_behind:
+            raise InputError("the calibration puts the tissue behind the cameras: give the one of this recording")
+    if error_px > limit_px:
+        remedy = "the calibration of this recording" if calibration else "--calibration FILE, or a rectified pair"
+        raise InputError(
+            f"the eyes' rows do not line up, but lie {error_px:.1f} px apart: give {remedy}, "
+            "and videos that start together"
+        )
+    terms = np.column_stack([right, np.ones(len(right))])
+    shift = least_squares(
+        lambda shift: terms @ shift - rows_px, [0, 0, np.median(rows_px)], loss="cauchy", f_scale=_ROW_NOISE_PX
+    )
+    return Fit(
+        rectification.with_row_shift(shift.x),
+        float(np.median(disparities_px)),
+        error_px,
+        float(np.median(np.abs(shift.fun))),
+    )
+
+
+def _offsets(rectification: Rectification, places: Array) -> tuple[Array, Array, Array]:
+    """The rectified places in the right eye, their disparities, and how much lower they lie than in the left."""
+    left, right = rectification.left.to_rectified(places[:, 0]), rectification.right.to_rectified(places[:, 1])
+    return right, left[:, 0] - right[:, 0], right[:, 1] - left[:, 1]

@@ -1,0 +1,171 @@
+"""The two eyes of a stereo video: as two files, or as the halves of one."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, cast, get_args
+
+import cv2
+import numpy as np
+
+from vivotrack.core.arrays import Array
+from vivotrack.core.errors import InputError
+from vivotrack.core.stereo import Layout
+from vivotrack.core.video import Frame, Video
+from vivotrack.video.clip import Clip
+from vivotrack.video.display import display_range, to_uint8
+
+LAYOUTS: tuple[Layout, ...] = get_args(Layout)
+LEAST_MATCHES = 8
+
+_PATCH_PX = 15
+_ROW_REACH = 0.15  # of the height
+_LEAST_CORRELATION = 0.6
+_LEAST_LEAD = 0.1  # of the best correlation over that of any other place
+_GLANCE_SIDE_PX, _GLANCE_PATCHES = 128, 6  # each way
+_LEAST_MATCHED_SHARE = 0.3
+_SAME_ROW_PX = 2.0
+_OPTIONS_FOR_STEREO = (
+    "give --layout {layout}, with --calibration FILE for millimetres (or --layout single if it is one picture)"
+)
+
+
+class Eye(Clip):
+    """One half of a clip that holds both eyes. Its pixels count from its own corner."""
+
+    def __init__(self, both: Clip, layout: Layout, is_right: bool) -> None:
+        vars(self).update(vars(both))
+        self._both, self._layout, self._is_right = both, layout, is_right
+        self.width //= 1 + (layout == "side-by-side")
+        self.height //= 1 + (layout == "stacked")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Eye, (self._both, self._layout, self._is_right)
+
+    def frames(self, start: int = 0, stop: int | None = None, step: int = 1, *, grey: bool = False) -> Iterator[Frame]:
+        for frame in self._both.frames(start, stop, step, grey=grey):
+            yield frame._replace(pixels=np.ascontiguousarray(halves(frame.pixels, self._layout)[self._is_right]))
+
+    def other_channel(self, channel: int | str) -> Eye:
+        return Eye(self._both.other_channel(channel), self._layout, self._is_right)
+
+
+def split_eyes(video: Clip, layout: str | None = None) -> tuple[Eye, Eye]:
+    """The left and the right eye of a video that holds both, the left one on the left or on top.
+
+    Parameters
+    ----------
+    layout
+        "side-by-side" or "stacked". By default it is recognised from the picture.
+    """
+    if not isinstance(video, Clip):
+        raise InputError(f"a {type(video).__name__} is not a video: pass it through vivotrack.open_video first")
+    if layout not in (None, *LAYOUTS):
+        raise InputError(f"the layout cannot be {layout}: choose from {', '.join(LAYOUTS)}")
+    if (found := cast(Layout | None, layout) or recognised_layout(video)) is None:
+        raise InputError(
+            f"no second eye is to be seen in {video.name}: give --right VIDEO, or --layout side-by-side or stacked"
+        )
+    return Eye(video, found, False), Eye(video, found, True)
+
+
+def halves(pixels: Array, layout: Layout) -> tuple[Array, Array]:
+    """Views of the two eyes in one frame. An odd last row or column belongs to neither."""
+    height, width = pixels.shape[0] // 2, pixels.shape[1] // 2
+    if layout == "stacked":
+        return pixels[:height], pixels[height : 2 * height]
+    return pixels[:, :width], pixels[:, width : 2 * width]
+
+
+def refuse_if_stereo(video: Video, remedy: str = _OPTIONS_FOR_STEREO) -> None:
+    """Tracked as one picture, a stereo file would give the gap between the eyes as a part of the tissue."""
+    if not isinstance(video, Eye) and (layout := recognised_layout(video)):
+        raise InputError(f"{video.name} holds two eyes, {layout}: {remedy.format(layout=layout)}")
+
+
+def recognised_layout(video: Video) -> Layout | None:
+    """How the video holds two views of one scene, if it does. The middle frame stands in for a blank first one."""
+    for number in dict.fromkeys((0, len(video) // 2)):
+        pixels = video.frame(number, grey=True).pixels
+        for layout in LAYOUTS:
+            if min((eyes := halves(pixels, layout))[0].shape) < _PATCH_PX:
+                continue
+            matches = find_matches(*eyes, _GLANCE_SIDE_PX, _GLANCE_PATCHES)
+            rows_px = (matches.right - matches.left)[:, 1] / matches.step_px
+            if matches.are_enough and np.median(np.abs(rows_px - np.median(rows_px))) < _SAME_ROW_PX:
+                return layout
+    return None
+
+
+def check_pair(left: Video, right: Video) -> None:
+    """Refuse two videos that cannot be the eyes of one recording."""
+    if not all(hasattr(eye, "frames") for eye in (left, right)):
+        raise InputError("each eye must be a video: pass it through vivotrack.open_video first")
+    if (left.width, left.height) != (right.width, right.height):
+        raise InputError(
+            f"the left eye is {left.width}x{left.height} px and the right {right.width}x{right.height}: "
+            "give the two videos of one recording"
+        )
+    if len(left) != len(right):
+        raise InputError(
+            f"the left eye has {len(left)} frames and the right {len(right)}: give the two videos of one recording "
+            f"or, if they start together, --frames :{min(left.first_frame + len(left), right.first_frame + len(right))}"
+        )
+
+
+def paired_frames(left: Video, right: Video) -> Iterator[tuple[Array, Array]]:
+    """The pixels of both eyes, frame by frame. A file that holds both is decoded once."""
+    if isinstance(left, Eye) and isinstance(right, Eye) and left._both is right._both:
+        for frame in left._both.frames():
+            eyes = [np.ascontiguousarray(eye) for eye in halves(frame.pixels, left._layout)]
+            yield eyes[left._is_right], eyes[right._is_right]
+    else:
+        yield from ((one.pixels, other.pixels) for one, other in zip(left.frames(), right.frames(), strict=True))
+
+
+@dataclass(frozen=True)
+class Matches:
+    """`(N, 2)` places that look alike in two pictures, each good to about `step_px`, out of so many `tried`."""
+
+    left: Array
+    right: Array
+    step_px: float
+    tried: int
+
+    @property
+    def are_enough(self) -> bool:
+        """Whether the pictures show one scene."""
+        return len(self.left) >= max(LEAST_MATCHES, _LEAST_MATCHED_SHARE * self.tried)
+
+
+def find_matches(left: Array, right: Array, side_px: int, patches: int) -> Matches:
+    """Look for a grid of the left picture's patches in a broad band of the right one's rows.
+
+    The grey pictures are shrunk to about `side_px` a side first. A patch that fits in two places counts in neither.
+    """
+    step_px = max(1.0, np.sqrt(left.size) / side_px)
+    size = np.maximum(_PATCH_PX, np.rint(np.divide(left.shape[::-1], step_px))).astype(int)
+    one, other = (texture_of(cv2.resize(eye, size.tolist(), interpolation=cv2.INTER_AREA)) for eye in (left, right))
+    columns, rows = (np.unique(np.linspace(0, side - _PATCH_PX, patches + 2)[1:-1].astype(int)) for side in size)
+    reach, found, tried = round(_ROW_REACH * size[1]), [], 0
+    for y, x in ((y, x) for y in rows for x in columns):
+        patch, top = one[y : y + _PATCH_PX, x : x + _PATCH_PX], max(0, y - reach)
+        if np.ptp(patch) > 1:
+            tried += 1
+            if peak := _lone_peak(cv2.matchTemplate(other[top : y + reach + _PATCH_PX], patch, cv2.TM_CCOEFF_NORMED)):
+                found.append([(x, y), (peak[0], top + peak[1])])
+    places = (np.reshape(found, (-1, 2, 2)) + _PATCH_PX / 2) * np.divide(left.shape[::-1], size) - 0.5
+    return Matches(places[:, 0], places[:, 1], step_px, tried)
+
+
+def texture_of(grey: Array, scale_px: float = 3) -> Array:
+    """Detail finer than `scale_px` as uint8 of even contrast, in which neither the light nor a glint stands out."""
+    levels = cv2.GaussianBlur(to_uint8(grey, display_range(grey)).astype(np.float32), (0, 0), scale_px / 4)
+    detail = levels - cv2.GaussianBlur(levels, (0, 0), scale_px)
+    strength = cv2.GaussianBlur(np.abs(detail), (0, 0), scale_px) + 0.5
+    return np.asarray(128 + 127 * np.tanh(0.5 * detail / strength)).astype(np.uint8)
+
+
+def _lone_peak(correlations: Array) -> tuple[int, int] | None:
+    _, best, _, (x, y) = cv2.minMaxLoc(correlations)
+    cv2.circle(correlations, (x, y), _PATCH_PX // 4, (-1,), cv2.FILLED)
+    return (x, y) if best > max(_LEAST_CORRELATION, correlations.max() + _LEAST_LEAD) else None

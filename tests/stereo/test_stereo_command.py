@@ -1,0 +1,61 @@
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from vivotrack.analysis import reopen
+from vivotrack.cli import main
+
+GIVEN = ["--calibration", "cameras.yaml", "--seeds", "seeds.csv", "-o", "out"]
+
+
+@pytest.fixture
+def here(files, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(files, tmp_path / "work"))
+    return tmp_path / "work"
+
+
+def status(*arguments):
+    with pytest.raises(SystemExit) as stop:
+        main(arguments)
+    return stop.value.code
+
+
+def depth_error_mm(folder, pair):
+    return np.median(np.abs(pd.read_csv(folder / "tracks.csv").z_mm - pair.truth.z_mm))
+
+
+def test_two_files_give_millimetres_and_repeat_after_a_move(here, pair, tmp_path, monkeypatch):
+    assert status("tissue", "left.mp4", "--right", "right.mp4", *GIVEN) == 0
+    assert depth_error_mm(here / "out", pair) < 0.3
+    (here / "cameras.yaml").unlink()
+    monkeypatch.chdir(tmp_path)
+    moved = here.rename(tmp_path / "moved")
+    assert status("repeat", "moved/out", "-o", "again") == 0
+    assert (tmp_path / "again/tracks.csv").read_bytes() == (moved / "out/tracks.csv").read_bytes()
+    assert status("repeat", "moved/out", "--video", "moved/left.mp4", "-o", "other") == 2
+
+
+def test_a_calibration_is_enough_for_a_file_with_both_eyes(here, pair):
+    assert status("tissue", "stacked.mp4", *GIVEN) == 0
+    assert depth_error_mm(here / "out", pair) < 0.3
+    assert reopen(here / "out").video.height == 240
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("side-by-side.mp4", "give --layout side-by-side"),
+        ("left.mp4 --calibration cameras.yaml", "give --right"),
+        ("right.mp4 --right left.mp4 --calibration cameras.yaml", "swapped"),
+        ("left.mp4 --right gone.mp4", "gone.mp4 does not exist"),
+        ("left.mp4 --right right.mp4 --calibration seeds.csv", "seeds.csv"),
+        ("left.mp4 --right right.mp4 --layout stacked", "leave out --layout or --right"),
+    ],
+)
+def test_a_mistake_gets_one_line(here, capsys, arguments, message):
+    assert status("tissue", *arguments.split(), "-o", "out") == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+    assert not (here / "out").exists()
