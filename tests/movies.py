@@ -52,7 +52,7 @@ def _interlaced(frame, pixel_format):
     return [graph.pull()]
 
 
-def write_palette_avi(path, frames, palette, rate=30):
+def write_palette_avi(path, frames, palette, rate=30, name=b""):
     """An uncompressed AVI of 8-bit indices and an RGB palette, stored bottom up, as ImageJ writes it."""
 
     def chunk(name, *parts):
@@ -65,7 +65,7 @@ def write_palette_avi(path, frames, palette, rate=30):
     main = struct.pack("<14I", 10**6 // rate, 0, 0, 0, count, 0, 1, 0, width, height, 0, 0, 0, 0)
     timing = b"vidsDIB " + struct.pack("<12I", 0, 0, 0, 1, rate, 0, count, 0, 0, 0, 0, 0)
     bitmap = struct.pack("<IiiHH6I", 40, width, height, 1, 8, 0, 0, 0, 0, 256, 0)
-    stream = chunk(b"LIST", b"strl", chunk(b"strh", timing), chunk(b"strf", bitmap, colours))
+    stream = chunk(b"LIST", b"strl", chunk(b"strh", timing), chunk(b"strf", bitmap, colours), chunk(b"strn", name))
     pictures = chunk(b"LIST", b"movi", *(chunk(b"00db", picture.tobytes()) for picture in rows))
     path.write_bytes(chunk(b"RIFF", b"AVI ", chunk(b"LIST", b"hdrl", chunk(b"avih", main), stream), pictures))
     return path

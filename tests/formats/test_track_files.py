@@ -303,3 +303,18 @@ def test_convert_overwrites_only_when_told_to(tmp_path, capsys):
     assert read_tracks(out).calibration.pixel_size_um == (0.5, 0.25)
     assert convert(out, "--pixel-size", 3, "--overwrite") == 0
     assert read_tracks(out).calibration.pixel_size_um == (3, 3)
+
+
+def test_mtrackjs_offset_is_added_to_every_point(tmp_path):
+    lines = ["MTrackJ 1.5.1 Data File", "Offset 10 -2.5 1 1 1", "Assembly 1", "Cluster 1", "Track 1"]
+    lines += ["Point 1 5 6 0 0 0", "Point 2 7 8 0 1 0", "End of MTrackJ Data File"]
+    assert rows(read_text(tmp_path, "a.mdf", "\n".join(lines))) == [[1, 0, 15, 3.5], [1, 1, 17, 5.5]]
+
+
+def test_further_columns_of_words_numbers_and_truths_come_back_whole(tmp_path):
+    more = {"status": ["seen", "seen", "left the field", "seen", "none", "no"], "z_mm": [50.5, np.nan, 1, 2, 3, 4]}
+    margins = OUTLINES.assign(track_id=[0, 0, 1, 1], visible=[True, False, True, True], z_mm=[1.5, np.nan, 2, 3])
+    tracks = replace(TRACKS, table=TABLE.assign(**more), outlines=margins)
+    write_folder(replace(tracks, table=tracks.table.astype({"status": "category"})), tmp_path)
+    pd.testing.assert_frame_equal(read_tracks(tmp_path).table, tracks.table, atol=1e-6)
+    pd.testing.assert_frame_equal(read_tracks(tmp_path).outlines, tracks.outlines)

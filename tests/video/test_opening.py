@@ -106,3 +106,10 @@ def test_a_pixel_size_from_text_or_numpy(given, size):
 def test_the_viewer_takes_every_ending_that_a_study_does():
     manifest = files("vivotrack").joinpath("napari/napari.yaml").read_text()
     assert [ending for ending in VIDEO_ENDINGS if f'"*{ending}"' not in manifest] == []
+
+
+@pytest.mark.parametrize("typed", ["0.25x0.5", "0,25 X 0,5", "0.25;0.5", "0.25,0.5", ".25\u00d7.5"])
+def test_a_pixels_two_sides_are_typed_as_in_a_sheet(stack, capsys, typed):
+    with pytest.raises(SystemExit, match="0"):
+        main(["info", str(stack), "--json", "--pixel-size", typed])
+    assert json.loads(capsys.readouterr().out)["pixel_size_um"] == [0.25, 0.5]

@@ -1,11 +1,11 @@
 import json
-import struct
 import sys
 
 import cv2
 import numpy as np
 import pytest
 import tifffile
+from microscopes import write_lif
 from zeiss import write_czi
 
 from vivotrack import InputError, open_video
@@ -113,6 +113,11 @@ def test_series_channel_and_plane_are_chosen_or_listed(tmp_path):
         ({"resolution": (2, 4), "imagej": True, "metadata": {"unit": "\\u00B5m"}}, (0.5, 0.25)),
         ({"resolution": (0.002, 0.002), "imagej": True, "metadata": {"unit": "nm"}}, (0.5, 0.5)),
         ({"resolution": (72, 72), "imagej": True, "metadata": {"unit": "inch"}}, None),
+        ({"resolution": (50_800, 50_800), "imagej": True, "metadata": {"unit": "inch"}}, (0.5, 0.5)),
+        ({"resolution": (28.346, 28.346), "imagej": True, "metadata": {"unit": "cm"}}, None),
+        ({"resolution": (1, 1), "imagej": True, "metadata": {"unit": "cm"}}, None),
+        ({"resolution": (1, 1), "imagej": True, "metadata": {"unit": "micron"}}, (1, 1)),
+        ({"ome": True, "metadata": {"axes": "TYX", "PhysicalSizeX": 352.78, "PhysicalSizeY": 352.78}}, None),
         ({"resolution": (2, 2), "imagej": True, "metadata": {"unit": "pixel"}}, None),
     ],
 )
@@ -209,37 +214,20 @@ def test_czi(tmp_path):
 
 def test_lif(tmp_path):
     pytest.importorskip("liffile")
-    data = HYPERSTACK[:, 0, :2].tobytes()
-    channels = "".join(
-        f'<ChannelDescription DataType="0" ChannelTag="0" Resolution="12" NameOfMeasuredQuantity="" Min="0" Max="4095" '
-        f'Unit="" LUTName="{name}" IsLUTInverted="0" BytesInc="{offset}" BitInc="0"/>'
-        for name, offset in (("Green", 0), ("Red", 252))
-    )
-    dimensions = "".join(
-        f'<DimensionDescription DimID="{axis}" NumberOfElements="{size}" Origin="0" Length="{(size - 1) * step}" '
-        f'Unit="{unit}" BitInc="0" BytesInc="{stride}"/>'
-        for axis, size, step, unit, stride in ((1, 14, 5e-7, "m", 2), (2, 9, 2.5e-7, "m", 28), (4, 6, 1, "s", 504))
-    )
-    stamps = " ".join(f"{13 * 10**16 + round(time_s * 1e7):x}" for time_s in np.repeat(TIMES_S, 2))
-    xml = (
-        '<LMSDataContainerHeader Version="2"><Element Name="a"><Children><Element Name="venule"><Data><Image>'
-        f"<ImageDescription><Channels>{channels}</Channels><Dimensions>{dimensions}</Dimensions></ImageDescription>"
-        f'<TimeStampList>{stamps}</TimeStampList></Image></Data><Memory Size="{len(data)}" MemoryBlockID="M"/>'
-        "</Element></Children></Element></LMSDataContainerHeader>"
-    )
-    header = struct.pack("<IIBI", 0x70, 2 * len(xml) + 5, 0x2A, len(xml)) + xml.encode("utf-16-le")
-    block = struct.pack("<IIBQBI", 0x70, 16, 0x2A, len(data), 0x2A, 1) + b"M\0" + data
-    (path := tmp_path / "a.lif").write_bytes(header + block)
+    path = write_lif(tmp_path / "a.lif", HYPERSTACK[:, 0, :2], "XYT", np.repeat(TIMES_S, 2))
     video = open_video(path, channel="red")
     np.testing.assert_array_equal(pixels(video), HYPERSTACK[:, 0, 1])
     np.testing.assert_allclose(video.times_s, TIMES_S)
     assert video.calibration.pixel_size_um == pytest.approx((0.5, 0.25))
-    path.write_bytes(header + block[:-600])
+    path.write_bytes(path.read_bytes()[:-600])
     with pytest.raises(InputError, match="cut off"):
         open_video(path, channel="red")
 
 
-@pytest.mark.parametrize(("extra", "package"), [("nd2", "nd2"), ("czi", "czifile"), ("lif", "liffile")])
+@pytest.mark.parametrize(
+    ("extra", "package"),
+    [("nd2", "nd2"), ("czi", "czifile"), ("lif", "liffile"), ("oir", "oirfile"), ("oif", "oiffile")],
+)
 def test_a_missing_extra_names_the_command_that_installs_it(tmp_path, monkeypatch, extra, package):
     monkeypatch.delitem(sys.modules, f"vivotrack.video.readers.{extra}", raising=False)
     monkeypatch.setitem(sys.modules, package, None)
@@ -255,13 +243,19 @@ def test_a_missing_extra_names_the_command_that_installs_it(tmp_path, monkeypatc
         ("multiseries.ome.tiff", {"series": 5, "channel": 3}, 1, 0.65, None),
         ("imagej-uncalibrated.tif", {}, 3, None, None),
         ("two-scenes.czi", {"series": 1}, 2, 0.195644, None),
+        ("imagej-72dpi-in-cm.tif", {}, 6, None, None),
+        ("imagej-one-micron.tif", {}, 6, 1, np.arange(6) * 0.05),
+        ("scanimage-two-channels.tif", {"channel": 1}, 30, None, np.arange(30) / 8.13802),
+        ("xz-scans.lif", {"series": "xzt", "channel": 0}, 20, 0.14028, np.arange(20) * 0.53),
+        ("ome-in-five-files", {}, 5, None, None),
+        ("ome-in-five-files/multifile-Z3.ome.tiff", {}, 5, None, None),
         ("plain-stack.tif", {}, 6, None, None),
         ("ndtiff-zero-times", {}, 10, 1, None),
         ("cluster.nd2", {"channel": 0, "z": 0}, 3, 0.167809, [0, 10.641, 21.295]),
     ],
 )
 def test_files_from_real_microscopes(shared, name, options, frames, size_um, times_s):
-    pytest.importorskip({"czi": "czifile", "nd2": "nd2"}.get(name[-3:], "tifffile"))
+    pytest.importorskip({"czi": "czifile", "nd2": "nd2", "lif": "liffile"}.get(name[-3:], "tifffile"))
     video = open_video(shared / "formats/images" / name, **options)
     assert pixels(video).shape == (frames, video.height, video.width)
     assert video.calibration.pixel_size_um == (size_um and pytest.approx((size_um, size_um), rel=1e-4))

@@ -19,6 +19,7 @@ from vivotrack.measures.cells import CellMeasures
 from vivotrack.measures.classes import SiteMeasures
 from vivotrack.measures.recording import Recording
 from vivotrack.measures.result import Measures, Quantity
+from vivotrack.video.readers import is_zarr, refuse_unless_stored
 
 RECEIPT = "batch.json"
 
@@ -129,10 +130,11 @@ class Receipt(_Stored):
 
 
 def files_of(video: Path) -> list[Path]:
-    """The file itself, or the frames in a folder."""
+    """The file itself with the folder in which an OIF keeps its planes, or the frames in a folder."""
+    refuse_unless_stored(video)
     if not video.is_dir():
-        return [video]
-    return sorted(file for file in video.iterdir() if file.is_file() and not file.name.startswith("."))
+        return [video, *sorted(Path(f"{video}.files").glob("[!.]*.*"))]
+    return sorted(file for file in video.glob("**/*" if is_zarr(video) else "[!.]*") if file.is_file())
 
 
 def dates_of(video: Path) -> str:

@@ -18,14 +18,15 @@ from vivotrack.batch.notes import some_of
 from vivotrack.batch.rows import Row, Sheet, as_text
 from vivotrack.core.errors import InputError
 from vivotrack.core.region import Region
+from vivotrack.core.units import typed_sides
 from vivotrack.formats import numbers, read_region, read_seeds, read_table
+from vivotrack.formats.examples import read_examples
 from vivotrack.video import VideoOptions
-from vivotrack.video.readers import VIDEO_ENDINGS
+from vivotrack.video.readers import VIDEO_ENDINGS, is_zarr
+from vivotrack.video.readers.tiff.ome import repeats_another
 
 MAX_ROWS, MAX_GROUPS = 10_000, 50
 _PATH_SETTINGS = ("examples", "masks", "vessel_outlines", "steps")
-# A bare comma is a decimal one, unless there is a decimal point too.
-_TWO_SIZES = r"^(?:[\d.,]+\s*[xX\u00d7;]\s*[\d.,]+|(?=.*\.)[\d.]+\s*,\s*[\d.]+)$"
 
 
 class SheetError(InputError):
@@ -70,15 +71,23 @@ def read_sheet(
 
 def _read_folder(folder: Path, plan: partial[Run]) -> Sheet:
     entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
-    videos = [entry for entry in entries if entry.suffix.lower() in VIDEO_ENDINGS and not entry.is_dir()]
+    videos = [
+        entry for entry in entries if (entry.suffix.lower() in VIDEO_ENDINGS and entry.is_file()) or is_zarr(entry)
+    ]
+    videos = [video for video in videos if not repeats_another(video)]
     if not videos:
         raise InputError(f"{folder} holds no video files: give the folder that does, or a sheet that lists them")
     group = as_text(folder.resolve().name)
     rows = [Row(None, as_text(video.name), group, as_text(video.name), plan(video)) for video in videos]
     notes = ["With no sheet, each video counts as one animal. List them in a sheet if several are from one."]
-    if inner := [as_text(entry.name) for entry in entries if entry.is_dir() and not (entry / MANIFEST).exists()]:
+    if inner := [as_text(entry.name) for entry in entries if entry.is_dir() and not _is_accounted_for(entry)]:
         notes.append(f"Folders inside it are left out unless a sheet lists their videos: {some_of(inner)}.")
     return Sheet(group, rows, tuple(notes))
+
+
+def _is_accounted_for(folder: Path) -> bool:
+    """Whether it holds results, or is a video or a part of one."""
+    return (folder / MANIFEST).exists() or is_zarr(folder) or folder.name.lower().endswith(".oif.files")
 
 
 class _SheetReader:
@@ -159,11 +168,10 @@ class _SheetReader:
     def _pixel_sizes(self) -> pd.Series:
         """One number, or a pair for pixels that are not square."""
         typed = self.table.pixel_size.fillna("").astype(str)
-        pairs = typed[typed.str.match(_TWO_SIZES)]
+        pairs = typed.map(typed_sides).dropna()
         sizes = self._numbers(self.table.drop(pairs.index), "pixel_size").astype(object).reindex(typed.index)
         for line, pair in pairs.items():
-            sides = re.split(r"[xX\u00d7;]", pair if re.search(r"[xX\u00d7;]", pair) else pair.replace(",", ";"))
-            sizes.at[line] = tuple(side.strip().replace(",", ".") for side in sides)
+            sizes.at[line] = pair
         return sizes
 
     def _labels(self, name: str) -> pd.Series:
@@ -197,7 +205,10 @@ class _SheetReader:
         with self._checking(line, "a region"):
             region = self._region(cells["region"]) if "region" in cells else None
         with self._checking(line, "seeds"):
-            seeds = self._seeds(cells["seeds"]) if "seeds" in cells else None
+            seeds = self._seeds(cells["seeds"], video, options) if "seeds" in cells else None
+        with self._checking(line, "examples"):
+            if "examples" in cells:
+                settings["examples"] = read_examples(settings["examples"], video, **options)
         with self._checking(line, "a value"):
             VideoOptions(**options)
         with self._checking(line, "a value"):
@@ -210,8 +221,8 @@ class _SheetReader:
     def _beside(self, file: str) -> Path:
         return self.path.parent / (Path(file).expanduser() if file.startswith("~/") else file)
 
-    def _seeds(self, file: str) -> pd.DataFrame:
-        if (seeds := read_seeds(self._beside(_tidy_path(file)))).empty:
+    def _seeds(self, file: str, video: Path, options: dict[str, Any]) -> pd.DataFrame:
+        if (seeds := read_seeds(self._beside(_tidy_path(file)), video, **options)).empty:
             raise InputError(f"{file} holds none: add rows of x and y, or leave the cell empty")
         return seeds
 

@@ -150,7 +150,7 @@ def _refresh_all(
 def _size_bytes(row: Row) -> int:
     try:
         return sum(file.stat().st_size for file in files_of(row.run.video)) if row.run.video else 0
-    except OSError:
+    except OSError, InputError:
         return 0
 
 

@@ -14,6 +14,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from vivotrack.core.errors import InputError
+from vivotrack.core.units import typed_sides
 
 MOST_PIXEL_ASPECT = 2  # as in one field of interlaced video
 
@@ -74,8 +75,9 @@ def refuse_if_taken(file: Path, overwrite: bool) -> None:
 
 
 def _pixel_size(text: str) -> float | tuple[float, ...]:
-    sides = typed_numbers(text, "--pixel-size", "UM or UM,UM", 1, 2)
-    if "." not in text and 0 <= MOST_PIXEL_ASPECT * min(sides) < max(sides):
+    pair = typed_sides(text)
+    sides = typed_numbers(",".join(pair or [text]), "--pixel-size", "UM, UM,UM or UMxUM", 1, 2)
+    if not pair and "." not in text and 0 <= MOST_PIXEL_ASPECT * min(sides) < max(sides):
         raise InputError(
             f"--pixel-size {text} looks like a decimal comma: give {text.replace(',', '.')}, "
             "or a decimal point in each number for a pixel's width and height"

@@ -13,6 +13,10 @@ class InputError(ValueError):
     """Something the user can put right. The message is one line that names the cause and the fix."""
 
 
+class UnsupportedFileError(InputError):
+    """A file that may well be sound, but is of a kind that vivotrack does not read."""
+
+
 class InputWarning(UserWarning):
     """The input was usable, but was read in a way that the user should know of."""
 
@@ -24,8 +28,14 @@ def blaming(path: Path, kind: str) -> Iterator[None]:
         yield
     except InputError, Warning:
         raise
+    except PermissionError as error:
+        raise InputError(f"{path.name} may not be read: close it in other programs, or ask for access") from error
     except Exception as error:
         reason = " ".join(str(getattr(error, "strerror", None) or error).split())[:_LONGEST_REASON]
+        if isinstance(error, NotImplementedError):
+            raise UnsupportedFileError(
+                f"{path.name} uses a feature that vivotrack does not read ({reason}): save it in another format"
+            ) from error
         raise InputError(
             f"{path.name} cannot be read as {kind} ({reason}): check that it is the right file, "
             "and is not cut off or damaged"

@@ -1,5 +1,6 @@
 """Units of length and time as microscopes and ImageJ spell them."""
 
+import re
 from math import isfinite
 
 LEUKOCYTE_DIAMETER_UM = 7.0  # the customary figure
@@ -28,6 +29,13 @@ def micrometres(value: float | str | None, unit: str | None) -> float | None:
 def seconds(value: float | str | None, unit: str | None) -> float | None:
     """A positive duration in seconds; None for any other value, or a unit such as "frame"."""
     return _converted(value, unit, _SECONDS)
+
+
+def typed_sides(text: str) -> tuple[str, str] | None:
+    """The two numbers of 0.25x0.5, 0,25;0,5 or 0.25,0.5. A lone comma with no decimal point is a decimal one."""
+    separator = "," if re.fullmatch(r"(?=.*\.)[\d.\s]+,[\d.\s]+", text) else "[xX\u00d7;]"
+    sides = re.fullmatch(rf"\s*([\d.,]+)\s*{separator}\s*([\d.,]+)\s*", text)
+    return (sides[1].replace(",", "."), sides[2].replace(",", ".")) if sides else None
 
 
 def _converted(value: float | str | None, unit: str | None, factors: dict[str, float]) -> float | None:

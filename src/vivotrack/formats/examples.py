@@ -11,13 +11,17 @@ from vivotrack.core.seeds import as_numbers
 from vivotrack.formats.seeds import read_seeds
 
 
-def read_examples(path: Path) -> tuple[tuple[float, ...], ...] | CellType:
+def read_examples(
+    path: Path, video: Path | None = None, **video_options: Any
+) -> tuple[tuple[float, ...], ...] | CellType:
     """Marks from any file that seeds are read from; or the cell type in a results folder, or its file."""
     if path.is_dir():
         if not (path / CELL_TYPE_FILE).is_file():
             raise InputError(f"{path} holds no {CELL_TYPE_FILE}: give the results of a run that had --examples")
         path = path / CELL_TYPE_FILE
-    return read_cell_type(path) if path.suffix.lower() == ".json" else marks_of(read_seeds(path))
+    if path.suffix.lower() == ".json":
+        return read_cell_type(path)
+    return marks_of(read_seeds(path, video, **video_options))
 
 
 def read_cell_type(path: Path) -> CellType:

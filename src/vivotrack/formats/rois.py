@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from roifile import ROI_TYPE, ImagejRoi
+from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi
 
 from vivotrack.core.arrays import Array
 from vivotrack.core.errors import InputError
@@ -18,6 +18,7 @@ ROI_ENDINGS = (".roi", ".zip")
 _POLYGONS = (ROI_TYPE.POLYGON, ROI_TYPE.FREEHAND, ROI_TYPE.TRACED)
 _LINES = (ROI_TYPE.LINE, ROI_TYPE.POLYLINE, ROI_TYPE.FREELINE)
 _OVAL_CORNERS = 64
+_SPLINE_STEP_PX, _SPLINE_CORNERS = 2, (100, 2000)
 
 
 def read_region(path: str | Path) -> Region:
@@ -45,22 +46,33 @@ def read_outlines(path: Path) -> list[Region]:
         return [Region.polygon((_band if roi.roitype in _LINES else _outline)(roi, path)) for roi in rois]
 
 
-def read_roi_seeds(path: Path) -> pd.DataFrame:
-    """A seed for each point, and one at the middle of each area, in the frame that it was drawn on."""
+def read_roi_seeds(path: Path, stored_planes: tuple[int, int] = (1, 1)) -> pd.DataFrame:
+    """A seed for each point, and one at the middle of each area, in the frame that it was drawn on.
+
+    `stored_planes` are the channels and Z planes that the video has for each frame.
+    """
     rows = []
     with reading(path, "ImageJ ROIs"):
         for roi in _read_rois(path):
-            slices: int | Array = roi.t_position or roi.z_position or roi.position
             if roi.roitype != ROI_TYPE.POINT:
                 corners = _outline(roi, path)
                 points = (corners.min(axis=0, keepdims=True) + corners.max(axis=0)) / 2
             else:
                 points = roi.coordinates()
-                if roi.counter_positions is not None and not roi.t_position:
-                    slices = np.where(roi.counter_positions > 0, roi.counter_positions, slices)
-            frames = np.maximum(np.broadcast_to(slices, len(points)).astype(int) - 1, 0)  # 0 is "every slice"
+            frames = np.broadcast_to(_frames(roi, *stored_planes), len(points))
             rows += [(float(x), float(y), frame) for (x, y), frame in zip(points, frames, strict=True)]
     return pd.DataFrame(rows, columns=["x", "y", "frame"])
+
+
+def _frames(roi: ImagejRoi, channel_count: int, depth: int) -> Array:
+    """ImageJ names a channel, slice and frame, or else counts through all the planes. Its 0 is "every plane"."""
+    # ImageJ takes a plain stack's frames for slices.
+    named = roi.t_position if depth > 1 else max(roi.t_position, roi.z_position)
+    of_points = np.zeros(1, int) if roi.counter_positions is None else roi.counter_positions.astype(int)
+    if named and len(np.unique(of_points)) == 1:
+        return np.array(named - 1)
+    planes = np.where(of_points > 0, of_points, roi.position)
+    return np.asarray(np.maximum(planes - 1, 0) // (channel_count * depth))
 
 
 def _read_rois(path: Path) -> list[ImagejRoi]:
@@ -76,16 +88,33 @@ def _band(roi: ImagejRoi, path: Path) -> Array:
     """The corners of the area that a wide line covers."""
     if (width_px := roi.float_stroke_width or roi.stroke_width) <= 1:
         raise InputError(f"{path.name} holds a line with no width: set its width to the vessel's, or draw a polygon")
-    points = roi.coordinates() @ np.array([1, 1j])
+    points = _vertices(roi) @ np.array([1, 1j])
     steps = np.gradient(points := points[np.diff(points, prepend=np.nan) != 0])
     across = 0.5j * width_px * steps / np.abs(steps)
     return np.concatenate([points + across, (points - across)[::-1]]).view(float).reshape(-1, 2)
 
 
+def _vertices(roi: ImagejRoi) -> Array:
+    """Of a spline, ImageJ stores the nodes only. It runs a cubic through them, timed by the root of each chord."""
+    nodes = np.asarray(roi.coordinates(), float)
+    if not roi.options & ROI_OPTIONS.SPLINE_FIT:
+        return nodes
+    from scipy.interpolate import CubicSpline
+
+    is_closed = roi.roitype in _POLYGONS
+    nodes = np.vstack([nodes, nodes[:1]]) if is_closed else nodes
+    nodes = nodes[np.diff(nodes, axis=0, prepend=np.nan).any(axis=1)]
+    chords = np.linalg.norm(np.diff(nodes, axis=0), axis=1)
+    knots = np.cumulative_sum(np.sqrt(chords), include_initial=True)
+    count = int(np.clip(chords.sum() / _SPLINE_STEP_PX, *_SPLINE_CORNERS))
+    spline = CubicSpline(knots, nodes, bc_type="periodic" if is_closed else "natural")
+    return np.asarray(spline(np.linspace(0, knots[-1], count, endpoint=not is_closed)))
+
+
 def _outline(roi: ImagejRoi, path: Path) -> Array:
     """The corners of an area. ImageJ measures areas from a pixel's corner, but points from its centre, as we do."""
     if roi.roitype in _POLYGONS:
-        return np.asarray(roi.coordinates(), float) - 0.5
+        return _vertices(roi) - 0.5
     if roi.composite or roi.roitype not in (ROI_TYPE.RECT, ROI_TYPE.OVAL):
         kind = "composite" if roi.composite else roi.roitype.name.lower()
         raise InputError(f"{path.name} holds a {kind} ROI, which is not one area: draw a rectangle, oval or polygon")
@@ -95,7 +124,11 @@ def _outline(roi: ImagejRoi, path: Path) -> Array:
         else (roi.left, roi.top, roi.right - roi.left, roi.bottom - roi.top)
     )
     box = np.array(Region.rectangle(left, top, width, height).corners)
-    if roi.roitype == ROI_TYPE.RECT:
+    if roi.roitype == ROI_TYPE.RECT and not roi.rounded_rect_arc_size:
         return box
-    angles = np.linspace(0, 2 * np.pi, _OVAL_CORNERS, endpoint=False)
-    return np.asarray(box.mean(axis=0) + np.column_stack([width * np.cos(angles), height * np.sin(angles)]) / 2)
+    # An oval, or its four quarters moved out into the corners of a rounded rectangle.
+    size = np.array([width, height])
+    arcs = size if roi.roitype == ROI_TYPE.OVAL else np.minimum(size, roi.rounded_rect_arc_size)
+    angles = (np.arange(_OVAL_CORNERS) + 0.5) * 2 * np.pi / _OVAL_CORNERS
+    circle = np.column_stack([np.cos(angles), np.sin(angles)])
+    return np.asarray(box.mean(axis=0) + (arcs * circle + (size - arcs) * np.sign(circle)) / 2)

@@ -1,6 +1,7 @@
 """Seeds from a table, or from ImageJ."""
 
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -8,6 +9,7 @@ from vivotrack.core.errors import InputError
 from vivotrack.formats.columns import numbers, refuse_cell
 from vivotrack.formats.rois import ROI_ENDINGS, read_roi_seeds
 from vivotrack.formats.tables import read_table
+from vivotrack.video import Clip, VideoOptions
 
 _SPELLINGS = {
     "x": ("x", "x_px", "x_pixels", "xm"),
@@ -18,14 +20,22 @@ _SPELLINGS = {
 _IMAGEJ_MEASURES = {"Slice", "Area", "Mean", "XM", "Counter"}
 
 
-def read_seeds(path: str | Path) -> pd.DataFrame:
+def read_seeds(path: str | Path, video: Clip | Path | None = None, **video_options: Any) -> pd.DataFrame:
     """Read `x, y` in pixels, with `frame` and `track_id` where given, from a table or from ImageJ's ROIs.
 
     An ImageJ results table is known by its other columns, and its slices count from 1.
+
+    Parameters
+    ----------
+    video
+        What ROIs were drawn on, opened or as a path with the keywords of `open_video`. ImageJ counts through channels
+        and Z planes as well as frames, so without it the video is taken to have one of each.
     """
     path = Path(path)
     if path.suffix.lower() in ROI_ENDINGS:
-        return read_roi_seeds(path)
+        if isinstance(video, Path):
+            video = Clip(video, VideoOptions(**video_options))
+        return read_roi_seeds(path, (1, 1) if video is None else video.stored_planes)
     table = read_table(path, [name for names in _SPELLINGS.values() for name in names])
     found = {ours: next((name for name in names if name in table), None) for ours, names in _SPELLINGS.items()}
     if not (found["x"] and found["y"]):

@@ -15,7 +15,7 @@ contributions:
       filename_patterns:
         ["*.mp4", "*.m4v", "*.mov", "*.avi", "*.mkv", "*.webm", "*.mpg", "*.mpeg", "*.ts", "*.mts", "*.m2ts", "*.wmv",
          "*.flv", "*.ogv", "*.mxf", "*.dv", "*.gif", "*.vob", "*.y4m", "*.tif", "*.tiff", "*.btf", "*.tf8", "*.lsm",
-         "*.stk", "*.nd2", "*.czi", "*.lif", "*tracks.csv"]
+         "*.stk", "*.nd2", "*.czi", "*.lif", "*.ome", "*.oir", "*.oif", "*.oib", "*.zarr", "*tracks.csv"]
   widgets:
     - command: vivotrack.panel
       display_name: Track and correct

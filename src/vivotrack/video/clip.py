@@ -105,6 +105,11 @@ class Clip:
         with self._reading():
             return self._source.is_colour
 
+    @property
+    def stored_planes(self) -> tuple[int, int]:
+        """The channels and the Z planes that the file holds for each frame."""
+        return self._source.channel_count, self._source.depth
+
     def frames(self, start: int = 0, stop: int | None = None, step: int = 1, *, grey: bool = False) -> Iterator[Frame]:
         """Yield the frames of `range(start, stop, step)`, for a positive step. `grey` spares the colour conversion."""
         if not (numbers := self._numbers[start:stop:step]):

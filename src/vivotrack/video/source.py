@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from vivotrack.core.arrays import Array
 from vivotrack.core.errors import InputError
-from vivotrack.core.limits import MAX_FRAME_SIDE_PX
+from vivotrack.core.limits import MAX_FRAME_SIDE_PX, MAX_PLANES
 
 RGB = ("red", "green", "blue")
 
@@ -56,7 +56,15 @@ class Metadata:
 
 
 class Source(ABC):
-    """The frames of one channel, series and plane of a file. It keeps no file open between reads."""
+    """The frames of one channel, series and plane of a file. It keeps no file open between reads.
+
+    Attributes
+    ----------
+    channel_count, depth
+        The channels and the Z planes that the file holds for each frame. RGB is one channel.
+    """
+
+    channel_count = depth = 1
 
     def __init__(self, width: int, height: int, count: int, metadata: Metadata) -> None:
         check_frame_size(width, height)
@@ -75,6 +83,13 @@ def check_frame_size(width: int, height: int) -> None:
     if max(width, height) > MAX_FRAME_SIDE_PX:
         raise InputError(
             f"frames of {width}x{height} px are past the limit of {MAX_FRAME_SIDE_PX:,} px a side: crop or bin them"
+        )
+
+
+def check_plane_count(count: int) -> None:
+    if count > MAX_PLANES:
+        raise InputError(
+            f"the video claims {count:,} planes, past the limit of {MAX_PLANES:,}: split it, or mend its header"
         )
 
 

@@ -1,16 +1,17 @@
 """Make a video of an image stack with named axes, as microscopes store them."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import cached_property, reduce
+from math import prod
 
 import numpy as np
 
 from vivotrack.core.arrays import Array
-from vivotrack.core.errors import InputError
+from vivotrack.core.errors import InputError, UnsupportedFileError
 from vivotrack.video.options import VideoOptions
-from vivotrack.video.source import RGB, Metadata, Source, choose, numbered
+from vivotrack.video.source import RGB, Metadata, Source, check_plane_count, choose, numbered
 
 Position = dict[str, int]
 """An index along each axis other than Y, X and S. An axis that is left out is at 0."""
@@ -30,10 +31,18 @@ class Stack(Source):
         Where the file has them.
     """
 
+    not_time: Iterable[tuple[str, str]] = ()
+    """The format's letters for axes that must never be taken for time, each with what it runs over."""
+
     def __init__(
         self, sizes: Mapping[str, int], metadata: Metadata, options: VideoOptions, channel_names: Sequence[str] = ()
     ) -> None:
         axes = {axis: size for axis, size in sizes.items() if size != 1 and axis not in ("Y", "X", "S")}
+        check_plane_count(prod(axes.values()))
+        if "Y" not in sizes or "X" not in sizes:
+            raise not_frames("a line scan")
+        if swept := [meaning for axis, meaning in self.not_time if axis in axes]:
+            raise not_frames(f"a sweep over {swept[0]}")
         self._is_rgb = sizes.get("S", 1) >= len(RGB)
         self._time_axis = _time_axis(axes, options, named_channels=any(channel_names))
         super().__init__(sizes["X"], sizes["Y"], axes.pop(self._time_axis, 1), metadata)
@@ -41,11 +50,12 @@ class Stack(Source):
             metadata.details["time axis"] = f"{self._time_axis}, as the file has no T"
         self._colour: int | None = None
         self._fixed: list[Position] = [{}]
-        self._choose_channel(axes.pop("C", 1), channel_names, options.channel)
-        self._choose_planes(axes.pop("Z", 1), options.z)
+        self.channel_count, self.depth = axes.pop("C", 1), axes.pop("Z", 1)
+        self._choose_channel(self.channel_count, channel_names, options.channel)
+        self._choose_planes(self.depth, options.z)
         if axes:
             shape = ", ".join(f"{axis}={size}" for axis, size in sizes.items())
-            raise InputError(f"it is not clear which axis is time ({shape}): save the stack as an ImageJ hyperstack")
+            raise UnsupportedFileError(f"it is not clear which axis is time ({shape}): save it as an ImageJ hyperstack")
 
     @abstractmethod
     def planes(self) -> AbstractContextManager[PlaneReader]:
@@ -58,6 +68,13 @@ class Stack(Source):
     def position(self, number: int) -> Position:
         """Where a frame's first plane lies, by which a subclass can look up its time."""
         return self.positions(number)[0]
+
+    def stop_at_missing_planes(self, is_missing: Callable[[Position], bool]) -> None:
+        """End the video before the first frame of which a plane was planned but is not there."""
+        for number in range(self.count):
+            if any(map(is_missing, self.positions(number))):
+                self.count, self.metadata.cut_off = number, True
+                return
 
     @cached_property
     def is_colour(self) -> bool:
@@ -109,6 +126,17 @@ def choose_series(choice: int | str | None, names: Sequence[str], metadata: Meta
     if len(names) > 1:
         metadata.details["series"] = f"{numbered(names)[series]} of {len(names)}"
     return series
+
+
+def plane_index(axes: Iterable[str], position: Position) -> tuple[int | slice, ...]:
+    """What picks a plane out of an array with these axes."""
+    return tuple(slice(None) if axis in ("Y", "X", "S") else position.get(axis, 0) for axis in axes)
+
+
+def not_frames(kind: str) -> UnsupportedFileError:
+    return UnsupportedFileError(
+        f"the recording is {kind}, which vivotrack does not read: give a series of whole frames over time"
+    )
 
 
 def _time_axis(axes: Mapping[str, int], options: VideoOptions, named_channels: bool) -> str:

@@ -83,11 +83,11 @@ def _from_format_1(field: dict[str, Any]) -> dict[str, Any]:
 
 
 def _outlines(path: Path, rows: pd.DataFrame) -> pd.DataFrame | None:
-    """The outlines of the rows that the user has not deleted."""
+    """The outlines of the rows that the user has not deleted. Tissue's, which may be hidden, belong to no row."""
     if not path.exists():
         return None
     outlines = table.read(path).table
-    return outlines.merge(rows[KEY].drop_duplicates(), on=KEY)
+    return outlines if "visible" in outlines else outlines.merge(rows[KEY].drop_duplicates(), on=KEY)
 
 
 def _field_as_data(field: FieldOfView) -> dict[str, Any]:

@@ -19,18 +19,21 @@ def read(path: Path) -> Found:
     text = read_text(path).strip()
     if not text.casefold().startswith("mtrackj"):
         raise ValueError("it does not start as MTrackJ's files do")
-    numbers, rows = [], []
+    numbers, rows, offset = [], [], np.zeros(4)
     for line, content in enumerate(text.casefold().replace(",", ".").splitlines(), 1):
         kind, *values = content.split() or [""]
         try:
             if kind == "track":
                 numbers.append(float(values[0]))
+            elif kind == "offset":
+                offset = np.array(values[:4], float).reshape(4)
             elif kind == "point":
                 x, y, z, t = map(float, values[1:5])
                 rows.append((range(len(numbers))[-1], x, y, z, t))
         except ValueError, IndexError:
             raise InputError(f"line {line} of {path.name} is not a whole {kind} of MTrackJ's: correct it") from None
     points = pd.DataFrame(rows, columns=["track", "x", "y", "z", "t"], dtype=float)
+    points[["x", "y", "z", "t"]] += offset
     slices = points.z if (points.t == 1).all() else points.t  # ImageJ takes a plain stack's frames for Z slices
     if not (np.isfinite(slices) & (slices == slices.round())).all():
         raise InputError(f"{path.name} has a point between frames: save it with whole frame numbers")

@@ -16,6 +16,8 @@ from vivotrack.video.stack import PlaneReader, Position, Stack, choose_series
 
 
 class CziStack(Stack):
+    not_time = (("H", "phase"), ("I", "illumination"), ("R", "rotation"), ("V", "view"))
+
     def __init__(self, path: Path, options: VideoOptions) -> None:
         self._path, metadata = path, Metadata("Zeiss CZI")
         with CziFile(path) as file:

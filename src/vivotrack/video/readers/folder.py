@@ -10,9 +10,9 @@ import numpy as np
 from tifffile import TiffFile
 
 from vivotrack.core.arrays import Array
-from vivotrack.core.errors import InputError
+from vivotrack.core.errors import InputError, UnsupportedFileError
 from vivotrack.video.options import VideoOptions
-from vivotrack.video.readers.tiff import TiffStack, dialects
+from vivotrack.video.readers.tiff import TiffStack, clocks, dialects, ome
 from vivotrack.video.source import Metadata, Source
 from vivotrack.video.stack import PlaneReader, Position, Stack, choose_series
 
@@ -31,16 +31,21 @@ Numbers = dict[str, tuple[int, ...]]
 
 
 def open_source(folder: Path, options: VideoOptions) -> Source:
-    files = [file for file in folder.iterdir() if file.suffix.lower() in _IMAGES and not file.name.startswith(".")]
+    files = [file for file in folder.glob("[!.]*") if file.suffix.lower() in _IMAGES and file.is_file()]
     if not files:
-        raise InputError(f"{folder} holds no images: give a video file, or a folder of TIFF, PNG or JPEG frames")
+        raise UnsupportedFileError(f"{folder} holds no images: give a video, or a folder of TIFF, PNG or JPEG frames")
     files.sort(key=_natural_order)
-    if files[0].suffix.lower() in _TIFFS:
-        with TiffFile(files[0]) as tiff:
-            is_data_set = tiff.is_ndtiff or tiff.is_mmstack or any(series.is_multifile for series in tiff.series)
-        if is_data_set or len(files) == 1:
-            return TiffStack(files[0], options)
+    if files[0].suffix.lower() in _TIFFS and (len(files) == 1 or _is_data_set(files[0])):
+        return TiffStack(files[0], options, of_folder=True)
     return ImageFolder(files, options)
+
+
+def _is_data_set(file: Path) -> bool:
+    """Whether a TIFF's own metadata says which files belong with it."""
+    if ome.set_of(file) != (file, None):
+        return True
+    with TiffFile(file) as tiff:
+        return bool(tiff.is_ndtiff or tiff.is_mmstack or any(series.is_multifile for series in tiff.series))
 
 
 class ImageFolder(Stack):
@@ -119,16 +124,18 @@ def _note_gaps(numbers: list[tuple[int, ...]], metadata: Metadata) -> None:
 
 
 def _describe_tiffs(frames: list[Path], metadata: Metadata) -> None:
+    metadata.format = "TIFF"
     with TiffFile(frames[0]) as tiff:
-        dialects.describe(tiff, dialects.ome_image(tiff, 0), metadata)
-        metadata.format = f"folder of {metadata.format} images"
-        if not dialects.micro_manager_tags(tiff):
-            return
-    places = []
-    for frame in frames:
-        with TiffFile(frame) as tiff:
-            places.append((str(frame), tiff.pages.first.dataoffsets[0]))
-    metadata.times_s, metadata.times_source = dialects.micro_manager_times_s(places), dialects.MICRO_MANAGER_TIMES
+        dialects.describe(tiff, ome.image_of(tiff, 0), metadata)
+        clock = clocks.page_clock(tiff)
+    metadata.format = f"folder of {metadata.format} images"
+    if clock:
+        clock.offer_times(map(_first_page, frames), metadata)
+
+
+def _first_page(file: Path) -> tuple[str, int]:
+    with TiffFile(file) as tiff:
+        return str(file), tiff.pages.first.dataoffsets[0]
 
 
 def _read_image(file: Path) -> Array:

@@ -135,6 +135,9 @@ def _metadata(stream: av.VideoStream, index: FrameIndex) -> Metadata:
 
 def _describe_timing(stream: av.VideoStream, index: FrameIndex, metadata: Metadata) -> None:
     container, context = stream.container.format, stream.codec_context
+    if container.name in ("gif", "apng") or stream.metadata.get("title", "").startswith("ImageJ AVI"):
+        metadata.details["playback"] = f"{float(stream.guessed_rate or 0):.4g} frames/s, which is not the camera's rate"
+        return
     is_bare = av.format.Flags.no_timestamps in av.format.Flags(container.flags)
     if is_bare or container.name.endswith(("_pipe", "image2")):  # FFmpeg makes up 25 frames/s for these
         rate = None if context.codec.intra_only or len(index.stamps) == 1 else context.framerate

@@ -12,6 +12,7 @@ import numpy as np
 from av.container import InputContainer
 
 from vivotrack.core.arrays import Array
+from vivotrack.core.errors import UnsupportedFileError
 from vivotrack.core.threads import core_count
 from vivotrack.video.readers.movie.length import container_kind, is_cut_off
 from vivotrack.video.source import check_frame_size
@@ -69,7 +70,9 @@ def opened(path: Path, reorder_depth: int | None = None) -> Iterator[av.VideoStr
         stream = container.streams.best("video")
         has_pictures = isinstance(stream, av.VideoStream) and stream.codec_context is not None
         if not has_pictures or container.format.name in _TEXT_FORMATS:
-            raise ValueError("it holds no pictures that FFmpeg can decode")
+            raise UnsupportedFileError(
+                f"{path.name} holds no pictures in a codec that vivotrack reads: save the video as MP4, AVI or TIFF"
+            )
         context = cast(av.VideoStream, stream).codec_context
         check_frame_size(context.width, context.height)
         context.thread_type, context.thread_count = "AUTO", min(core_count(), _MOST_THREADS)

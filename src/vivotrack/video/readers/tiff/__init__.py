@@ -1,26 +1,33 @@
-"""TIFF stacks: plain, ImageJ, OME and Micro-Manager."""
+"""TIFF stacks: plain, ImageJ, OME, Micro-Manager, ScanImage, MetaMorph and Zeiss LSM."""
 
 import logging
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
-from tifffile import TiffFile, TiffPageSeries
+import numpy as np
+from tifffile import TIFF, TiffFile, TiffPageSeries
 
 from vivotrack.core.errors import InputError
 from vivotrack.video.options import VideoOptions
-from vivotrack.video.readers.tiff import dialects
+from vivotrack.video.readers.tiff import clocks, dialects, ome
 from vivotrack.video.readers.tiff.pages import Pages, structure_is_whole
+from vivotrack.video.readers.tiff.scanimage import Acquisition
 from vivotrack.video.source import Metadata
-from vivotrack.video.stack import MOST_UNNAMED_CHANNELS, PlaneReader, Stack, choose_series
+from vivotrack.video.stack import MOST_UNNAMED_CHANNELS, PlaneReader, Position, Stack, choose_series, not_frames
 
 # What tifffile logs about a damaged file is said here in one line instead.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
+_OLD_SCANIMAGE_BYTES = 2**31  # past this its offsets are wrong
+
 
 class TiffStack(Stack):
-    def __init__(self, path: Path, options: VideoOptions) -> None:
+    not_time = (("E", "wavelength"), ("H", "lifetime"), ("A", "angle"), ("L", "exposure"), ("M", "tiles"))
+
+    def __init__(self, path: Path, options: VideoOptions, of_folder: bool = False) -> None:
+        """`of_folder` says that the user named the whole folder, and so no one series in it."""
         metadata = Metadata("TIFF")
-        with TiffFile(path) as tiff:
+        with _opened(path) as tiff:
             choices = [
                 (index, series, place)
                 for index, series in enumerate(_all_series(tiff))
@@ -29,33 +36,59 @@ class TiffStack(Stack):
             if not choices:
                 raise _cut_off(path)
             names = [series.name for _, series, _ in choices]
-            index, series, self._place = choices[choose_series(options.series, names, metadata)]
-            sizes, image = _sizes(series), dialects.ome_image(tiff, index)
+            choice = options.series
+            if choice is None and not of_folder:
+                choice = _own_series(path, [series for _, series, _ in choices])
+            index, series, self._place = choices[choose_series(choice, names, metadata)]
+            sizes, image = _sizes(series), ome.image_of(tiff, index)
+            _refuse_unreadable(tiff, series)
             self._pages = Pages(tiff, series, sizes)
             if not (structure_is_whole(tiff, series) and self._pages.is_whole()):
                 raise _cut_off(path)
             dialects.describe(tiff, image, metadata)
             super().__init__(sizes | {"P": 1}, metadata, options, dialects.channel_names(tiff, image))
-            from_micro_manager = bool(dialects.micro_manager_tags(tiff))
-        self._stop_at_missing_planes()
-        positions = [self.position(number) | {"P": self._place} for number in range(self.count)]
-        if from_micro_manager:
-            metadata.times_s = dialects.micro_manager_times_s([self._pages.place(one) for one in positions])
-            metadata.times_source = dialects.MICRO_MANAGER_TIMES
+            clock, listed = clocks.page_clock(tiff), clocks.listed_times_s(tiff)
+        self.stop_at_missing_planes(lambda position: self._pages.is_missing(self._placed(position)))
+        positions = [self._placed(self.position(number)) for number in range(self.count)]
+        if clock:
+            clock.offer_times(map(self._pages.place, positions), metadata)
+        elif listed:
+            metadata.times_s, metadata.times_source = listed
         elif image is not None:
-            metadata.times_s, metadata.times_source = dialects.ome_times_s(image, positions), "the OME plane times"
+            metadata.times_s, metadata.times_source = ome.times_s(image, positions), "the OME plane times"
 
     def planes(self) -> AbstractContextManager[PlaneReader]:
-        return nullcontext(lambda position: self._pages.plane(position | {"P": self._place}))
+        return nullcontext(lambda position: self._pages.plane(self._placed(position)))
 
-    def _stop_at_missing_planes(self) -> None:
-        for number in range(self.count):
-            if any(self._pages.is_missing(one | {"P": self._place}) for one in self.positions(number)):
-                self.count, self.metadata.cut_off = number, True
-                return
+    def _placed(self, position: Position) -> Position:
+        return position | {"P": self._place}
 
 
 open_source = TiffStack
+
+
+def _opened(path: Path) -> TiffFile:
+    main, companion_xml = ome.set_of(path)
+    # tifffile reckons where ScanImage's pages lie instead of reading that, and so loses the last.
+    is_scanimage = None if main.stat().st_size >= _OLD_SCANIMAGE_BYTES else False
+    return TiffFile(main, omexml=companion_xml, is_scanimage=is_scanimage)
+
+
+def _own_series(path: Path, found: list[TiffPageSeries]) -> int | None:
+    """In a set with a file for each series, the one whose planes are in this file."""
+    if len({series.keyframe.parent.filename for series in found}) == 1:
+        return None
+    own = [n for n, series in enumerate(found) if any(page and page.parent.filename == path.name for page in series)]
+    return own[0] if len(own) == 1 else None
+
+
+def _refuse_unreadable(tiff: TiffFile, series: TiffPageSeries) -> None:
+    if "Y" not in series.axes:
+        raise not_frames("a line scan")
+    if len(np.unique((tiff.stk_metadata or {}).get("Wavelengths", ()))) > 1:
+        raise not_frames("a sweep over wavelength")
+    if (compression := series.keyframe.compression) not in TIFF.DECOMPRESSORS:
+        raise NotImplementedError(f"TIFF compression {getattr(compression, 'name', compression)}")
 
 
 def _cut_off(path: Path) -> InputError:
@@ -65,6 +98,8 @@ def _cut_off(path: Path) -> InputError:
 def _all_series(tiff: TiffFile) -> list[TiffPageSeries]:
     """Without thumbnails. Frames that were appended one at a time look like a series each, and are joined."""
     found = [series for series in tiff.series if not series.keyframe.is_reduced] or list(tiff.series)
+    if found and found[0].kind != "ome" and not tiff.is_imagej and (acquisition := Acquisition(tiff.pages.first)):
+        return [acquisition.arranged(found[0])]
     kinds = {(series.kind, series.name, series.shape, series.dtype, len(series)) for series in found}
     if len(found) > 1 and len(kinds) == 1 and found[0].kind == "shaped" and len(found[0]) == 1:
         first, pages = found[0], [series.keyframe for series in found]

@@ -9,7 +9,7 @@ import numpy as np
 from tifffile import TiffFile, TiffFrame, TiffPage, TiffPageSeries
 
 from vivotrack.core.arrays import Array
-from vivotrack.video.stack import Position
+from vivotrack.video.stack import Position, plane_index
 
 Page = TiffPage | TiffFrame
 _DESCRIPTION_TAG = 270
@@ -56,7 +56,7 @@ class Pages:
         else:
             pixels = self._decoded(self._pages[self._number(position)])
         axes = [axis for axis in self._within if axis in ("Y", "X", "S")]
-        index = tuple(slice(None) if axis in axes else position.get(axis, 0) for axis in self._within)
+        index = plane_index(self._within, position)
         return pixels.reshape(*self._within.values())[index].transpose([axes.index(a) for a in "YXS" if a in axes])
 
     def _number(self, position: Position) -> int:
