@@ -1,1 +1,1 @@
-"""Make the cell detector from random drawings. No real picture goes in. Lengths are pixels of the detector's input."""
+"""Make the three learnt models from random drawings. No real picture goes in."""

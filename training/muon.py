@@ -23,7 +23,7 @@ class Muon(torch.optim.Optimizer):
 
 
 def _orthogonalised(matrix: Tensor) -> Tensor:
-    """Of a matrix that is no taller than it is wide."""
+    """The matrix with every singular value near 1."""
     matrix, (first, third, fifth) = matrix / (matrix.norm() + 1e-7), _QUINTIC
     for _ in range(_ROUNDS):
         gram = matrix @ matrix.T

@@ -9,6 +9,7 @@ import numpy as np
 
 from vivotrack.core.arrays import Array
 from vivotrack.core.errors import InputError
+from vivotrack.core.motion import fit_motion
 from vivotrack.core.progress import Progress, ignore_progress
 from vivotrack.core.region import Region
 from vivotrack.core.threads import ahead
@@ -18,9 +19,6 @@ from vivotrack.video import display_range_of, to_uint8, write_video
 
 _PLAYBACK_FPS = 25.0  # for a video whose own rate is unknown
 _HIDDEN_WEIGHT = 0.01
-_OUTLIER_PX = 1.0
-_STIFFNESS_PX2 = 1.0  # settles the turn and stretch that one point, or points in a line, leave open
-_REWEIGHTINGS = 5
 
 
 def write_stabilised(
@@ -75,21 +73,6 @@ def _maps_from_first_frame(tracks: Tracks, region: Region | None, frame_count: i
     homes, places = first.loc[rows.track_id].to_numpy(), rows[["x", "y"]].to_numpy()
     weights = np.where(rows.visible, rows.confidence.fillna(1).clip(_HIDDEN_WEIGHT), _HIDDEN_WEIGHT)
     bounds = np.searchsorted(rows.frame, np.arange(frame_count + 1))
-    maps, latest = np.empty((frame_count, 2, 3)), np.eye(2, 3)
-    for number, span in enumerate(map(slice, bounds[:-1], bounds[1:], strict=False)):
-        if span.stop > span.start:
-            latest = _robust_affine(homes[span], places[span], weights[span])
-        maps[number] = latest
-    return maps
-
-
-def _robust_affine(homes: Array, places: Array, weights: Array) -> Array:
-    """The `(2, 3)` map from homes to places with about the least sum of distances, so that strays count little."""
-    moves, trust = places - homes, weights
-    for _ in range(_REWEIGHTINGS):
-        share = trust / trust.sum()
-        centre, shift = share @ homes, share @ moves
-        arms = homes - centre
-        strain = np.linalg.solve((arms.T * share) @ arms + _STIFFNESS_PX2 * np.eye(2), (arms.T * share) @ moves)
-        trust = weights / np.hypot(_OUTLIER_PX, np.linalg.norm(moves - shift - arms @ strain, axis=1))
-    return np.column_stack([np.eye(2) + strain.T, shift - centre @ strain])
+    maps = fit_motion(homes, places, bounds, weights=weights)
+    latest = np.maximum.accumulate(np.where(np.diff(bounds) > 0, np.arange(frame_count), -1))
+    return np.asarray(np.append(maps, [np.eye(2, 3)], axis=0)[latest])

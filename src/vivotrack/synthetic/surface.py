@@ -29,7 +29,7 @@ def organ_surface(rng: np.random.Generator, side_px: int, detail_px: float) -> A
     lobules = 0.16 * np.minimum(np.abs(mottle(6)), 1) - 0.1
     colour = FLESH_RGB + fat[..., None] * (FAT_RGB - FLESH_RGB)
     flush = 0.1 * mottle(35) + 0.05 * mottle(7) + 0.045 * mottle(1.6)
-    near, deep = (_vessels(rng, side_px, detail_px) for _ in range(2))
+    near, deep = (vessel_trees(rng, side_px, detail_px) for _ in range(2))
     near, deep = cv2.GaussianBlur(near, (0, 0), 0.8 * detail_px), cv2.GaussianBlur(deep, (0, 0), 3 * detail_px)
     vessels = 0.8 * near + 0.4 * deep
     blood = (flush + vessels) * (1 - 0.55 * fat)
@@ -37,7 +37,7 @@ def organ_surface(rng: np.random.Generator, side_px: int, detail_px: float) -> A
     return np.asarray(colour * np.exp(-blood[..., None] * BLOOD_ABSORBANCE) * folds[..., None], np.float32)
 
 
-def _vessels(rng: np.random.Generator, side_px: int, detail_px: float) -> Array:
+def vessel_trees(rng: np.random.Generator, side_px: int, detail_px: float) -> Array:
     """The depth of blood, from 0 to 1, in trees that wind and fork until they are capillaries."""
     depth = np.zeros((side_px, side_px), np.uint8)
     trees = max(2, round((side_px / detail_px) ** 2 / AREA_PER_TREE))

@@ -8,13 +8,13 @@ from vivotrack.core.errors import InputError
 from vivotrack.core.limits import MAX_SEEDS
 from vivotrack.core.region import Region
 from vivotrack.tissue.anchored.contrast import unpacked
-from vivotrack.tissue.anchored.nodes import COARSE, FINE
+from vivotrack.tissue.anchored.nodes import COARSE, FINE, LIKELY
 from vivotrack.tissue.anchored.views import Lens, View
 
 _CHOSEN_POINTS = 100  # about so many, unless they would crowd each other
 _CLOSEST_PX = 5
 _MARGIN_SIDE_PX = 15
-_METAL_SATURATION = 0.3  # of the median; grey video has none, and so keeps everything
+_UNLIKELY = 50  # a level of `View.instruments`
 _LETTERING_STEP_GREY = 70  # within three pixels; tissue seen through a lens has softer edges
 
 
@@ -28,12 +28,11 @@ def free_corners(view: View, clearance_px: float, taken: Array) -> Array:
 
 
 def good_points(view: View, lens: Lens, region: Region | None) -> Array:
-    """Well-spread, well-textured points in pixels of the frame, clear of glints, metal, lettering and surround."""
+    """Spread, well-textured points in pixels of the frame, clear of glints, instruments, lettering and surround."""
     colours, contrast = cv2.GaussianBlur(view.colours, (3, 3), 0), unpacked(view.levels[FINE])
     grey = cv2.cvtColor(colours, cv2.COLOR_RGB2GRAY)
     soft = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) < _LETTERING_STEP_GREY
-    saturation = cv2.cvtColor(colours, cv2.COLOR_RGB2HSV)[..., 1]
-    likely_tissue = soft & (saturation >= _METAL_SATURATION * np.median(saturation[view.scope > 0]))
+    likely_tissue = soft & (view.instruments < _UNLIKELY)
     wanted = np.ones_like(soft)
     if region is not None:
         wanted = region.contains(lens.to_frame(np.indices(grey.shape)[::-1].transpose(1, 2, 0)))
@@ -49,7 +48,7 @@ def good_points(view: View, lens: Lens, region: Region | None) -> Array:
 
 
 def grid_points(view: View, lens: Lens, region: Region | None, spacing_px: float) -> Array:
-    """A grid centred on the frame or on the region, less what falls on the black surround."""
+    """A grid centred on the frame or on the region, less what falls on an instrument or the black surround."""
     low, high = np.zeros(2), np.subtract(lens.frame_size, 1)
     if region is not None:
         low, high = np.maximum(low, np.min(region.corners, axis=0)), np.minimum(high, np.max(region.corners, axis=0))
@@ -62,7 +61,7 @@ def grid_points(view: View, lens: Lens, region: Region | None, spacing_px: float
     steps = np.indices(counts[::-1].tolist())[::-1].reshape(2, -1).T - (counts - 1) / 2
     points = (low + high) / 2 + spacing_px * steps
     columns, rows = np.rint(lens.to_view(points)).astype(int).clip(0, np.subtract(view.scope.shape[::-1], 1)).T
-    on_tissue = view.scope[rows, columns] > 0
+    on_tissue = (view.scope[rows, columns] > 0) & (view.instruments[rows, columns] < LIKELY)
     return points[on_tissue if region is None else on_tissue & region.contains(points)]
 
 

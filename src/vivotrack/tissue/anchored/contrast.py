@@ -17,6 +17,7 @@ _PATCH_BOX, _FLOW_BOX = (tuple(np.ones(side, np.float32)) for side in (7, 11))
 _PATCH_HALF_CONTRAST, _FLOW_HALF_CONTRAST = 0.06, 0.15  # the log-ratio that is compressed to half of the full range
 _LEAST_WEIGHT = 0.6
 UNUSABLE, FLAT = np.int64(0), np.int64(128)
+MASKED = np.uint32(1)  # the bit of a packed square that marks an instrument
 
 
 @kernel
@@ -31,8 +32,17 @@ def contrasts(colours: Array, grey: Array, scope: Array) -> tuple[Array, Array, 
 
 
 def unpacked(level: Array) -> Array:
-    """A packed picture as plain uint8."""
-    return level[1:, 1:].astype(np.uint8)  # the low byte
+    """A packed picture as plain uint8, in which instruments are unusable."""
+    low_bytes = level[1:, 1:].astype(np.uint8)
+    return np.asarray(low_bytes * (~low_bytes & np.uint8(MASKED)))
+
+
+@kernel
+def mark(level: Array, mask: Array) -> None:
+    """Mark the squares of a packed picture that start on a pixel of the mask."""
+    for y in range(mask.shape[0]):
+        for x in range(mask.shape[1]):
+            level[y + 1, x + 1] |= np.uint32((mask[y, x] > 0) & (level[y + 1, x + 1] > 0)) * MASKED
 
 
 @step
@@ -137,6 +147,6 @@ def _packed(contrast: Array) -> Array:
     for y in range(height - 1):
         for x in range(width - 1):
             a, b, c, d = contrast[y, x], contrast[y, x + 1], contrast[y + 1, x], contrast[y + 1, x + 1]
-            quad = np.uint32(a | b << 8 | c << 16 | d << 24)
+            quad = np.uint32(a | b << 8 | c << 16 | d << 24) & ~MASKED
             quads[y + 1, x + 1] = quad if min(a, b, c, d) > 0 else np.uint32(0)
     return quads

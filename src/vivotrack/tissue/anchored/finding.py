@@ -69,7 +69,7 @@ class Finder:
         trial["start"][:, 2:] = (shape @ _inverse(shapes[0]) @ shapes).reshape(-1, 4)
         trial["doubtful"] = True
         trial["likeness"] = trial["expected_variance"] = 0
-        patches.match(view.levels, trial, looks[group], self._work)
+        patches.match(view.levels, view.instruments, trial, looks[group], self._work)
         xx, xy, yy = trial["information"].T
         found = (trial["likeness"] > _CONFIRMED) & (xx * yy - xy * xy > _LEAST_INFORMATION)
         if found[0] and found.sum() >= _LEAST_CONFIRMED:

@@ -4,6 +4,7 @@ import numpy as np
 
 from vivotrack.core.arrays import Array
 from vivotrack.core.jit import kernel, step
+from vivotrack.core.motion import STIFFNESS, U, V, X, Y, fit_poses
 from vivotrack.tissue.anchored.nodes import FAIR, SUPPORT_SLOTS
 from vivotrack.tissue.anchored.views import FLOW_STEP_PX
 
@@ -14,7 +15,8 @@ _GOOD = 0.75  # a likeness that unrelated tissue seldom reaches
 _CUT_SHARE = 0.2  # if no more of the good matches last, the picture has jumped or been replaced
 _LEAST_SUPPORTS = 12  # with fewer matches, the flow itself is sampled
 _PROBES_ACROSS = 7
-_STIFFNESS_PX2 = 100.0  # against a turn that rests on a small cluster
+_STIFFNESS_PX2 = 25.0  # for each support, against a turn that rests on a small cluster
+_REWEIGHTINGS, _LENIENCY = 5, 0.3
 _FARTHEST_PX = 5000.0  # a camera that zooms in for ever would send hidden nodes to infinity
 _GREATEST_ZOOM = 2.5  # since a node was last seen
 
@@ -59,7 +61,7 @@ def follow_flow(flow: Array, nodes: Array) -> None:
             node.anchor_likeness = 0
 
 
-@step
+@kernel
 def _is_cut(nodes: Array) -> bool:
     before = now = 0
     for node in nodes[:SUPPORT_SLOTS]:
@@ -68,9 +70,9 @@ def _is_cut(nodes: Array) -> bool:
     return before >= _LEAST_SUPPORTS and now < _CUT_SHARE * before
 
 
-@step
-def _common_motion(flow: Array, nodes: Array) -> tuple[complex, complex]:
-    """The similarity z -> turn * z + shift that most of the picture followed since the last frame."""
+@kernel
+def _moves(flow: Array, nodes: Array) -> Array:
+    """Where well-matched supports were and are, as the pairs of `fit_poses`."""
     before, after = np.empty(SUPPORT_SLOTS, np.complex128), np.empty(SUPPORT_SLOTS, np.complex128)
     count = 0
     for node in nodes[:SUPPORT_SLOTS]:
@@ -84,26 +86,31 @@ def _common_motion(flow: Array, nodes: Array) -> tuple[complex, complex]:
             before[count] = complex((column + 2) * pitch * flow.shape[1], (row + 2) * pitch * flow.shape[0])
             after[count] = _flowed(flow, before[count])
             count += 1
-    turn, shift = 1 + 0j, 0j
-    for tolerance_px2 in (1e4, 16.0, 4.0, 1.0):
-        total, spread, source, target, product = 0.0, 0.0, 0j, 0j, 0j
-        for k in range(count):
-            weight = 1 / (tolerance_px2 + _square(after[k] - turn * before[k] - shift))
-            total, source, target = total + weight, source + weight * before[k], target + weight * after[k]
-            spread += weight * _square(before[k])
-            product += weight * after[k] * before[k].conjugate()
-        source, target = source * (1 / total), target * (1 / total)
-        covariance = product * (1 / total) - target * source.conjugate() + _STIFFNESS_PX2
-        turn = covariance * (1 / (spread / total - _square(source) + _STIFFNESS_PX2))
-        shift = target - turn * source
-    return turn, shift
+    pairs = np.ones((6, count), np.float32)
+    for k in range(count):
+        pairs[U, k], pairs[V, k], pairs[X, k], pairs[Y, k] = (
+            before[k].real,
+            before[k].imag,
+            after[k].real,
+            after[k].imag,
+        )
+    return pairs
+
+
+def carry(flow: Array, nodes: Array) -> bool:
+    """Set each node's `carried` pose, and say whether the picture was cut. If so, every node has to be found again."""
+    common = np.array([[0, 0, 1, 0, 0, 1, 0]], np.float32)
+    if not (cut := _is_cut(nodes)):
+        pairs = _moves(flow, nodes)
+        common[0, STIFFNESS] = _STIFFNESS_PX2 * pairs.shape[1]
+        fit_poses(pairs, np.array([0, pairs.shape[1]]), common, _REWEIGHTINGS, _LENIENCY, True)
+    x, y, a, _, c, _, _ = common[0].tolist()
+    _carry(nodes, complex(a, c), complex(x, y), cut)
+    return cut
 
 
 @kernel
-def carry(flow: Array, nodes: Array) -> None:
-    """Set each node's `carried` pose. After a cut every node is hidden, and has to be found again."""
-    cut = _is_cut(nodes)
-    turn, shift = (1 + 0j, 0j) if cut else _common_motion(flow, nodes)
+def _carry(nodes: Array, turn: complex, shift: complex, cut: bool) -> None:
     for node in nodes:
         if not node.alive:
             continue

@@ -4,6 +4,7 @@ import numpy as np
 
 from vivotrack.core.arrays import Array
 from vivotrack.core.jit import kernel, step
+from vivotrack.core.motion import STIFFNESS, TOLERANCE, VARIANCE, WORTH, U, V, X, Y, fit_poses
 from vivotrack.tissue.anchored.nodes import LEAST_GUIDES, LOST_VARIANCE_PX2, REST_FRAMES, STRONG, TIE_COUNT, Record
 
 # How much a neighbour's word is worth.
@@ -17,7 +18,6 @@ _REWEIGHTINGS = 3
 
 # How their fit is combined with a node's own match.
 _SHAPE_PRIOR = 100.0
-_RIGIDITY_PX2 = 4.0
 _SHAPE_PULL = 0.3
 _LEAST_VARIANCE_PX2 = 0.03
 _FIT_VARIANCE_SHARE = 0.5
@@ -30,13 +30,7 @@ _RETRY_PX = 1.5
 _PRECISE_PX2 = 0.08
 _GREATEST_AREA_CHANGE = 1000
 
-_ZERO, _ONE = np.float32(0), np.float32(1)
-_FIT = np.dtype([(name, "f4", TIE_COUNT) for name in ("u", "v", "x", "y", "tolerance", "worth", "weight")], align=True)
-
-
-def workspace() -> Array:
-    """Scratch memory for the kernels."""
-    return np.zeros(1, _FIT)
+_ONE = np.float32(1)
 
 
 @step
@@ -54,76 +48,57 @@ def _fuse(node: Record, x: float, y: float, variance: float) -> float:
 
 
 @step
-def _gather(nodes: Array, node: Record, ties: Record, fit: Record) -> int:
+def _gather(nodes: Array, node: Record, ties: Record, pairs: Array, start: int) -> int:
     """Collect the trusted neighbours, weighted by certainty, nearness and how well they have moved with this node."""
     count, carried = 0, node.carried
     area = abs(carried[2] * carried[5] - carried[3] * carried[4])
     area *= np.float32(1 + _NEARSIGHTEDNESS * node.calm * node.visible)
     for k in range(TIE_COUNT):
-        other = nodes[max(ties.support[k], 0)]
+        other, n = nodes[max(ties.support[k], 0)], np.uint64(start + k)
         usable = other.trusted & (ties.support[k] >= 0)
-        fit.x[k], fit.y[k], fit.tolerance[k] = other.pose[0] - carried[0], other.pose[1] - carried[1], other.variance
-        fit.worth[k] = usable
+        pairs[X, n], pairs[Y, n] = other.pose[0] - carried[0], other.pose[1] - carried[1]
+        pairs[TOLERANCE, n], pairs[WORTH, n] = other.variance, usable
         count += usable
     for k in range(TIE_COUNT):
-        fit.u[k], fit.v[k] = ties.u[k], ties.v[k]
-        distance2 = area * (ties.u[k] * ties.u[k] + ties.v[k] * ties.v[k])
-        fit.tolerance[k] += ties.misfit[k] + np.float32(_BEND**2) * distance2
+        n, distance2 = np.uint64(start + k), area * (ties.u[k] * ties.u[k] + ties.v[k] * ties.v[k])
+        variance = pairs[TOLERANCE, n] + ties.misfit[k] + np.float32(_BEND**2) * distance2
         discord = _ONE + ties.misfit[k] / np.float32(_MISFIT_KNEE_PX2)
         remoteness = _ONE + distance2 / np.float32(_FALLOFF_PX**2)
-        fit.worth[k] = fit.weight[k] = fit.worth[k] / (fit.tolerance[k] * discord * remoteness)
+        pairs[U, n], pairs[V, n], pairs[TOLERANCE, n] = ties.u[k], ties.v[k], np.float32(_OUTLIER) * variance
+        pairs[WORTH, n] /= variance * discord * remoteness
     return count
 
 
-@step
-def _fit_affine(node: Record, fit: Record) -> None:
-    """Set `expected` by a robust affine map from the node's own coordinates to where its neighbours are now."""
-    carried = node.carried
-    shape_prior = _SHAPE_PRIOR * min(1.0, LOST_VARIANCE_PX2 / node.carried_variance)
-    for _ in range(_REWEIGHTINGS):
-        total = mean_u = mean_v = mean_x = mean_y = uu = uv = vv = ux = vx = uy = vy = _ZERO
-        for k in range(TIE_COUNT):
-            weight, u, v, x, y = fit.weight[k], fit.u[k], fit.v[k], fit.x[k], fit.y[k]
-            total, mean_u, mean_v = total + weight, mean_u + weight * u, mean_v + weight * v
-            mean_x, mean_y = mean_x + weight * x, mean_y + weight * y
-            uu, uv, vv = uu + weight * u * u, uv + weight * u * v, vv + weight * v * v
-            ux, vx, uy, vy = ux + weight * u * x, vx + weight * v * x, uy + weight * u * y, vy + weight * v * y
-        mean_u, mean_v, mean_x, mean_y = mean_u / total, mean_v / total, mean_x / total, mean_y / total
-        stiffness = np.float32(shape_prior + _RIGIDITY_PX2 * total)  # toward the carried shape
-        uu += stiffness - total * mean_u * mean_u
-        vv += stiffness - total * mean_v * mean_v
-        uv -= total * mean_u * mean_v
-        ux += stiffness * carried[2] - total * mean_u * mean_x
-        vx += stiffness * carried[3] - total * mean_v * mean_x
-        uy += stiffness * carried[4] - total * mean_u * mean_y
-        vy += stiffness * carried[5] - total * mean_v * mean_y
-        inverse = _ONE / (uu * vv - uv * uv)
-        a, b = inverse * (vv * ux - uv * vx), inverse * (uu * vx - uv * ux)
-        c, d = inverse * (vv * uy - uv * vy), inverse * (uu * vy - uv * uy)
-        x, y = mean_x - a * mean_u - b * mean_v, mean_y - c * mean_u - d * mean_v
-        scatter = _ZERO
-        for k in range(TIE_COUNT):
-            dx, dy = x + a * fit.u[k] + b * fit.v[k] - fit.x[k], y + c * fit.u[k] + d * fit.v[k] - fit.y[k]
-            scatter += fit.weight[k] * (dx * dx + dy * dy)
-            fit.weight[k] = fit.worth[k] / (_ONE + (dx * dx + dy * dy) / (np.float32(_OUTLIER) * fit.tolerance[k]))
-    leverage = 1 / total + inverse * (vv * mean_u * mean_u - 2 * uv * mean_u * mean_v + uu * mean_v * mean_v)
-    if not (leverage > 0 and 1 / _GREATEST_AREA_CHANGE < a * d - b * c < _GREATEST_AREA_CHANGE):
-        node.guides = 0
-        return
-    node.expected[0], node.expected[1] = carried[0] + x, carried[1] + y
-    node.expected[2], node.expected[3], node.expected[4], node.expected[5] = a, b, c, d
-    node.expected_variance = _LEAST_VARIANCE_PX2 + _FIT_VARIANCE_SHARE * (leverage + scatter / (2 * total))
+@kernel
+def _ask(nodes: Array, ties: Array, last_word: bool) -> tuple[Array, Array, Array]:
+    """The slots of the nodes that lean, and for each the pairs and the prior of `fit_poses`."""
+    slots, count = np.empty(len(nodes), np.int64), 0
+    for i, node in enumerate(nodes):
+        content = node.resting and node.variance < _PRECISE_PX2 if last_word else node.anchor_likeness > STRONG
+        if node.alive and not content:
+            slots[count], count = i, count + 1
+    pairs, fits = np.empty((6, count * TIE_COUNT), np.float32), np.empty((count, VARIANCE + 1), np.float32)
+    for n in range(count):
+        node = nodes[slots[n]]
+        node.guides = _gather(nodes, node, ties[slots[n]], pairs, n * TIE_COUNT)
+        fits[n, STIFFNESS] = _SHAPE_PRIOR * min(1.0, LOST_VARIANCE_PX2 / node.carried_variance)
+        for k in range(2, 6):
+            fits[n, k] = node.carried[k]
+    return slots[:count], pairs, fits
 
 
 @step
-def _expect(nodes: Array, node: Record, ties: Record, fit: Record) -> None:
-    """Ask the neighbours. Without enough of them, a node is expected where it was carried."""
-    for k in range(6):
-        node.expected[k] = node.carried[k]
-    node.expected_variance = node.carried_variance
-    node.guides = _gather(nodes, node, ties, fit)
-    if node.guides >= LEAST_GUIDES:
-        _fit_affine(node, fit)
+def _expect(node: Record, fit: Array) -> None:
+    """Take the neighbours' word. Without enough of them, a node is expected where it was carried."""
+    area = fit[2] * fit[5] - fit[3] * fit[4]
+    if node.guides >= LEAST_GUIDES and fit[VARIANCE] > 0 and 1 / _GREATEST_AREA_CHANGE < area < _GREATEST_AREA_CHANGE:
+        for k in range(6):
+            node.expected[k] = fit[k] + (node.carried[k] if k < 2 else 0)
+        node.expected_variance = _LEAST_VARIANCE_PX2 + _FIT_VARIANCE_SHARE * fit[VARIANCE]
+    else:
+        for k in range(6):
+            node.expected[k] = node.carried[k]
+        node.expected_variance, node.guides = node.carried_variance, 0
 
 
 @step
@@ -167,21 +142,22 @@ def stand_alone(nodes: Array) -> None:
 
 
 @kernel
-def lean(nodes: Array, ties: Array, fits: Array, last_word: bool) -> None:
+def _answer(nodes: Array, slots: Array, fits: Array) -> None:
+    for n in range(len(slots)):
+        node = nodes[slots[n]]
+        _expect(node, fits[n])
+        _settle(node)
+        dx, dy = node.matched[0] - node.expected[0], node.matched[1] - node.expected[1]
+        node.doubtful = not node.visible or dx * dx + dy * dy > _RETRY_PX**2
+        for k in range(6):
+            node.start[k] = node.expected[k]
+
+
+def lean(nodes: Array, ties: Array, last_word: bool) -> None:
     """Place nodes by their match and their neighbours, and mark those that deserve a second try from there.
 
     Nodes that match their anchor strongly wait for the last word, and skip that too while precise and resting.
     """
-    leaning = np.empty(len(nodes), np.bool_)
-    for i, node in enumerate(nodes):
-        content = node.resting and node.variance < _PRECISE_PX2 if last_word else node.anchor_likeness > STRONG
-        leaning[i] = node.alive and not content
-        if leaning[i]:
-            _expect(nodes, node, ties[i], fits[0])
-    for i, node in enumerate(nodes):
-        if leaning[i]:
-            _settle(node)
-            dx, dy = node.matched[0] - node.expected[0], node.matched[1] - node.expected[1]
-            node.doubtful = not node.visible or dx * dx + dy * dy > _RETRY_PX**2
-            for k in range(6):
-                node.start[k] = node.expected[k]
+    slots, pairs, fits = _ask(nodes, ties, last_word)
+    fit_poses(pairs, TIE_COUNT * np.arange(len(slots) + 1), fits, _REWEIGHTINGS, 0.0, False)
+    _answer(nodes, slots, fits)

@@ -1,5 +1,7 @@
 """All the nodes together: one frame's work in order, and the upkeep of supports as the view changes."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from vivotrack.core.arrays import Array
@@ -14,7 +16,15 @@ _LEAST_CLEARANCE_PX = 8
 _UPKEEP_FRAMES = 10
 _HOLDS_PLACE_FRAMES = 40  # for so long a hidden support keeps new ones off whatever covers it
 _STALE_FRAMES = 100
-_HIDDEN_VARIANCE_PX2 = 2.0  # added for the confidence, which is thus at most a third for any hidden point
+
+
+class Report(NamedTuple):
+    """For each point its place in the view, its index into `STATUSES`, its confidence, and its place's variance."""
+
+    places: Array
+    status: Array
+    confidence: Array
+    variance_px2: Array
 
 
 class Network:
@@ -22,22 +32,22 @@ class Network:
 
     def __init__(self) -> None:
         self._tables = Tables.empty(SUPPORT_SLOTS)
-        self._patch_work, self._fit_work = patches.workspace(), neighbours.workspace()
+        self._patch_work = patches.workspace()
         self._finder = Finder()
         self._views_seen = 0
 
-    def advance(self, view: View) -> None:
-        """Move every node on to the next view. A blank one leaves them as they are."""
+    def advance(self, view: View) -> bool:
+        """Move every node on to the next view, and say whether that follows a cut. A blank one moves nothing."""
         if view.blank:
-            return
+            return False
         nodes, looks, tied = self._tables
         motion.follow_flow(view.flow, nodes)
-        patches.match(view.levels, nodes, looks, self._patch_work)
-        motion.carry(view.flow, nodes)
+        patches.match(view.levels, view.instruments, nodes, looks, self._patch_work)
+        cut = motion.carry(view.flow, nodes)
         neighbours.stand_alone(nodes)
-        neighbours.lean(nodes, tied, self._fit_work, False)
-        patches.match(view.levels, nodes, looks, self._patch_work)
-        neighbours.lean(nodes, tied, self._fit_work, True)
+        neighbours.lean(nodes, tied, last_word=False)
+        patches.match(view.levels, view.instruments, nodes, looks, self._patch_work)
+        neighbours.lean(nodes, tied, last_word=True)
         self._examine(view, self._tables)
         sight.judge(nodes, looks, tied)
         ties.remember(nodes, tied)
@@ -45,12 +55,14 @@ class Network:
         if self._views_seen % _UPKEEP_FRAMES == 0:
             self._renew_supports(view)
         self._views_seen += 1
+        return cut
 
-    def add(self, view: View, positions: Array) -> None:
-        """Start points in the view last advanced to."""
+    def add(self, view: View, positions: Array, on_tissue: bool = False) -> None:
+        """Start points in the view last advanced to. One on an instrument follows it, unless they are `on_tissue`."""
         if len(positions):
             slots = len(self._tables.nodes) + np.arange(len(positions))
-            self._tables = Tables(*map(np.concatenate, zip(self._tables, self._started(view, positions), strict=True)))
+            new = self._started(view, positions, on_tissue)
+            self._tables = Tables(*map(np.concatenate, zip(self._tables, new, strict=True)))
             self._tie(slots)
 
     def keep(self, kept: Array) -> None:
@@ -58,21 +70,19 @@ class Network:
         rows = np.concatenate([np.ones(SUPPORT_SLOTS, bool), kept])
         self._tables = Tables(*(table[rows] for table in self._tables))
 
-    def report(self, view: View) -> tuple[Array, Array, Array]:
-        """The points' positions, whether they are in sight, and their confidence, in the view last advanced to."""
+    def report(self, view: View) -> Report:
+        """The points in the view last advanced to."""
         points = self._tables.nodes[SUPPORT_SLOTS:]
-        visible = points["visible"] & (not view.blank)
-        variance = points["variance"] + points["drift"]
-        # A point that is in sight and yet vague is often on the wrong thing, so its errors have a long tail.
-        variance = variance + np.where(visible, 2 * variance**2, _HIDDEN_VARIANCE_PX2)
-        return points["pose"][:, :2].astype(float), visible, (not view.blank) / (1 + variance)
+        status, confidence = sight.statuses(points, view.blank)
+        return Report(points["pose"][:, :2].astype(float), status, confidence, points["variance"] + points["drift"])
 
     def _examine(self, view: View, tables: Tables) -> None:
+        sight.locate(view.scope, view.instruments, tables.nodes)
         patches.take_latest(view.levels, tables.nodes, tables.looks, self._patch_work)
-        sight.examine(view.colours, view.levels[FINE], view.scope, tables.nodes, tables.looks)
+        sight.examine(view.colours, view.levels[FINE], tables.nodes, tables.looks)
 
-    def _started(self, view: View, positions: Array) -> Tables:
-        tables = Tables.at(positions)
+    def _started(self, view: View, positions: Array, on_tissue: bool = True) -> Tables:
+        tables = Tables.at(positions, on_tissue)
         if not view.blank:
             self._examine(view, tables)
         return tables

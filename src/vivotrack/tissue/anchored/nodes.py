@@ -17,6 +17,7 @@ TIE_COUNT = 48
 LEAST_GUIDES = 3  # fewer neighbours cannot fix an affine map
 LOST_VARIANCE_PX2 = 20.0
 FAIR, STRONG = 0.6, 0.85  # likenesses
+LIKELY, GIVEN = 128, 255  # levels of `View.instruments`
 REST_FRAMES = 4  # a node that matches its anchor strongly does its bookkeeping once in so many frames
 
 SIDE = 16  # samples along a patch
@@ -39,6 +40,9 @@ NODE = np.dtype(
         ("trusted", "?"),  # placed well enough in this frame to guide others
         ("doubtful", "?"),  # to be matched, or matched again, from `start`
         ("resting", "?"),
+        ("on_tissue", "?"),  # known to be, even if it starts behind an instrument
+        ("on_instrument", "?"),  # put there by the user
+        ("unmasked", "?"),  # it is on an instrument, or on tissue that was taken for one, so it heeds no mask
         ("witness", "?"),  # its change of look and colour can be compared with its neighbours'
         ("age", "i4"),
         ("frames_seen", "i4"),
@@ -61,6 +65,7 @@ NODE = np.dtype(
         ("drift", "f4"),  # the variance that its recent look has gathered
         ("calm", "f4"),  # 1 while the colours round it are as remembered, and 0 once something has moved in
         ("centre_likeness", "f4"),
+        ("instrument", "f4"),  # the level of `View.instruments` at its place
         ("seen_shape", "f4", 4),  # when it was last in sight
         ("colour", "f4", (SPOTS, 3)),  # log brightness, redness and blueness; NaN until seen
         ("colour_change", "f4", (SPOTS, 3)),
@@ -99,11 +104,11 @@ class Tables(NamedTuple):
         return cls(*(np.zeros(count, kind) for kind in (NODE, LOOKS, TIES)))
 
     @classmethod
-    def at(cls, positions: Array) -> Tables:
+    def at(cls, positions: Array, on_tissue: bool) -> Tables:
         """New nodes, which have yet to be seen and tied."""
         nodes, looks, ties = tables = cls.empty(len(positions))
         nodes["alive"] = nodes["calm"] = nodes["anchor_likeness"] = 1
-        nodes["pose"][:, :2] = positions
+        nodes["pose"][:, :2], nodes["on_tissue"] = positions, on_tissue
         nodes["pose"][:, 2:] = nodes["seen_shape"] = looks["basis"] = (1, 0, 0, 1)
         nodes["expected"] = nodes["pose"]
         nodes["colour"] = looks["patches"] = np.nan

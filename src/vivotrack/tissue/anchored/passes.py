@@ -1,8 +1,9 @@
 """Track a whole video: forward from the first seed and, for seeds in later frames, backward from the last."""
 
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterator
 from contextlib import closing
-from itertools import count
+from itertools import count, repeat
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -12,60 +13,88 @@ from vivotrack.core.errors import InputError, blank_video
 from vivotrack.core.field import FieldOfView
 from vivotrack.core.progress import Progress
 from vivotrack.core.region import Region
+from vivotrack.core.status import SEEN, STATUSES
 from vivotrack.core.threads import ahead
 from vivotrack.core.tracks import Tracks
 from vivotrack.core.video import Video
 from vivotrack.tissue.anchored.choosing import good_points, grid_points
-from vivotrack.tissue.anchored.network import Network
+from vivotrack.tissue.anchored.outlines import OutlineState, checked_outline
+from vivotrack.tissue.anchored.targets import Sighting, Targets
 from vivotrack.tissue.anchored.views import Lens
+from vivotrack.tissue.cuts import scenes_between
 from vivotrack.tissue.rows import Rows
+from vivotrack.video.masks import MaskStack
+
+if TYPE_CHECKING:
+    from vivotrack.tissue.anchored import Anchored
 
 _FRAMES_AHEAD = 16
 _CHUNK_FRAMES = 200  # held at the working size while going backward
 
 
 def track_video(
-    video: Video, seeds: pd.DataFrame | None, region: Region | None, grid_spacing_px: float | None, progress: Progress
+    video: Video, seeds: pd.DataFrame | None, region: Region | None, settings: Anchored, progress: Progress
 ) -> Tracks:
-    """Follow the seeds, or points chosen here, through every frame."""
-    field = FieldOfView(video.width, video.height, len(video), video.times_s, region=region)
-    seeds = (_chosen_seeds(video, region, grid_spacing_px) if seeds is None else seeds).sort_values("track_id")
-    rows = Rows(seeds.track_id.to_numpy(), np.zeros(len(seeds), int), len(video))
-    first, last = int(seeds.frame.min()), int(seeds.frame.max())
+    """Follow the seeds, or points chosen here, and the outlines through every frame."""
+    outlines = [checked_outline(corners, (video.width, video.height)) for corners in settings.outlines]
+    masks = settings.masks and MaskStack(settings.masks, video)
+    are_chosen = seeds is None
+    seeds = _chosen_seeds(video, masks, region, settings.grid_spacing_px) if seeds is None else seeds
+    seeds = seeds.sort_values("track_id")
+    rows = Rows(seeds.track_id.to_numpy(), np.zeros(len(seeds), int), len(video), status="int8")
+    first, last = 0 if outlines else int(seeds.frame.min()), int(seeds.frame.max())
     passes = [range(first, len(video))] + ([range(last, -1, -1)] if last else [])
     done, total = count(1), sum(map(len, passes))
+    followed: list[dict[int, OutlineState]] = []
+    cuts: set[int] = set()
     for numbers in passes:
-        with closing(_follow(video, numbers, seeds, rows)) as steps:
-            for _ in steps:
+        is_forward = numbers.step > 0
+        with closing(_follow(video, masks, numbers, seeds, are_chosen, outlines if is_forward else [])) as steps:
+            for number, (ids, (positions, status, confidence, states), is_cut) in zip(numbers, steps, strict=True):
+                x, y = positions.T
+                rows.put(ids, number, x=x, y=y, visible=status == SEEN, confidence=confidence, status=status)
+                followed += [states] if states else []
+                cuts |= {number + (not is_forward)} if is_cut else set()
                 progress("Tracking tissue", next(done), total)
     rows.put(**{name: seeds[name].to_numpy() for name in ("track_id", "frame", "x", "y")})  # free of rounding
-    return Tracks(rows.table(), video.calibration, field)
+    table = rows.table()
+    table["status"] = pd.Categorical.from_codes(table.status, STATUSES)
+    scenes, notes = scenes_between(sorted(cuts), table, video)
+    field = FieldOfView(video.width, video.height, len(video), video.times_s, views=scenes, region=region)
+    return Tracks(table, video.calibration, field, _outline_table(followed) if outlines else None, notes=notes)
 
 
-def _follow(video: Video, numbers: range, seeds: pd.DataFrame, rows: Rows) -> Generator[None]:
-    """Step through the frames in the given order, starting each seed as its frame comes. Yields after each frame."""
-    lens, network = Lens(video.width, video.height), Network()
-    started, waiting = np.empty(0, np.int64), dict(tuple(seeds.groupby("frame")))
+def _follow(
+    video: Video, masks: MaskStack | None, numbers: range, seeds: pd.DataFrame, on_tissue: bool, outlines: list[Region]
+) -> Generator[tuple[Array, Sighting, bool]]:
+    """Step through the frames in the given order, starting each seed as its frame comes, and the outlines at once.
+
+    Yields the ids of the points that have started, where all is, and whether the frame follows a cut.
+    """
+    lens = Lens(video.width, video.height)
+    targets, started, waiting = Targets(lens), np.empty(0, np.int64), dict(tuple(seeds.groupby("frame")))
     with (
-        closing(ahead(_shrunk_frames(video, numbers, lens), _FRAMES_AHEAD)) as frames,
-        closing(ahead(map(lens.view, frames))) as views,
+        closing(ahead(_shrunk_frames(video, masks, numbers, lens), _FRAMES_AHEAD)) as frames,
+        closing(ahead(lens.view(*frame) for frame in frames)) as views,
     ):
         for number, view in zip(numbers, views, strict=True):
-            network.advance(view)
+            is_cut = targets.advance(view)
             if number in waiting:
-                network.add(view, lens.to_view(np.column_stack([waiting[number].x, waiting[number].y])))
+                targets.add_points(np.column_stack([waiting[number].x, waiting[number].y]), on_tissue)
                 started = np.concatenate([started, waiting[number].track_id])
-            places, visible, confidence = network.report(view)
-            x, y = lens.to_frame(places).T
-            rows.put(started, number, x=x, y=y, visible=visible, confidence=confidence)
-            yield
+            for outline_id, region in enumerate(outlines if number == 0 else []):
+                targets.add_outline(outline_id, region)
+            yield started, targets.sighting(), is_cut
 
 
-def _shrunk_frames(video: Video, numbers: range, lens: Lens) -> Generator[Array]:
-    """The frames at the working size. Video decodes forward only, so the way back goes chunk by chunk."""
+def _shrunk_frames(
+    video: Video, masks: MaskStack | None, numbers: range, lens: Lens
+) -> Generator[tuple[Array, Array | None]]:
+    """The frames and their masks at the working size. Video decodes forward only, so the way back goes by chunks."""
 
-    def forward(start: int, stop: int) -> Iterable[Array]:
-        return (lens.shrunk(frame.pixels) for frame in video.frames(start, stop))
+    def forward(start: int, stop: int) -> Iterator[tuple[Array, Array | None]]:
+        given = repeat(None) if masks is None else map(lens.shrunk_mask, masks.pictures(start, stop))
+        return zip((lens.shrunk(frame.pixels) for frame in video.frames(start, stop)), given, strict=False)
 
     if numbers.step > 0:
         yield from forward(numbers.start, numbers.stop)
@@ -74,11 +103,23 @@ def _shrunk_frames(video: Video, numbers: range, lens: Lens) -> Generator[Array]
             yield from reversed(list(forward(max(0, last + 1 - _CHUNK_FRAMES), last + 1)))
 
 
-def _chosen_seeds(video: Video, region: Region | None, grid_spacing_px: float | None) -> pd.DataFrame:
+def _outline_table(followed: list[dict[int, OutlineState]]) -> pd.DataFrame:
+    tables = []
+    for outline_id, first in followed[0].items():
+        vertices, visible = map(np.concatenate, zip(*(states[outline_id] for states in followed), strict=True))
+        frames = np.arange(len(followed)).repeat(len(first.vertices))
+        columns = {"track_id": outline_id, "frame": frames, "x": vertices[:, 0], "y": vertices[:, 1]}
+        tables.append(pd.DataFrame(columns).assign(visible=visible))
+    return pd.concat(tables, ignore_index=True)
+
+
+def _chosen_seeds(
+    video: Video, masks: MaskStack | None, region: Region | None, grid_spacing_px: float | None
+) -> pd.DataFrame:
     """Points on the tissue of the first frame that shows any."""
     lens = Lens(video.width, video.height)
-    with closing(_shrunk_frames(video, range(len(video)), lens)) as frames:
-        views = map(lens.view, frames)
+    with closing(_shrunk_frames(video, masks, range(len(video)), lens)) as frames:
+        views = (lens.view(*frame) for frame in frames)
         number, view = next(((number, view) for number, view in enumerate(views) if not view.blank), (0, None))
     if view is None:
         raise blank_video(video.name)

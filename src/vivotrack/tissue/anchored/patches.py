@@ -4,13 +4,16 @@ import numpy as np
 
 from vivotrack.core.arrays import Array
 from vivotrack.core.jit import kernel, step
+from vivotrack.tissue.anchored.contrast import MASKED
 from vivotrack.tissue.anchored.nodes import (
     ANCHOR,
     AREA,
     COARSE,
     FAIR,
     FINE,
+    GIVEN,
     LATEST,
+    LIKELY,
     RECENT,
     SIDE,
     SPACING_PX,
@@ -59,7 +62,7 @@ _ZERO, _HALF, _ONE = np.float32(0), np.float32(0.5), np.float32(1)
 
 _WORK = np.dtype(
     [(name, "f4", AREA) for name in ("across", "down", "sample", "look", "gx", "gy", "usable", "weight", "error")]
-    + [("index", "u4", AREA), ("normal", "f8", (6, 7))],
+    + [("index", "u4", AREA), ("normal", "f8", (6, 7)), ("shunned", "u4")],
     align=True,
 )
 
@@ -94,14 +97,14 @@ def _product(a: float, b: float, c: float, d: float, basis: Array) -> tuple[floa
 
 @step
 def _sample(levels: Levels, level: Index, pose: Pose, basis: Array, work: Record) -> None:
-    """Fill `work.sample` with the patch at a pose: NaN on glints and outside the picture."""
+    """Fill `work.sample` with the patch at a pose: NaN on glints, outside the picture, and on `work.shunned`."""
     quads = levels[level]
     scale = 0.5 if level == COARSE else 1.0
     spacing = scale * SPACING_PX[level]
     x, y = np.float32(pose[0] * scale + 1), np.float32(pose[1] * scale + 1)
     p, q, r, s = _product(pose[2], pose[3], pose[4], pose[5], basis)
     a, b, c, d = np.float32(spacing * p), np.float32(spacing * q), np.float32(spacing * r), np.float32(spacing * s)
-    (height, width), flat = quads.shape, quads.flat
+    (height, width), flat, shunned = quads.shape, quads.flat, work.shunned
     right, bottom = np.float32(width - 1), np.float32(height - 1)
     for k in range(AREA):
         px, py = x + a * U[k] + b * V[k], y + c * U[k] + d * V[k]
@@ -119,7 +122,7 @@ def _sample(levels: Levels, level: Index, pose: Pose, basis: Array, work: Record
         top = top_left + work.across[k] * (top_right - top_left)
         low = low_left + work.across[k] * (low_right - low_left)
         value = top + work.down[k] * (low - top) - np.float32(128)
-        work.sample[k] = value if quad else np.float32(np.nan)
+        work.sample[k] = value if (quad != 0) & (quad & shunned == 0) else np.float32(np.nan)
 
 
 @step
@@ -331,9 +334,24 @@ def _match(levels: Levels, node: Record, looks: Record, work: Record) -> tuple[P
     return pose, max(likeness, anchor_likeness), anchor_likeness, information
 
 
+@step
+def _heeds_mask(levels: Levels, instruments: Array, node: Record, looks: Record, work: Record) -> bool:
+    """Whether the mask is to be believed here. It is not where it lies on tissue that looks just as it did."""
+    if node.on_instrument:
+        return False
+    column = min(max(int(node.start[0] + 0.5), 0), instruments.shape[1] - 1)
+    level = instruments[min(max(int(node.start[1] + 0.5), 0), instruments.shape[0] - 1), column]
+    if not LIKELY <= level < GIVEN:
+        return True
+    work.shunned, start = 0, _read(node.start)
+    pose, likeness, _ = _align(levels, looks, RECENT, FINE, start, work)
+    return likeness < (FAIR if node.unmasked else _CONVINCING) or _apart(pose, start) > _AGREEMENT_PX
+
+
 @kernel
-def match(levels: Levels, nodes: Array, looks: Array, works: Array) -> None:
+def match(levels: Levels, instruments: Array, nodes: Array, looks: Array, works: Array) -> None:
     """Align each doubtful node from its `start`, and keep the result unless it has a better match in this frame."""
+    work = works[0]
     for i in range(len(nodes)):
         node = nodes[i]
         if not node.doubtful:
@@ -342,7 +360,9 @@ def match(levels: Levels, nodes: Array, looks: Array, works: Array) -> None:
         is_waiting = i < SUPPORT_SLOTS and node.frames_hidden >= _RETRY_FRAMES and node.age % _RETRY_FRAMES > 0
         if is_waiting or _is_outside(node.start, levels):
             continue
-        pose, likeness, anchor_likeness, information = _match(levels, node, looks[i], works[0])
+        node.unmasked = not _heeds_mask(levels, instruments, node, looks[i], work)
+        work.shunned = 0 if node.unmasked else MASKED
+        pose, likeness, anchor_likeness, information = _match(levels, node, looks[i], work)
         gain = likeness - node.likeness + _ANCHOR_CREDIT * (anchor_likeness - node.anchor_likeness)
         if node.likeness == 0 or gain + _SECOND_TRY_CREDIT > 0:
             for k in range(6):
@@ -368,7 +388,7 @@ def take_latest(levels: Levels, nodes: Array, looks: Array, works: Array) -> Non
         node, look, pose = nodes[i], looks[i], _read(nodes[i].pose)
         if not node.alive or node.resting or _is_outside(node.pose, levels):
             continue
-        basis = look.basis[RECENT]
+        basis, work.shunned = look.basis[RECENT], 0 if node.unmasked else MASKED
         afresh = node.visible and node.likeness > FAIR and _is_distorted(pose, basis)
         if afresh:
             _, _, a, b, c, d = pose

@@ -10,12 +10,14 @@ import numpy as np
 
 from vivotrack.core.arrays import Array
 from vivotrack.core.jit import kernel, step
+from vivotrack.core.status import COVERED, LOST, OUT_OF_VIEW, SEEN
 from vivotrack.tissue.anchored.nodes import (
     ANCHOR,
     AREA,
     FAIR,
     FINE,
     LATEST,
+    LIKELY,
     LOST_VARIANCE_PX2,
     RECENT,
     REST_FRAMES,
@@ -150,14 +152,30 @@ def _blend(looks: Record, which: Index, rate: float) -> None:
 
 
 @kernel
-def examine(colours: Array, fine: Array, scope: Array, nodes: Array, looks: Array) -> None:
-    """Measure how each node's place differs from what it remembers. A node seen for the first time takes its looks."""
+def locate(scope: Array, instruments: Array, nodes: Array) -> None:
+    """Say which nodes lie in the picture, and on an instrument."""
     height, width = scope.shape
-    for i, node in enumerate(nodes):
+    for node in nodes:
         x, y = node.pose[0], node.pose[1]
         node.in_view = node.alive and -0.6 < x < width - 0.4 and -0.6 < y < height - 0.4
-        node.in_view = node.in_view and scope[min(int(y + 0.5), height - 1), min(int(x + 0.5), width - 1)] > 0
-        if not node.in_view:
+        if node.in_view:
+            row, column = min(int(y + 0.5), height - 1), min(int(x + 0.5), width - 1)
+            node.in_view, node.instrument = scope[row, column] > 0, instruments[row, column]
+            node.resting = node.resting and node.instrument < LIKELY
+            if node.age == 0 and not node.on_tissue:
+                node.unmasked = node.on_instrument = node.instrument >= LIKELY
+
+
+@step
+def _is_covered(node: Record) -> bool:
+    return node.instrument >= LIKELY and not node.unmasked
+
+
+@kernel
+def examine(colours: Array, fine: Array, nodes: Array, looks: Array) -> None:
+    """Measure how each node's place differs from what it remembers. A node seen for the first time takes its looks."""
+    for i, node in enumerate(nodes):
+        if not node.in_view or _is_covered(node):
             node.witness = False
         elif not node.resting:
             if node.frames_seen == 0:
@@ -253,7 +271,7 @@ def _learn_looks(node: Record, looks: Record, around: _Around, intrusion: float)
 def judge(nodes: Array, looks: Array, ties: Array) -> None:
     """Decide which of the examined nodes are in sight, and update what they remember."""
     for i, node in enumerate(nodes):
-        if not node.in_view or node.variance > LOST_VARIANCE_PX2:
+        if not node.in_view or _is_covered(node) or node.variance > LOST_VARIANCE_PX2:
             node.visible = False
         elif not node.resting:
             around = _around(nodes, ties[i])
@@ -269,3 +287,21 @@ def judge(nodes: Array, looks: Array, ties: Array) -> None:
             _learn_colours(node, around)
             if node.visible:
                 _learn_looks(node, looks[i], around, intrusion)
+
+
+@kernel
+def statuses(nodes: Array, blank: bool) -> tuple[Array, Array]:
+    """Each node's index into `STATUSES`, and its confidence."""
+    status, confidence = np.full(len(nodes), LOST, np.int8), np.zeros(len(nodes), np.float32)
+    for i, node in enumerate(nodes):
+        if blank:
+            break
+        if node.visible:
+            status[i] = SEEN
+        elif not node.in_view:
+            status[i] = OUT_OF_VIEW
+        elif node.variance < LOST_VARIANCE_PX2 and (_is_covered(node) or node.calm < 0.5):
+            status[i] = COVERED
+        variance = node.variance + node.drift
+        confidence[i] = 1 / (1 + variance + (2 * variance**2 if node.visible else 2))
+    return status, confidence

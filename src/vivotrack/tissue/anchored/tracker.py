@@ -1,6 +1,8 @@
 """Follow points live, one frame at a time."""
 
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -8,11 +10,17 @@ from vivotrack.core.arrays import Array
 from vivotrack.core.errors import InputError
 from vivotrack.core.field import FieldOfView
 from vivotrack.core.limits import MAX_FRAME_SIDE_PX, MAX_SEEDS
-from vivotrack.tissue.anchored.network import Network
-from vivotrack.tissue.anchored.views import Lens, View
+from vivotrack.core.region import Region
+from vivotrack.core.status import SEEN, STATUSES
+from vivotrack.tissue.anchored.outlines import OutlineState, checked_outline
+from vivotrack.tissue.anchored.targets import Targets
+from vivotrack.tissue.anchored.views import Lens
+
+_STATUS_NAMES = np.array(STATUSES)
 
 
-class TissueState(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class TissueState:
     """Where the points are in one frame, in the order in which they were added.
 
     Attributes
@@ -24,13 +32,26 @@ class TissueState(NamedTuple):
     visible
         `(N,)`: false while a point is covered, out of view or lost.
     confidence
-        `(N,)` from 0 to 1. It falls as the expected error grows.
+        `(N,)`: the probability that the point is in sight and precisely placed.
+    status
+        `(N,)`: "seen", "covered", "out_of_view" or "lost".
+    velocities
+        `(N, 2)` in pixels per second. NaN unless this step and the last had a time, and both saw the point.
+    outlines
+        The `vertices` of each outline and which are `visible`, by the id that `TissueTracker.add_outline` gave.
     """
 
     ids: Array
     positions: Array
     visible: Array
     confidence: Array
+    status: Array
+    velocities: Array
+    outlines: dict[int, OutlineState]
+
+    def __iter__(self) -> Iterator[Array]:
+        """For `ids, positions, visible, confidence = tracker.step(frame)`."""
+        return iter((self.ids, self.positions, self.visible, self.confidence))
 
 
 class TissueTracker:
@@ -45,14 +66,15 @@ class TissueTracker:
     """
 
     def __init__(self) -> None:
-        self._network = Network()
         self._lens: Lens | None = None
-        self._view: View | None = None
+        self._targets: Targets | None = None
         self._ids = np.empty(0, np.int64)
-        self._next_id = 0
-        self._waiting = np.empty((0, 2))  # added before the first frame
+        self._last_seen_at = np.empty((0, 2))  # where each point was in the last frame; NaN if it was hidden
+        self._last_time_s = np.nan
+        self._next_id = self._next_outline_id = 0
+        self._waiting_outlines: dict[int, Region] = {}  # added before the first frame
 
-    def step(self, frame: Array) -> TissueState:
+    def step(self, frame: Array, mask: Array | None = None, time_s: float | None = None) -> TissueState:
         """Follow the points into the next frame.
 
         Parameters
@@ -60,6 +82,10 @@ class TissueTracker:
         frame
             `(H, W)` grey or `(H, W, 3)` RGB, of any integer or float type, and of one size throughout.
             It is not kept, so its memory may be reused.
+        mask
+            `(H, W)`, nonzero where something covers the tissue. It adds to the instruments that are found.
+        time_s
+            When the frame was taken, for the velocities.
         """
         pixels = _checked_frame(frame)
         height, width = pixels.shape[:2]
@@ -69,14 +95,31 @@ class TissueTracker:
                 "this frame is {}x{}, but the earlier ones were {}x{}: ".format(width, height, *lens.frame_size)
                 + "resize it, or start a new TissueTracker"
             )
-        FieldOfView(width, height, 1).check_inside(self._waiting, "point")
-        self._lens, self._view = lens, lens.view(lens.shrunk(pixels))
-        self._network.advance(self._view)
-        self._network.add(self._view, lens.to_view(self._waiting))
-        places, visible, confidence = self._network.report(self._view)
-        positions = self._waiting if len(self._waiting) else lens.to_frame(places)
-        self._waiting = np.empty((0, 2))
-        return TissueState(self._ids.copy(), positions, visible, confidence)
+        if mask is not None and np.shape(mask) != (height, width):
+            raise InputError(f"the mask has the shape {np.shape(mask)}: give one of {(height, width)}, as the frame")
+        now_s = np.nan if time_s is None else float(time_s)
+        if now_s <= self._last_time_s:
+            raise InputError(f"the time {now_s:g} s is not after the last, {self._last_time_s:g} s: give rising times")
+        is_first = self._targets is None
+        if is_first:
+            FieldOfView(width, height, 1).check_inside(self._last_seen_at, "point")
+            for region in self._waiting_outlines.values():
+                checked_outline(region, lens.frame_size)
+
+        self._lens, self._targets = lens, self._targets or Targets(lens)
+        self._targets.advance(lens.view(lens.shrunk(pixels), None if mask is None else lens.shrunk_mask(mask)))
+        if is_first:
+            self._targets.add_points(self._last_seen_at)
+            for outline_id, region in self._waiting_outlines.items():
+                self._targets.add_outline(outline_id, region)
+        positions, status, confidence, outlines = self._targets.sighting()
+        positions, visible = self._last_seen_at if is_first else positions, status == SEEN
+        seen_at = np.where(visible[:, None], positions, np.nan)
+        velocities = (seen_at - self._last_seen_at) / (now_s - self._last_time_s)
+        self._last_seen_at, self._last_time_s = seen_at, now_s
+        return TissueState(
+            self._ids.copy(), positions, visible, confidence.astype(float), _STATUS_NAMES[status], velocities, outlines
+        )
 
     def add(self, points: Any) -> Array:
         """Start following points, and return their ids. No id is ever given twice.
@@ -89,13 +132,11 @@ class TissueTracker:
         places = _checked_points(points)
         if len(self._ids) + len(places) > MAX_SEEDS:
             raise InputError(f"the tracker follows at most {MAX_SEEDS:,} points: add fewer, or remove some first")
-        if self._lens is None or self._view is None:
-            self._waiting = np.concatenate([self._waiting, places])
-        else:
+        if self._lens is not None and self._targets is not None:
             FieldOfView(*self._lens.frame_size, 1).check_inside(places, "point")
-            self._network.add(self._view, self._lens.to_view(places))
+            self._targets.add_points(places)
         ids = self._next_id + np.arange(len(places))
-        self._ids = np.concatenate([self._ids, ids])
+        self._ids, self._last_seen_at = np.append(self._ids, ids), np.concatenate([self._last_seen_at, places])
         self._next_id += len(places)
         return ids
 
@@ -105,11 +146,42 @@ class TissueTracker:
         if len(unknown := unwanted[~np.isin(unwanted, self._ids)]):
             raise InputError(f"no point has the id {unknown[0]}: give ids that add returned and that are still in use")
         kept = ~np.isin(self._ids, unwanted)
-        self._ids = self._ids[kept]
-        if self._view is None:
-            self._waiting = self._waiting[kept]
+        self._ids, self._last_seen_at = self._ids[kept], self._last_seen_at[kept]
+        if self._targets is not None:
+            self._targets.keep_points(kept)
+
+    def add_outline(self, corners: Any) -> int:
+        """Start following a margin, given as a `Region` or as `(N, 2)` corners, and return its id.
+
+        It lies in the same frame as points do. Outlines are numbered apart from points.
+        """
+        given = corners if isinstance(corners, Region) else _checked_points(corners)
+        region, outline_id = checked_outline(given, self._lens and self._lens.frame_size), self._next_outline_id
+        if self._targets is None:
+            self._waiting_outlines[outline_id] = region
         else:
-            self._network.keep(kept)
+            self._targets.add_outline(outline_id, region)
+        self._next_outline_id += 1
+        return outline_id
+
+    def remove_outline(self, outline_id: int) -> None:
+        """Stop following the outline with this id."""
+        if outline_id not in (self._waiting_outlines if self._targets is None else self._targets.outlines):
+            raise _unknown_outline(outline_id)
+        if self._targets is None:
+            del self._waiting_outlines[outline_id]
+        else:
+            self._targets.remove_outline(outline_id)
+
+    def map_pixels(self, outline_id: int, pixels: Any) -> Array:
+        """Where any `(N, 2)` pixels in or near an outline, in the frame that it was added in, now are."""
+        if self._targets is None or outline_id not in self._targets.outlines:
+            raise _unknown_outline(outline_id)
+        return self._targets.outlines[outline_id].mapped(_checked_points(pixels))
+
+
+def _unknown_outline(outline_id: int) -> InputError:
+    return InputError(f"no outline with the id {outline_id} is being followed: give an id that add_outline returned")
 
 
 def _checked_frame(frame: Any) -> Array:

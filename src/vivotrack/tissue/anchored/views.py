@@ -7,7 +7,9 @@ import numpy as np
 
 from vivotrack.core.arrays import Array
 from vivotrack.core.planes import shrunk
-from vivotrack.tissue.anchored.contrast import contrasts
+from vivotrack.tissue.anchored.contrast import contrasts, mark
+from vivotrack.tissue.anchored.nodes import GIVEN, LIKELY
+from vivotrack.tissue.instruments import find_instruments
 from vivotrack.tissue.scope import scope_mask
 from vivotrack.video import display_range, to_uint8
 
@@ -16,6 +18,8 @@ FLOW_STEP_PX = 4
 _WORKING_AREA_PX2 = 320 * 240
 _SMALLEST_SIDE_PX = 64
 _BLANK_RANGE_GREY = 6
+# On each level, an instrument's edge reaches so far into the contrast round it.
+_MARGINS = tuple(cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side)) for side in (7, 7))
 
 
 class View(NamedTuple):
@@ -29,6 +33,8 @@ class View(NamedTuple):
         The RGB picture.
     scope
         Nonzero where there is a picture, and zero on an endoscope's black surround.
+    instruments
+        The probability of an instrument, from 0 to 254, or `GIVEN` where the user's mask lies.
     flow
         The motion since the last frame that was not blank, at every `FLOW_STEP_PX` pixels and in units of that step.
     blank
@@ -38,6 +44,7 @@ class View(NamedTuple):
     levels: tuple[Array, Array]
     colours: Array
     scope: Array
+    instruments: Array
     flow: Array
     blank: bool
 
@@ -60,25 +67,46 @@ class Lens:
     def to_frame(self, points: Array) -> Array:
         return (points + 0.5) * self._shrink - 0.5
 
-    def view(self, small: Array) -> View:
-        """The view of the next frame, which has been `shrunk`."""
+    def view(self, small: Array, mask: Array | None = None) -> View:
+        """The view of the next frame, which has been `shrunk`, as has its mask."""
         colours = small if small.ndim == 3 else cv2.cvtColor(small, cv2.COLOR_GRAY2RGB)
         grey = cv2.cvtColor(colours, cv2.COLOR_RGB2GRAY)
         darkest, brightest, _, _ = cv2.minMaxLoc(cv2.pyrDown(grey))
         blank = brightest - darkest < _BLANK_RANGE_GREY
         scope = scope_mask(grey)
         fine, coarse, broad = contrasts(colours, grey, scope)
+        instruments = _instruments(small, mask)
+        masked = cv2.compare(instruments, LIKELY, cv2.CMP_GE)
+        if cv2.hasNonZero(masked):
+            mark(fine, cv2.dilate(masked, _MARGINS[0]))
+            mark(coarse, cv2.dilate(masked[::2, ::2], _MARGINS[1]))
         last = broad if self._last_broad is None else self._last_broad
         flow = self._flow.calc(last, broad, None)  # type: ignore[call-overload]
         if not blank:
             self._last_broad = broad
-        return View((fine, coarse), colours, scope, flow, blank)
+        return View((fine, coarse), colours, scope, instruments, flow, blank)
 
     def shrunk(self, pixels: Array) -> Array:
         """A frame at the working size, as a new uint8 array that is large enough for optical flow."""
-        small = to_uint8(shrunk(pixels, self._shrink), _black_and_white(pixels))
-        below, right = (max(0, _SMALLEST_SIDE_PX - side) for side in small.shape[:2])
-        return cv2.copyMakeBorder(small, 0, below, 0, right, cv2.BORDER_REFLECT)  # a copy, even with no border
+        return _padded(to_uint8(shrunk(pixels, self._shrink), _black_and_white(pixels)))
+
+    def shrunk_mask(self, mask: Array) -> Array:
+        """A mask at the working size. A pixel of which any part is masked is masked."""
+        masked = np.asarray(mask) != 0
+        return _padded(shrunk((masked if masked.ndim == 2 else masked.any(axis=2)) * np.uint8(255), self._shrink)) > 0
+
+
+def _padded(small: Array) -> Array:
+    below, right = (max(0, _SMALLEST_SIDE_PX - side) for side in small.shape[:2])
+    return cv2.copyMakeBorder(small, 0, below, 0, right, cv2.BORDER_REFLECT)  # a copy, even with no border
+
+
+def _instruments(small: Array, mask: Array | None) -> Array:
+    """Grey video is mostly ultrasound or microscopy, whose straight vessels and sectors are no instruments."""
+    found = np.minimum(find_instruments(small), GIVEN - 1) if small.ndim == 3 else np.zeros_like(small)
+    if mask is not None:
+        found[mask] = GIVEN
+    return found
 
 
 def _black_and_white(pixels: Array) -> tuple[float, float]:

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.random import Generator
 
 from training import optics
+from training.cells.clutter import Backdrop
+from training.cells.shapes import SIDE_PX, Shape, amoeboid_kind, any_kind, population, round_kind
 from training.chance import blurred, bump, edge, grain, log_uniform, sometimes
-from training.clutter import Backdrop
-from training.shapes import SIDE_PX, Shape, amoeboid_kind, any_kind, population, round_kind
 from vivotrack.cells.residual.whitening import whiten
 from vivotrack.core.arrays import Array
 

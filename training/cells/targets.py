@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from training.shapes import SIDE_PX
+from training.cells.shapes import SIDE_PX
 from vivotrack.cells.detect.network import RADIUS_PX, RADIUS_RANGE_PX, STRIDE_PX
 from vivotrack.core.arrays import Array
 

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from training.cells.shapes import SIDE_PX, Shape
 from training.chance import blurred, bump, edge, grain, log_uniform, sometimes
-from training.shapes import SIDE_PX, Shape
 from vivotrack.core.arrays import Array
 
 _FREQUENCY_2 = (np.fft.fftfreq(SIDE_PX)[:, None] ** 2 + np.fft.fftfreq(SIDE_PX) ** 2).astype(np.float32)

@@ -1,0 +1,32 @@
+"""Find surgical instruments in a colour frame.
+
+A small network does so by their straight edges, their shading and their colour against the tissue's. It has seen
+drawings only; `python -m training instruments` makes it.
+"""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from vivotrack.core.arrays import Array
+from vivotrack.core.networks import answers
+
+MODEL_FILE = Path(__file__).with_name("instruments.onnx")
+
+_AREA_PX2 = 128 * 96  # of the pictures that the network learnt from
+_SIDE_MULTIPLE_PX = 16
+_LEVELS_PER_LOG_ODDS = 16
+_PROBABILITY = np.rint(255 / (1 + np.exp((128 - np.arange(256)) / _LEVELS_PER_LOG_ODDS))).astype(np.uint8)
+
+
+def find_instruments(colours: Array) -> Array:
+    """The probability that each pixel of a uint8 RGB frame shows an instrument, as uint8 from 0 to 255."""
+    height, width, _ = colours.shape
+    scale = np.sqrt(_AREA_PX2 / (width * height)) / _SIDE_MULTIPLE_PX
+    columns, rows = (_SIDE_MULTIPLE_PX * max(1, round(scale * side)) for side in (width, height))
+    # Halving is far quicker than shrinking by any other factor.
+    small = cv2.resize(cv2.resize(colours, (2 * columns, 2 * rows)), (columns, rows), interpolation=cv2.INTER_AREA)
+    log_odds = answers(MODEL_FILE, np.ascontiguousarray(small.transpose(2, 0, 1), np.float32)[None])[0, 0]
+    levels = (128 + _LEVELS_PER_LOG_ODDS * log_odds).clip(0, 255).astype(np.uint8)
+    return cv2.LUT(cv2.resize(levels, (width, height)), _PROBABILITY)

@@ -1,0 +1,1 @@
+"""The cell detector. Lengths are pixels of its input."""
