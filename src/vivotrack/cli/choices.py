@@ -27,7 +27,9 @@ Examples = Annotated[
         "or the results folder of a run that had one.",
     ),
 ]
-Species = Annotated[str | None, Option(metavar="human|mouse", help="Whose heart and breathing rates to look for.")]
+Species = Annotated[
+    str | None, Option(metavar="human|mouse", help="Name the rhythms heart and breathing, by this species' rates.")
+]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,110 +1,91 @@
 """Split the points' motion into what they all share, as from a moving camera, and the tissue's own deformation."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import NamedTuple, Self
-
 import numpy as np
 
 from vivotrack.core.arrays import Array
-from vivotrack.measures.sightings import Sightings, ratio
+from vivotrack.core.motion import fit_motion
+from vivotrack.core.runs import run_starts
+from vivotrack.measures.points import Points
 
 FEWEST_POINTS = 3  # a shift, turn and zoom fit any two points exactly
-MOST_HANDOVERS = 8  # from points that leave the view to points that start later
-BLOCK_ROWS = 200_000
-OUTLIER = 4  # a point this many times further off than is usual in its frame has half the weight
+MOST_HANDOVERS = 8  # in one stretch, from points that leave the view to points that start later
+RIGID_ROUNDS = 6
 
 
-@dataclass(frozen=True, eq=False)
 class CommonMotion:
-    """Each frame's best shift, turn and zoom since the first. Frames that show too few points have NaN.
+    """Each frame's best motion since the first: a shift, turn and zoom in the plane, or a rigid one in space.
 
     Attributes
     ----------
-    shift
-        Per frame, the complex displacement of the middle of the points.
-    turn_and_zoom
-        Per frame, a complex factor.
-    radius
-        The points' root-mean-square distance from their middle.
-    deformation
-        Per sighting, the complex displacement that is left, as it would look in the first frame.
+    maps
+        `(T, D, D + 1)` from the first frame to each. NaN in frames that show too few points.
+    homes
+        `(N, D)` where each point lay, or would have, in the first frame. NaN if that cannot be told.
     """
 
-    shift: Array
-    turn_and_zoom: Array
-    radius: float
-    deformation: Array
+    def __init__(self, points: Points) -> None:
+        first_rows, _, counts = points.spans
+        self._points, self._starts = points, points.positions(first_rows)
+        self._start_frames = np.where(counts > 0, points.frame[first_rows], len(points.times))
+        is_original = (counts > 0) & (self._start_frames == self._start_frames.min(initial=len(points.times)))
+        self.homes = np.where(is_original[:, None], self._starts, np.nan)
+        self._originals = self._starts[is_original]
+        self.maps = np.full((len(points.times) + 1, len(points.axes), len(points.axes) + 1), np.nan)
 
-    @classmethod
-    def of(cls, points: Sightings) -> Self | None:
-        """None if the first frame has too few points."""
-        start_frame, start = points.frame[points.first], points.position[points.first]
-        is_original = start_frame == start_frame.min(initial=np.iinfo(np.int64).max)
-        if is_original.sum() < FEWEST_POINTS:
-            return None
-        middle = start[is_original].mean()
-        home = np.where(is_original, start - middle, np.nan)
+    def fit(self, rows: Array, owners: Array) -> None:
+        """Find the maps of the next of `Points.stretches`."""
         for _ in range(MOST_HANDOVERS):
-            factor, offset = _robust_fit(points, home)
-            is_new = np.isnan(home) & np.isfinite(factor[start_frame])
+            is_placed = np.isfinite(self.homes[owners, 0])
+            frames = self._points.frame[rows[is_placed]]
+            is_enough = np.bincount(frames)[frames] >= FEWEST_POINTS
+            if not is_enough.any():
+                return
+            before, after = self.homes[owners[is_placed][is_enough]], self._points.positions(rows[is_placed][is_enough])
+            starts = run_starts(frames := frames[is_enough])
+            bounds = np.append(starts, len(frames))
+            self.maps[frames[starts]] = (
+                _rigid(before, after, bounds)
+                if self._points.in_space
+                else fit_motion(before, after, bounds, similarity=True)
+            )
+            is_new = np.isnan(self.homes[:, 0]) & np.isfinite(self.maps[self._start_frames, 0, 0])
             if not is_new.any():
-                break
-            home[is_new] = (start - offset[start_frame])[is_new] / factor[start_frame[is_new]]
-        with np.errstate(invalid="ignore"):
-            deformation = np.concatenate([rows.deformation(factor, offset) for rows in _blocks(points, home)])
-        return cls(offset - middle, factor, float(np.sqrt(np.mean(abs(home[is_original]) ** 2))), deformation)
+                return
+            self.homes[is_new] = self._undone(self._starts[is_new], self._start_frames[is_new])
+
+    def deformation(self, rows: Array, owners: Array | int) -> Array:
+        """The displacement that is left in each row, as it would look in the first frame."""
+        return np.asarray(self._undone(self._points.positions(rows), self._points.frame[rows]) - self.homes[owners])
+
+    def shift_and_swing(self) -> tuple[Array, Array]:
+        """Per frame, `(T, D)` the shift of the points' middle; and how far each turn and the zoom move a point."""
+        middle, maps = self._originals.mean(axis=0), self.maps[:-1]
+        radius = np.sqrt(self._originals.var(axis=0).sum())
+        swings = maps[:, [2, 0, 1], [1, 2, 0]] if self._points.in_space else maps[:, [0, 1], [0, 0]]
+        return maps[..., :-1] @ middle + maps[..., -1] - middle, radius * swings
+
+    def _undone(self, positions: Array, frames: Array) -> Array:
+        """Both kinds of map are a turn times a zoom, so the transpose undoes them."""
+        linear, shift = self.maps[frames, :, :-1], self.maps[frames, :, -1]
+        zoom_squared = np.vecdot(linear[:, 0], linear[:, 0])[:, None]
+        with np.errstate(invalid="ignore", divide="ignore"):
+            return np.asarray(np.einsum("nji,nj->ni", linear, positions - shift) / zoom_squared)
 
 
-class _Rows(NamedTuple):
-    """Some sightings, each with where its point lay in the first frame."""
+def _rigid(before: Array, after: Array, bounds: Array) -> Array:
+    """As `fit_motion`, but a turn and shift in space, by Kabsch's method."""
+    starts, counts, weights = bounds[:-1], np.diff(bounds), np.ones(len(before))
 
-    frame: Array
-    position: Array
-    home: Array
+    def mean(values: Array) -> Array:
+        return np.asarray((np.add.reduceat(values.T * weights, starts, axis=-1) / np.add.reduceat(weights, starts)).T)
 
-    def deformation(self, factor: Array, offset: Array) -> Array:
-        return np.asarray((self.position - offset[self.frame]) / factor[self.frame] - self.home, np.complex64)
-
-    def misses(self, factor: Array, offset: Array) -> Array:
-        return np.asarray(abs(self.position - factor[self.frame] * self.home - offset[self.frame]))
-
-
-def _blocks(points: Sightings, homes: Array) -> Iterator[_Rows]:
-    """All the sightings in order, a bounded number at a time."""
-    for start in range(0, len(points.frame), BLOCK_ROWS):
-        rows = np.arange(start, min(start + BLOCK_ROWS, len(points.frame)))
-        yield _Rows(points.frame[rows], points.position[rows], homes[np.searchsorted(points.first, rows, "right") - 1])
-
-
-def _placed(points: Sightings, homes: Array) -> Iterator[_Rows]:
-    """The same, less those of points whose home is not known yet."""
-    for rows in _blocks(points, homes):
-        is_known = np.isfinite(rows.home)
-        yield _Rows(*(column[is_known] for column in rows))
-
-
-def _robust_fit(points: Sightings, homes: Array) -> tuple[Array, Array]:
-    """Per frame, the factor and offset that take homes to positions, with little heed to points that have slipped."""
-    frame_count = points.frame.max() + 1
-    count, total_miss = np.zeros((2, frame_count))
-    rough = _fit(((rows, np.ones(len(rows.frame))) for rows in _placed(points, homes)), frame_count)
-    for rows in _placed(points, homes):
-        count += np.bincount(rows.frame, minlength=frame_count)
-        total_miss += np.bincount(rows.frame, rows.misses(*rough), frame_count)
-    outlying = OUTLIER * ratio(total_miss, count, 0) + 1e-9
-    weighted = ((rows, 1 / (1 + (rows.misses(*rough) / outlying[rows.frame]) ** 2)) for rows in _placed(points, homes))
-    factor, offset = _fit(weighted, frame_count)
-    is_known = (count >= FEWEST_POINTS) & (factor != 0)
-    return np.where(is_known, factor, np.nan), np.where(is_known, offset, np.nan)
-
-
-def _fit(weighted: Iterable[tuple[_Rows, Array]], frame_count: int) -> tuple[Array, Array]:
-    """The same by weighted least squares."""
-    sums = np.zeros((5, frame_count), complex)
-    for (frame, position, home), weight in weighted:
-        for total, term in zip(sums, (1, home, position, position * home.conj(), abs(home) ** 2), strict=True):
-            np.add.at(total, frame, (weight * term).astype(complex))
-    home, position, product, square = (ratio(total, sums[0], 0) for total in sums[1:])
-    factor = ratio(product - position * home.conj(), square.real - abs(home) ** 2, 0)
-    return factor, position - factor * home
+    for _ in range(RIGID_ROUNDS):
+        source, target = mean(before), mean(after)
+        left, _, right = np.linalg.svd(mean(after[:, :, None] * before[:, None]) - target[:, :, None] * source[:, None])
+        left[:, :, -1] *= np.linalg.det(left @ right)[:, None]  # no mirror image
+        turns = left @ right
+        shifts = target - np.einsum("nij,nj->ni", turns, source)
+        moved = np.einsum("nij,nj->ni", turns.repeat(counts, 0), before) + shifts.repeat(counts, 0)
+        misses = ((moved - after) ** 2).sum(axis=1)
+        weights = 1 / (1 + misses / (mean(misses).repeat(counts) + 1e-12))
+    return np.dstack([turns, shifts])

@@ -8,7 +8,7 @@ from vivotrack.core.settings import Settings
 
 # The lowest and highest frequency of each rhythm, in hertz.
 BANDS_HZ = {
-    "human": {"heart": (0.8, 2.5), "breathing": (0.15, 0.5)},
+    "human": {"heart": (0.65, 2.5), "breathing": (0.15, 0.5)},
     "mouse": {"heart": (5.0, 12.0), "breathing": (1.0, 3.0)},
 }
 # Labs also write these in thousands, or as 5.000, and a value a thousand times too small would pass for a result.
@@ -90,8 +90,8 @@ class CellDefinitions(Settings):
 class TissueDefinitions(Settings):
     """Where to look for the heartbeat and for breathing."""
 
-    species: Annotated[Literal["human", "mouse"], BeforeValidator(lambda name: str(name).strip().lower())] = Field(
-        "human", description="human or mouse: it sets the frequency bands of the heartbeat and of breathing."
+    species: Annotated[Literal["human", "mouse"], BeforeValidator(lambda name: str(name).strip().lower())] | None = (
+        Field(None, description="human or mouse. Only with it are rhythms named heartbeat and breathing.")
     )
     fewest_cycles: float = Field(3.0, ge=2, description="A rate needs at least this many cycles in the clip.")
 

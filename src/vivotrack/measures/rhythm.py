@@ -22,6 +22,11 @@ FALSE_ALARM = 3e-3  # about the chance that one flank lets background pass, per 
 MOST_CANDIDATES = 12  # in each pattern
 HARMONIC_SLACK = 1.5  # a harmonic may be this much stronger than the one below it
 SAME_PATTERN = 0.8  # as a cosine
+# An irregular rhythm is no line, but each of its beats has the same shape, so its harmonics keep step with it.
+WANDER = 0.2  # how far its rate is followed, as a standard deviation in shares of its frequency
+HARMONICS = np.arange(2, 5)
+FEWEST_IRREGULAR_CYCLES = 5
+LEAST_LOCKING, CHANCE_LOCKING_CYCLES = 0.15, 1.5  # chance gives about the latter over the number of cycles
 
 
 @dataclass(frozen=True)
@@ -38,12 +43,11 @@ class Peak:
 
 
 def patterns(paths: Array, largest: int, quickest: int = 0) -> Array:
-    """Principal components of `(points, T)` complex paths, scaled to a typical point's movement.
+    """Principal components of `(points, axes, T)` paths, scaled to a typical point's movement.
 
     First come the largest. Then, from what is left, come those of greatest velocity, such as a faint heartbeat.
     """
-    motion = np.concatenate([paths.real, paths.imag])
-    motion -= motion.mean(axis=1, keepdims=True)
+    motion = (paths - paths.mean(axis=2, keepdims=True)).reshape(-1, paths.shape[2])
     components = _principal(motion, motion, 4 * largest) / np.sqrt(len(paths))
     rest = components[largest:]
     return np.concatenate([components[:largest], _principal(rest, np.diff(rest), quickest)])
@@ -88,6 +92,7 @@ class Spectrum:
             for index in _candidates(power[pattern], round(fewest_cycles * PADDING), least_amplitude**2)
             if _is_clear(signal, _middle(power[pattern], index) / PADDING)
         ]
+        found += self._irregular(power, found, max(fewest_cycles, FEWEST_IRREGULAR_CYCLES), least_amplitude)
         # A line is made of the patterns in which it is clear, so that camera motion adds nothing to its amplitude.
         lines: dict[float, Array] = {}
         for pattern, index in sorted(found, key=lambda place: -power[place]):
@@ -104,6 +109,25 @@ class Spectrum:
                 bases.append(middle)
             peaks.append(replace(peak, harmonic_of=base and float(base * self.frequencies[1])))
         return peaks
+
+    def _irregular(
+        self, power: Array, found: list[tuple[int, int]], fewest_cycles: float, least_amplitude: float
+    ) -> list[tuple[int, int]]:
+        """The pattern and index of each further summit of the tissue's own motion whose beats repeat their shape."""
+        own, indices = self.signals[: self.own_count], [index for _, index in found]
+        more = []
+        for index in _candidates(
+            power[: self.own_count].sum(axis=0), round(fewest_cycles * PADDING), least_amplitude**2
+        ):
+            cycles = index / PADDING
+            is_known = any(abs(index / other - order) <= 2 * WANDER for other in indices for order in (1, 2))
+            if is_known or HARMONICS[-1] * cycles > own.shape[1] / 2:
+                continue
+            locking = _locking(own, self.coefficients[: self.own_count, index], cycles)
+            if locking > LEAST_LOCKING + CHANCE_LOCKING_CYCLES / cycles:
+                indices.append(index)
+                more.append((int(power[: self.own_count, index].argmax()), index))
+        return more
 
     def _is_harmonic(self, middle: float, line: Array, base: float, base_line: Array) -> bool:
         """Whether a line lies at a multiple of the base, and continues a series that leads up to it.
@@ -169,6 +193,24 @@ def _is_clear(signal: Array, cycles: float) -> bool:
     is_flank[:2] = False  # the fit has emptied the spectrum at the mean, as at the sinusoid
     flanks = rest[is_flank & (offset < 0)], rest[is_flank & (offset > 0)]
     return all(fit[:2] @ fit[:2] > _clear_level(flank, FALSE_ALARM / cycles) for flank in flanks if len(flank))
+
+
+def _locking(signals: Array, mixture: Array, cycles: float) -> float:
+    """The mean squared phase-locking value between a rhythm and its harmonics in every pattern, from 0 to 1.
+
+    Phases alone count, so that a few jolts, which ring at every frequency, weigh no more than the time they last.
+    """
+    count = signals.shape[1]
+    spectra = np.fft.fft(np.diff(signals), 2 * count)
+    offsets = np.arange(2 * count) / 2 / cycles
+
+    def phases(spectrum: Array, harmonic: int) -> Array:
+        band = np.exp(-0.5 * ((offsets - harmonic) / (WANDER * np.sqrt(harmonic))) ** 2)
+        analytic = np.fft.ifft(spectrum * band)[..., :count]
+        return np.asarray(analytic / (abs(analytic) + 1e-12))
+
+    beat = phases(mixture.conj() @ spectra, 1).conj()
+    return float(np.mean([abs((phases(spectra, n) * beat**n).mean(axis=1)) ** 2 for n in HARMONICS]))
 
 
 def _clear_level(flank: Array, chance: float) -> float:

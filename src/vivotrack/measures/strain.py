@@ -1,77 +1,153 @@
-"""Apparent two-dimensional strain on triangles of tracked points. From one camera, coming closer looks like stretch."""
+"""Strain on triangles of tracked points. From stereo it is true; from one camera, coming closer looks like stretch."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from scipy.spatial import Delaunay, QhullError
 
 from vivotrack.core.arrays import Array
-from vivotrack.measures.sightings import Sightings
+from vivotrack.core.tracks import Tracks
+from vivotrack.measures.points import Points
 
 MOST_POINTS = 500
 MOST_FRAMES = 2000
 SEEN_TRIANGLES, SEEN_FRAMES = 0.25, 0.1  # the least shares: of triangles in a frame, and of such frames
 SLIVER = 0.15  # a triangle lower than this share of its longest side turns jitter into strain
+UPPER_PERCENTILE = 95
+REGION_ROWS, REGION_COLUMNS = ("top", "middle", "bottom"), ("left", "centre", "right")
 
 
 @dataclass(frozen=True, eq=False)
 class Strain:
-    """The deformation gradient F of each triangle since the first frame. It is NaN while a corner is hidden.
+    """How each triangle is stretched since the first frame. It is NaN while a corner is hidden.
 
-    A frame in which few triangles are seen is NaN throughout, since one false match would then set its median.
+    A triangle that has turned over spans two organs, or has a corner that slipped, and is NaN too. A frame in which
+    few triangles are left is NaN throughout, since one false match would then set its median.
 
     Attributes
     ----------
-    corner_ids, corners
-        `(N, 3)` track ids, and their complex positions in the first frame.
+    ids, pixels
+        The `P` points' track ids, and their `(P, 2)` places in the first frame.
+    paths
+        `(P, T, D)` their positions, in the recording's unit.
+    triangles
+        `(N, 3)` indices of points.
     frames
         The `T` frames measured: all of them, or an even sample of a long clip.
-    area_ratio
-        `(N, T)` det F.
-    major, minor
-        `(N, T)` principal values of the Green strain (F'F - I) / 2.
+    longer, shorter
+        `(N, T)` the principal stretches: length over length at first.
     """
 
-    corner_ids: Array
-    corners: Array
+    ids: Array
+    pixels: Array
+    paths: Array
+    triangles: Array
     frames: Array
-    area_ratio: Array
-    major: Array
-    minor: Array
+    longer: Array
+    shorter: Array
 
     @classmethod
-    def of(cls, points: Sightings) -> Self | None:
+    def of(cls, points: Points, tracks: Tracks) -> Self | None:
         """None if the first frame's points form no triangles, or these are seldom seen again."""
-        if len(points.first) < 3:
+        first_rows, last_rows, counts = points.spans
+        if (counts > 0).sum() < 3:
             return None
-        first_frame, last_frame = points.frame.min(), points.frame.max()
-        chosen = np.flatnonzero(points.frame[points.first] == first_frame)
+        first_frame, last_frame = points.frame[first_rows[counts > 0]].min(), points.frame[last_rows[counts > 0]].max()
+        chosen = np.flatnonzero((counts > 0) & (points.frame[first_rows] == first_frame))
         chosen = np.sort(np.random.default_rng(0).permutation(chosen)[:MOST_POINTS])
-        start = points.position[points.first[chosen]]
-        if not len(triangles := _triangulate(start)):
+        pixels = np.column_stack([tracks.table[axis].to_numpy()[first_rows[chosen]] for axis in "xy"])
+        if not len(triangles := _triangulate(points.recording.positions(pixels))):
             return None
 
         step = 1 + (last_frame - first_frame) // MOST_FRAMES
         frames = np.arange(first_frame, last_frame + 1, step)
-        paths = np.full((len(chosen), len(frames)), np.nan, np.complex64)
-        for path, first, last in zip(paths, points.first[chosen], points.last[chosen], strict=True):
-            column, skipped = np.divmod(points.frame[first : last + 1] - first_frame, step)
-            path[column[skipped == 0]] = points.position[first : last + 1][skipped == 0]
+        paths = np.full((len(chosen), len(frames), len(points.axes)), np.nan, np.float32)
+        for path, rows in zip(paths, map(points.rows_of, chosen), strict=True):
+            column, skipped = np.divmod(points.frame[rows] - first_frame, step)
+            path[column[skipped == 0]] = points.positions(rows[skipped == 0])
 
-        # On the complex plane F is z -> a z + b conj(z), whose principal stretches are |a| + |b| and |a| - |b|.
-        u, v = (paths[triangles[:, corner]] - paths[triangles[:, 0]] for corner in (1, 2))
-        u0, v0 = u[:, :1], v[:, :1]
-        twice_area = abs(u0 * v0.conj() - v0 * u0.conj())
-        a, b = abs(u * v0.conj() - v * u0.conj()) / twice_area, abs(v * u0 - u * v0) / twice_area
-        is_covered = np.isfinite(a).mean(axis=0) >= SEEN_TRIANGLES
+        longer, shorter = _stretches(*(paths[triangles[:, corner]] - paths[triangles[:, 0]] for corner in (1, 2)))
+        is_covered = np.isfinite(longer).mean(axis=0) >= SEEN_TRIANGLES
         if is_covered[1:].sum() <= SEEN_FRAMES * len(frames):
             return None
-        a[:, ~is_covered] = np.nan
-        ids = points.track_id[points.first[chosen]]
-        return cls(
-            ids[triangles], start[triangles], frames, a * a - b * b, ((a + b) ** 2 - 1) / 2, ((a - b) ** 2 - 1) / 2
+        longer[:, ~is_covered] = shorter[:, ~is_covered] = np.nan
+        return cls(points.ids[chosen], pixels, paths, triangles, frames, longer, shorter)
+
+    @property
+    def area_ratio(self) -> Array:
+        return np.asarray(self.longer * self.shorter)
+
+    def over_time(self, among: Array | slice = slice(None)) -> pd.DataFrame:
+        """By frame: medians over the triangles, or over those `among`, and the upper percentile of their stretch."""
+        longer, shorter = self.longer[among], self.shorter[among]
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of frames with no triangle
+            area_ratio, major, minor = (np.nanmedian(each, axis=0) for each in (longer * shorter, longer, shorter))
+        upper = pd.DataFrame(_steadied(longer)).quantile(UPPER_PERCENTILE / 100).to_numpy()
+        columns = {"area_ratio": area_ratio, "major_strain": _green(major), "minor_strain": _green(minor)}
+        columns |= {"stretch": major - 1, "shortening": 1 - minor, f"stretch_p{UPPER_PERCENTILE}": upper - 1}
+        return pd.DataFrame(columns, self.frames, dtype=float)
+
+    def by_triangle(self) -> pd.DataFrame:
+        """Each triangle's extremes over time."""
+        area_ratio, longer, shorter = map(_steadied, (self.area_ratio, self.longer, self.shorter))
+        most, least = np.fmax.reduce(longer, axis=1), np.fmin.reduce(shorter, axis=1)
+        return pd.DataFrame(self.ids[self.triangles], columns=["track_a", "track_b", "track_c"]).assign(
+            area_ratio_min=np.fmin.reduce(area_ratio, axis=1),
+            area_ratio_max=np.fmax.reduce(area_ratio, axis=1),
+            major_strain_max=_green(most),
+            minor_strain_min=_green(least),
+            stretch_max=most - 1,
+            shortening_max=1 - least,
         )
+
+    def by_region(self) -> pd.DataFrame:
+        """The extremes over time of the medians in each ninth of the area that the points span."""
+        low, size = self.pixels.min(axis=0), np.ptp(self.pixels, axis=0) / 3
+        cells = ((self.pixels[self.triangles].mean(axis=1) - low) // size).astype(int)
+        regions = []
+        for row, column in np.unique(cells[:, ::-1], axis=0).tolist():
+            among, (x, y) = (cells == (column, row)).all(axis=1), low + size * (column + 0.5, row + 0.5)
+            series = self.over_time(among)
+            where = {"region": f"{REGION_ROWS[row]} {REGION_COLUMNS[column]}", "x": x, "y": y, "triangles": among.sum()}
+            extremes = {
+                "stretch_percent": 100 * series.stretch.max(),
+                "shortening_percent": 100 * series.shortening.max(),
+                "area_ratio_min": series.area_ratio.min(),
+                "area_ratio_max": series.area_ratio.max(),
+            }
+            is_seen = series.stretch.iloc[1:].count() > SEEN_FRAMES * len(series)
+            regions.append(where | (extremes if is_seen else dict.fromkeys(extremes, np.nan)))
+        return pd.DataFrame(regions)
+
+
+def _green(stretch: Array) -> Array:
+    return (stretch**2 - 1) / 2
+
+
+def _steadied(values: Array) -> Array:
+    """The median of each three frames in a row, so that no extreme rests on one frame. NaN beside a hidden one."""
+    before, now, after = values[:, :-2], values[:, 1:-1], values[:, 2:]
+    steadied = values.copy()
+    steadied[:, 1:-1] = np.maximum(np.minimum(before, now), np.minimum(np.maximum(before, now), after))
+    return steadied
+
+
+def _stretches(u: Array, v: Array) -> tuple[Array, Array]:
+    """The principal stretches of triangles with the `(N, T, D)` sides `u` and `v`, since the first frame."""
+    # In a triangle's own plane, with u along the real axis, the deformation is z -> a z + b conj(z).
+    length = np.linalg.norm(u, axis=-1)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        along = np.vecdot(u, v) / length
+        apex = along + 1j * np.linalg.norm(v - (along / length)[..., None] * u, axis=-1)
+    length_0, apex_0 = length[:, :1], apex[:, :1]
+    a, b = (abs(length * first - apex * length_0) / (2 * length_0 * apex_0.imag) for first in (apex_0.conj(), apex_0))
+    if u.shape[-1] == 2:
+        winding = u[..., 0] * v[..., 1] - u[..., 1] * v[..., 0]
+        a[winding * winding[:, :1] <= 0] = np.nan
+    return a + b, a - b
 
 
 def _triangulate(points: Array) -> Array:

@@ -1,30 +1,27 @@
-"""Displacement, strain, heart rate and breathing rate, from points on tissue."""
+"""Displacement, strain and rhythms, from points on tissue."""
 
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass
-from itertools import pairwise
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from vivotrack.core.arrays import Array
 from vivotrack.core.errors import InputError
 from vivotrack.core.tracks import Tracks
 from vivotrack.measures.camera import CommonMotion
-from vivotrack.measures.definitions import BANDS_HZ, TissueDefinitions
-from vivotrack.measures.recording import Recording
-from vivotrack.measures.result import Measures, Quantity, clip_length, quantity
-from vivotrack.measures.rhythm import Peak, Spectrum, patterns
-from vivotrack.measures.sightings import Sightings
-from vivotrack.measures.strain import Strain
+from vivotrack.measures.definitions import TissueDefinitions
+from vivotrack.measures.outlines import outline_summaries, outlines_over_time
+from vivotrack.measures.points import LEAST_SEEN_SHARE, Points
+from vivotrack.measures.rates import least_amplitude, rates, spectrum_of
+from vivotrack.measures.result import Measures, Quantity, clip_length, format_number, quantity
+from vivotrack.measures.rhythm import Peak, Spectrum
+from vivotrack.measures.strain import UPPER_PERCENTILE, Strain
 
 MOST_FRAMES = 1_000_000
-STRETCHES = 8
-RHYTHM_POINTS = 60
-LARGEST_PATTERNS, QUICKEST_PATTERNS = 5, 2
-FEWEST_RHYTHM_FRAMES = 16
-LEAST_RHYTHM_PX = 0.1  # peak to peak; video compression alone moves tracks by less, and does so periodically
+LEAST_FOLLOWED_SHARE = 0.5  # of the frames
+
+_UPPER = f"stretch_p{UPPER_PERCENTILE}"
+_STRAIN_COLUMNS = ["area_ratio", "major_strain", "minor_strain", "stretch", "shortening", _UPPER]
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,34 +32,43 @@ class TissueMeasures(Measures):
     ----------
     motion
         One row per frame, with the medians over points and triangles.
-    strain, spectrum
-        None where there were too few points or frames.
+    strain, regions, spectrum
+        None where too few points or frames were seen.
     peaks
         Every clear peak of the spectrum, in cycles per unit of the recording's time.
+    outlines
+        One row per outline and frame, if any were followed.
     """
 
     definitions: TissueDefinitions
     motion: pd.DataFrame
     strain: Strain | None
+    regions: pd.DataFrame | None
     spectrum: Spectrum | None
     peaks: list[Peak]
+    outlines: pd.DataFrame | None
+    cut_frames: list[int]
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        tables = {"points.csv": self.table, "motion.csv": self.motion}
-        if (strain := self.strain) is not None:
-            tables["strain.csv"] = pd.DataFrame(strain.corner_ids, columns=["track_a", "track_b", "track_c"]).assign(
-                area_ratio_min=np.nanmin(strain.area_ratio, axis=1),
-                area_ratio_max=np.nanmax(strain.area_ratio, axis=1),
-                major_strain_max=np.nanmax(strain.major, axis=1),
-                minor_strain_min=np.nanmin(strain.minor, axis=1),
-            )
-        return tables
+        tables = {
+            "points.csv": self.table,
+            "motion.csv": self.motion,
+            "strain.csv": self.strain and self.strain.by_triangle(),
+            "regions.csv": self.regions,
+            "outline-measures.csv": self.outlines,
+        }
+        return {name: table for name, table in tables.items() if table is not None}
 
     def summary(self) -> dict[str, Any]:
         rate, length = "per_frame" if self.recording.no_rate else "hz", self.recording.length_unit
         names = f"frequency_{rate}", f"amplitude_{length}", "deforms", f"harmonic_of_{rate}"
-        peaks = [dict(zip(names, asdict(peak).values(), strict=True)) for peak in self.peaks]
-        return super().summary() | {"species": self.definitions.species, "peaks": peaks}
+        return super().summary() | {
+            "species": self.definitions.species,
+            "rhythms_per_min": None if self.recording.no_rate else _rhythms_per_min(self.peaks),
+            "peaks": [dict(zip(names, asdict(peak).values(), strict=True)) for peak in self.peaks],
+            "cut_frames": self.cut_frames,
+            "outlines": [] if self.outlines is None else outline_summaries(self.outlines, length),
+        }
 
 
 def measure_tissue(tracks: Tracks, definitions: TissueDefinitions | None = None) -> TissueMeasures:
@@ -71,156 +77,123 @@ def measure_tissue(tracks: Tracks, definitions: TissueDefinitions | None = None)
     Parameters
     ----------
     tracks
-        From `track_tissue` or `read_tracks`.
+        From `track_tissue`, `track_stereo` or `read_tracks`. Only the rows that were in sight count.
     definitions
-        The species, if it is not human.
+        The species, without which no rhythm is named.
     """
     definitions = definitions or TissueDefinitions()
     if (last_frame := tracks.table.frame.max()) > MOST_FRAMES:
         raise InputError(f"frame {last_frame:,} is past the limit of {MOST_FRAMES:,}: measure the tracks in parts")
-    recording = Recording.of(tracks)
-    points = Sightings.of(tracks, recording, tracks.table[["x", "y"]].to_numpy())
-    common, strain = CommonMotion.of(points), Strain.of(points)
-    distance = abs(_displacement(points))
-    deformation = np.full(len(distance), np.nan) if common is None else abs(common.deformation)
-
-    length = recording.length_unit
-    start = recording.pixels(points.position[points.first])
-    table = pd.DataFrame(
-        {
-            "track_id": points.track_id[points.first],
-            "first_frame": points.frame[points.first],
-            "last_frame": points.frame[points.last],
-            "frames_seen": points.counts,
-            "first_x": start[:, 0],
-            "first_y": start[:, 1],
-            f"displacement_last_{length}": distance[points.last],
-            f"displacement_max_{length}": points.highest(distance),
-            f"deformation_max_{length}": points.highest(deformation),
-        }
-    )
-    motion = _motion(points, recording, distance, deformation, strain)
-    spectrum = _spectrum(points, common, recording.interval)
-    least = LEAST_RHYTHM_PX * min(recording.pixel)
-    peaks = [] if spectrum is None else spectrum.peaks(definitions.fewest_cycles, least)
+    points = Points.of(tracks)
+    recording, length = points.recording, points.recording.length_unit
+    cut_frames = [view.start for view in tracks.field.views[1:]] if tracks.field else []
+    unseen = _unseen(points, cut_frames)
+    if unseen:
+        points = replace(points, seen=np.zeros_like(points.seen))
+    common = CommonMotion(points)
+    table, motion = _displacements(points, common, tracks)
+    strain, spectrum = Strain.of(points, tracks), spectrum_of(points, common)
+    strains = pd.DataFrame(columns=_STRAIN_COLUMNS, dtype=float) if strain is None else strain.over_time()
+    motion, regions = motion.join(strains, on="frame"), strain and strain.by_region()
+    peaks = [] if spectrum is None else spectrum.peaks(definitions.fewest_cycles, least_amplitude(points, tracks))
 
     quantities = {
-        **_rate("heart", peaks, recording, definitions),
-        **_rate("breathing", peaks, recording, definitions),
-        **_extents(table, motion, recording),
-        "point_count": quantity("Points", len(table)),
+        **rates(peaks, recording, definitions, unseen),
+        **_extents(table, motion, points, unseen),
+        "point_count": quantity("Points", len(points.ids)),
+        "seen_percent": quantity(
+            "Points seen", 100 * points.seen_counts.sum() / max(len(points.seen), 1), "% of the time"
+        ),
         **clip_length(recording),
     }
-    headlines = "heart_rate_per_min", "breathing_rate_per_min", f"displacement_{length}", f"deformation_{length}"
-    notes = (*tracks.notes, *recording.notes(), f"Rates are for a {definitions.species} (the setting species).")
-    return TissueMeasures(
-        recording,
-        definitions,
-        quantities,
-        (*headlines, "strain_major_percent"),
-        table,
-        notes,
-        motion,
-        strain,
-        spectrum,
-        peaks,
+    named = ("heart_rate_per_min", "breathing_rate_per_min") if definitions.species else ("rhythm_per_min",)
+    extents = f"displacement_{length}", f"deformation_{length}", "stretch_percent", f"{_UPPER}_percent"
+    notes = [*tracks.notes, *recording.notes()]
+    if not definitions.species and not recording.no_rate and (rhythms := _rhythms_per_min(peaks)):
+        listed = ", ".join(map(format_number, rhythms))
+        notes.append(f"Rhythms, per minute: {listed}. To name them heart or breathing, give --species.")
+    outlines = None if tracks.outlines is None or tracks.outlines.empty else outlines_over_time(tracks.outlines, points)
+    headlines = *named, *extents, "seen_percent"
+    details = motion, strain, regions, spectrum, peaks, outlines, cut_frames
+    return TissueMeasures(recording, definitions, quantities, headlines, table, tuple(notes), *details)
+
+
+def _rhythms_per_min(peaks: list[Peak]) -> list[float]:
+    return [60 * peak.frequency for peak in peaks if peak.harmonic_of is None]
+
+
+def _unseen(points: Points, cut_frames: list[int]) -> str | None:
+    """Why nothing can be measured, if that is so."""
+    if points.followed_share < LEAST_FOLLOWED_SHARE and len(points.ids):
+        cause = f"the video cuts to another scene at frame {cut_frames[0]}, and " if cut_frames else ""
+        share = f"{1 - points.followed_share:.0%}"
+        return f"{cause}under {LEAST_SEEN_SHARE:.0%} of the points were seen in {share} of the frames"
+    return None if (points.spans[2] > 1).any() else "no point was seen in more than one frame"
+
+
+def _displacements(points: Points, common: CommonMotion, tracks: Tracks) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The table of points and that of frames. The common motion is fitted on the way."""
+    first_rows, last_rows, counts = points.spans
+    length, starts = points.recording.length_unit, points.positions(first_rows)
+    names = f"displacement_{length}", f"deformation_{length}"
+    greatest, medians = np.full((2, len(starts)), np.nan), np.full((2, len(points.times)), np.nan)
+    for rows, owners in points.stretches():
+        common.fit(rows, owners)
+        moves = points.positions(rows) - starts[owners], common.deformation(rows, owners)
+        for most, median, move in zip(greatest, medians, moves, strict=True):
+            distances = np.sqrt(np.vecdot(move, move))
+            np.fmax.at(most, owners, distances)
+            by_frame = pd.Series(distances).groupby(points.frame[rows]).median()
+            median[by_frame.index] = by_frame
+    table = pd.DataFrame(
+        {
+            "track_id": points.ids,
+            "first_frame": points.frame[first_rows],
+            "last_frame": points.frame[last_rows],
+            "frames_seen": counts,
+            **{f"first_{axis}": tracks.table[axis].to_numpy()[first_rows] for axis in "xy"},
+            f"displacement_last_{length}": np.linalg.norm(points.positions(last_rows) - starts, axis=1),
+            f"displacement_max_{length}": greatest[0],
+            f"deformation_max_{length}": greatest[1],
+        }
     )
+    motion = pd.DataFrame(
+        {
+            "frame": np.arange(len(points.times)),
+            "time_s": np.nan if points.recording.no_rate else points.times,
+            **dict(zip(names, medians, strict=True)),
+            "points_seen": points.seen_counts,
+        }
+    )
+    return table[counts > 0].reset_index(drop=True), motion[points.row_counts > 0].reset_index(drop=True)
 
 
-def _displacement(points: Sightings) -> Array:
-    """From where each point began. Single precision is ample, and a long clip has millions of rows."""
-    starts = points.per_row(points.position[points.first].astype(np.complex64))
-    return np.subtract(points.position, starts, out=starts, dtype=np.complex64)
+def _extents(table: pd.DataFrame, motion: pd.DataFrame, points: Points, unseen: str | None) -> dict[str, Quantity]:
+    length, symbol = points.recording.length_unit, points.recording.length_symbol
 
-
-def _motion(
-    points: Sightings, recording: Recording, distance: Array, deformation: Array, strain: Strain | None
-) -> pd.DataFrame:
-    columns = {
-        "time_s": np.broadcast_to(np.nan, len(distance)) if recording.no_rate else points.time,
-        f"displacement_{recording.length_unit}": distance,
-        f"deformation_{recording.length_unit}": deformation,
-    }
-    motion = pd.concat(_by_frame(points.frame, columns))
-    for name, field in (("area_ratio", "area_ratio"), ("major_strain", "major"), ("minor_strain", "minor")):
-        motion[name] = (
-            np.nan if strain is None else pd.DataFrame(getattr(strain, field), columns=strain.frames).median()
+    def typical(name: str) -> float:
+        """A point that was soon lost has missed the peak, so each counts by the frames in which it was seen."""
+        known = table.dropna(subset=name)
+        return (
+            float(np.quantile(known[name], 0.5, weights=known.frames_seen, method="inverted_cdf"))
+            if len(known)
+            else np.nan
         )
-    return motion.reset_index()
 
-
-def _by_frame(frames: Array, columns: dict[str, Array]) -> Iterator[pd.DataFrame]:
-    """Each frame's medians and number of points, a stretch at a time, since grouping takes several copies."""
-    for first, stop in pairwise(np.linspace(0, frames.max(initial=0) + 1, STRETCHES + 1)):
-        rows = np.flatnonzero((frames >= first) & (frames < stop))
-        stretch = pd.DataFrame({name: values[rows] for name, values in columns.items()})
-        groups = stretch.groupby(pd.Index(frames[rows], name="frame"))
-        yield groups.median().assign(points_seen=groups.size())
-
-
-def _spectrum(points: Sightings, common: CommonMotion | None, interval: float) -> Spectrum | None:
-    """The spectrum of the main patterns of motion, each scaled to the movement of a typical point."""
-    if points.counts.max(initial=0) < FEWEST_RHYTHM_FRAMES:
-        return None
-    # Frames need not be evenly spaced and points may be hidden, so everything is read off at even times.
-    times = np.arange(points.time.min(), points.time.max() + interval / 2, interval)
-
-    def evenly(at: Array, values: Array) -> Array:
-        known = np.isfinite(values)
-        return np.interp(times, at[known], values[known]) if known.any() else np.zeros(len(times), complex)
-
-    own = _displacement(points) if common is None else common.deformation
-    shuffled = np.random.default_rng(0).permutation(len(points.counts))  # or a grid would give just its top rows
-    best_seen = shuffled[np.argsort(-points.counts[shuffled], kind="stable")[:RHYTHM_POINTS]]
-    best_seen = best_seen[points.counts[best_seen] >= points.counts.max() / 2]
-    rows = [slice(points.first[point], points.last[point] + 1) for point in best_seen]
-    signals = [
-        patterns(np.array([evenly(points.time[row], own[row]) for row in rows]), LARGEST_PATTERNS, QUICKEST_PATTERNS)
-    ]
-    if common is not None:
-        frame_times = np.zeros(len(common.shift))
-        frame_times[points.frame] = points.time
-        swing = evenly(frame_times, common.radius * common.turn_and_zoom)
-        signals += [patterns(evenly(frame_times, common.shift)[None], 2), np.array([swing.real, swing.imag])]
-    return Spectrum.of(np.concatenate(signals), interval, len(signals[0]))
-
-
-def _rate(name: str, peaks: list[Peak], recording: Recording, definitions: TissueDefinitions) -> dict[str, Quantity]:
-    low, high = BANDS_HZ[definitions.species][name]
-    in_band = [peak for peak in peaks if low <= round(peak.frequency, 2) <= high and peak.harmonic_of is None]
-    best = max(in_band, key=lambda peak: (peak.deforms, peak.amplitude), default=Peak(np.nan, np.nan, False))
-    reason = None
-    if recording.no_rate:
-        reason = recording.no_rate
-    elif 1.01 / recording.interval < 2 * high:
-        reason = f"rates up to {high:g} Hz need {2 * high:g} frames per second or more"
-    elif not in_band:
-        reason = f"no clear rhythm between {low:g} and {high:g} Hz"
-        if recording.duration * low < definitions.fewest_cycles:
-            reason += f" that repeats {definitions.fewest_cycles:g} times in {recording.duration:.3g} s"
-    return {
-        f"{name}_rate_per_min": quantity(f"{name.title()} rate", 60 * best.frequency, "/min", reason),
-        f"{name}_amplitude_{recording.length_unit}": quantity(
-            f"{name.title()} amplitude, peak to peak", best.amplitude, recording.length_symbol, reason
-        ),
-    }
-
-
-def _extents(table: pd.DataFrame, motion: pd.DataFrame, recording: Recording) -> dict[str, Quantity]:
-    length, symbol = recording.length_unit, recording.length_symbol
-    # A point that was soon lost has missed the peak, so each counts by the frames in which it was seen.
-    displacement, deformation = (
-        pd.Series(np.repeat(table[f"{name}_max_{length}"].to_numpy(), table.frames_seen), copy=False).median()
-        for name in ("displacement", "deformation")
-    )
-    no_points = None if (table.frames_seen > 1).any() else "no point was seen in more than one frame"
+    displacement, deformation = typical(f"displacement_max_{length}"), typical(f"deformation_max_{length}")
     too_few = "needs three or more points in the first frame" if np.isnan(deformation) else None
-    no_mesh = None if motion.area_ratio.notna().any() else "too few triangles of points stay in view"
+    no_mesh = unseen or (None if motion.area_ratio.notna().any() else "too few triangles of points stay in view")
+    percents = {
+        "stretch": ("Peak stretch", motion.stretch.max()),
+        _UPPER: (f"Peak stretch, {UPPER_PERCENTILE}th percentile", motion[_UPPER].max()),
+        "shortening": ("Peak shortening", motion.shortening.max()),
+        "strain_major": ("Green strain, greatest", motion.major_strain.max()),
+        "strain_minor": ("Green strain, least", motion.minor_strain.min()),
+    }
     return {
-        f"displacement_{length}": quantity("Peak displacement", displacement, symbol, no_points),
-        f"deformation_{length}": quantity("Peak deformation", deformation, symbol, too_few, no_points),
-        "strain_major_percent": quantity("Peak stretch", 100 * motion.major_strain.max(), "%", no_mesh),
-        "strain_minor_percent": quantity("Peak shortening", 100 * motion.minor_strain.min(), "%", no_mesh),
+        f"displacement_{length}": quantity("Peak displacement", displacement, symbol, unseen),
+        f"deformation_{length}": quantity("Peak deformation", deformation, symbol, unseen, too_few),
+        **{f"{key}_percent": quantity(label, 100 * share, "%", no_mesh) for key, (label, share) in percents.items()},
         "area_ratio_min": quantity("Area ratio, least", motion.area_ratio.min(), "", no_mesh),
         "area_ratio_max": quantity("Area ratio, greatest", motion.area_ratio.max(), "", no_mesh),
     }

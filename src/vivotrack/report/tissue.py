@@ -1,19 +1,25 @@
 """The figures and the Methods sentences for tissue."""
 
+from itertools import cycle
 from typing import Any
 
 import cv2
 import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import CenteredNorm
 
 from vivotrack.measures.definitions import BANDS_HZ
+from vivotrack.measures.points import LEAST_SEEN_SHARE, StereoRecording
 from vivotrack.measures.rhythm import Spectrum
-from vivotrack.measures.strain import Strain
+from vivotrack.measures.strain import MOST_FRAMES as MOST_STRAIN_FRAMES
+from vivotrack.measures.strain import UPPER_PERCENTILE, Strain
 from vivotrack.measures.tissue import TissueMeasures
 from vivotrack.report import colours
 from vivotrack.report.plotting import WIDE, Plot, drawing
 from vivotrack.report.single import Content, Subject
+from vivotrack.report.surface import surface_plot
 
 MOST_TRACE_FRAMES = 3000
 MOST_SPECTRUM_POINTS = 1500
@@ -26,63 +32,112 @@ def content(subject: Subject) -> Content:
     measures = subject.measures
     assert isinstance(measures, TissueMeasures)
     plots = []
-    if len(measures.motion) > 1:
+    if len(measures.motion) > 1 and len(measures.table):
         plots.append(_traces(measures))
     if measures.spectrum is not None:
         plots.append(_spectrum(measures, measures.spectrum))
     if measures.strain is not None:
         plots.append(_strain_map(subject, measures, measures.strain))
+        plots.append(_strain_traces(measures))
+        if _in_space(measures):
+            plots.append(surface_plot(measures.strain))
+    if measures.outlines is not None:
+        plots.append(_outline_traces(measures, measures.outlines))
     return Content("Tissue motion", "Points", plots, _methods(measures))
+
+
+def _in_space(measures: TissueMeasures) -> bool:
+    return isinstance(measures.recording, StereoRecording)
+
+
+def _camera_motion(measures: TissueMeasures) -> str:
+    return "rigid motion in space" if _in_space(measures) else "shift, turn and zoom"
+
+
+def _over_time(axes: Axes, measures: TissueMeasures, ylabel: str) -> str:
+    """Finish axes whose curves run over time, and return the column of that."""
+    no_rate = measures.recording.no_rate
+    axes.set(xlabel="Frame" if no_rate else "Time (s)", ylabel=ylabel)
+    axes.margins(x=0, y=0.25)  # room for the legend
+    axes.grid(axis="y")
+    return "frame" if no_rate else "time_s"
 
 
 def _traces(measures: TissueMeasures) -> Plot:
     recording, motion = measures.recording, measures.motion.head(MOST_TRACE_FRAMES)
-    times = motion.frame if recording.no_rate else motion.time_s
     caption = "The median over points of the distance from where each began, as filmed and with the points' common "
-    caption += "shift, turn and zoom taken out."
+    caption += f"{_camera_motion(measures)} taken out."
     if len(motion) < len(measures.motion):
         caption += f" Shown for the first {MOST_TRACE_FRAMES:,} frames."
     with drawing("displacement", "Displacement", caption, WIDE) as (plot, axes):
+        times = motion[_over_time(axes, measures, f"Displacement ({recording.length_symbol})")]
         for name, (label, colour) in zip(("displacement", "deformation"), CURVES, strict=True):
             axes.plot(times, motion[f"{name}_{recording.length_unit}"], color=colour, linewidth=1.3, label=label)
-        axes.set(
-            xlabel="Frame" if recording.no_rate else "Time (s)", ylabel=f"Displacement ({recording.length_symbol})"
-        )
-        axes.margins(x=0, y=0.18)
         axes.set_ylim(bottom=0)
         axes.legend(ncols=2)
-        axes.grid(axis="y")
+    return plot
+
+
+def _strain_traces(measures: TissueMeasures) -> Plot:
+    motion = measures.motion.dropna(subset="stretch") if len(measures.motion) > MOST_STRAIN_FRAMES else measures.motion
+    caption = "Each triangle's change of length along its most stretched direction, since the first frame. The median "
+    caption += "hides a local pull, which the upper percentile shows; regions.csv says where."
+    with drawing("stretch", "Stretch", caption) as (plot, axes):
+        times = motion[_over_time(axes, measures, "Stretch (%)")]
+        for name, label, colour in (
+            (f"stretch_p{UPPER_PERCENTILE}", f"{UPPER_PERCENTILE}th percentile", colours.ORANGE),
+            ("stretch", "Median", colours.BLUE),
+        ):
+            axes.plot(times, 100 * motion[name], color=colour, linewidth=1.3, label=label)
+        axes.legend(ncols=2)
+    return plot
+
+
+def _outline_traces(measures: TissueMeasures, outlines: pd.DataFrame) -> Plot:
+    caption = "The change in each outline's area (solid) and perimeter (dashed) since the first frame. A curve breaks "
+    caption += "while under half of the outline is in sight."
+    with drawing("outlines", "Outlines", caption) as (plot, axes):
+        clock = _over_time(axes, measures, "Change (%)")
+        for (outline_id, rows), colour in zip(outlines.groupby("track_id"), cycle(colours.SERIES), strict=False):
+            rows = rows.iloc[:: 1 + len(rows) // MOST_TRACE_FRAMES]
+            axes.plot(rows[clock], 100 * (rows.area_ratio - 1), color=colour, label=f"Outline {outline_id}")
+            axes.plot(rows[clock], 100 * rows.perimeter_strain, "--", color=colour, linewidth=1)
+        axes.legend(ncols=3)
     return plot
 
 
 def _spectrum(measures: TissueMeasures, spectrum: Spectrum) -> Plot:
     recording, species = measures.recording, measures.definitions.species
-    unit, bands = ("per frame", {}) if recording.no_rate else ("Hz", BANDS_HZ[species])
+    unit, scale = ("per frame", 1) if recording.no_rate else ("per minute", 60)
+    bands = BANDS_HZ[species] if species and not recording.no_rate else {}
     highest = spectrum.frequencies[-1]
-    if bands:
-        highest = min(highest, 1.3 * max([bands["heart"][1], *(peak.frequency for peak in measures.peaks)]))
+    if not recording.no_rate:
+        fastest_hz = BANDS_HZ[species or "human"]["heart"][1]
+        highest = min(highest, 1.3 * max([fastest_hz, *(peak.frequency for peak in measures.peaks)]))
     count = int(np.searchsorted(spectrum.frequencies, highest))
     starts = np.arange(0, count, 1 + count // MOST_SPECTRUM_POINTS)
     curves = [np.maximum.reduceat(amplitude[:count], starts) for amplitude in spectrum.amplitudes()]
-    listed = (f"{peak.frequency:.3g} {unit}{' (a harmonic)' * bool(peak.harmonic_of)}" for peak in measures.peaks)
+    listed = (
+        f"{scale * peak.frequency:.3g} {unit}{' (a harmonic)' * bool(peak.harmonic_of)}" for peak in measures.peaks
+    )
     caption = f"As filmed in grey, and less camera motion in blue. Clear peaks: {', '.join(listed) or 'none'}."
     caption += " The grey curve may run off the top."
     caption += f" The shaded bands are those of a {species}." * bool(bands)
     with drawing("spectrum", "Spectrum", caption) as (plot, axes):
         for name, band in bands.items():
-            axes.axvspan(*band, color=BAND_COLOURS[name], alpha=0.1, linewidth=0)
+            axes.axvspan(scale * band[0], scale * band[1], color=BAND_COLOURS[name], alpha=0.1, linewidth=0)
             style: dict[str, Any] = {"color": BAND_COLOURS[name], "size": 9, "va": "top", "clip_on": True}
-            axes.text(band[0], 0.98, f" {name}", transform=axes.get_xaxis_transform(), **style)
+            axes.text(scale * band[0], 0.98, f" {name}", transform=axes.get_xaxis_transform(), **style)
         for curve, (_, colour) in zip(curves, CURVES, strict=True):
-            axes.plot(spectrum.frequencies[starts], curve, color=colour, linewidth=1.2)
+            axes.plot(scale * spectrum.frequencies[starts], curve, color=colour, linewidth=1.2)
         for peak in sorted(measures.peaks, key=lambda peak: -peak.amplitude)[:MOST_PEAK_LABELS]:
-            top = peak.frequency, peak.amplitude
+            top = scale * peak.frequency, peak.amplitude
             axes.plot(*top, "o", color=colours.INK, markerfacecolor="white" if peak.harmonic_of else None, markersize=4)
             if not peak.harmonic_of:
-                axes.annotate(f"{peak.frequency:.3g}", top, (5, 4), textcoords="offset points")
+                axes.annotate(f"{top[0]:.3g}", top, (5, 4), textcoords="offset points")
         # The camera's drift may run off the top, so that the rhythms stay readable.
         tallest = max([curves[1].max(), *(peak.amplitude for peak in measures.peaks)])
-        axes.set(xlim=(0, highest), ylim=(0, max(1.3 * tallest, 1e-3)), xlabel=f"Frequency ({unit})")
+        axes.set(xlim=(0, scale * highest), ylim=(0, max(1.3 * tallest, 1e-3)), xlabel=f"Frequency ({unit})")
         axes.set_ylabel(f"Amplitude, peak to peak ({recording.length_symbol})")
     return plot
 
@@ -93,15 +148,15 @@ def _strain_map(subject: Subject, measures: TissueMeasures, strain: Strain) -> P
     seen = np.isfinite(change[:, column])
     caption = (
         f"The change in each triangle's area from frame {strain.frames[0]} to frame {strain.frames[column]}, when "
-        "it was greatest. This strain is apparent: from one camera, coming closer looks like stretching."
+        "it was greatest."
     )
+    if not _in_space(measures):
+        caption += " This strain is apparent: from one camera, coming closer looks like stretching."
     with drawing("strain-map", "Strain map", caption) as (plot, axes):
         axes.set_position((0.01, 0.03, 0.8, 0.94))
         axes.set_axis_off()
         norm = CenteredNorm(0, max(float(np.percentile(abs(change[seen, column]), 95)), 1))
-        mesh = PolyCollection(
-            list(measures.recording.pixels(strain.corners[seen])), array=change[seen, column], norm=norm
-        )
+        mesh = PolyCollection(list(strain.pixels[strain.triangles[seen]]), array=change[seen, column], norm=norm)
         mesh.set(cmap="RdBu_r", alpha=0.75, edgecolor="white", linewidth=0.3)
         axes.add_collection(mesh)
         axes.set_aspect("equal")
@@ -121,23 +176,32 @@ def _strain_map(subject: Subject, measures: TissueMeasures, strain: Strain) -> P
 
 def _methods(measures: TissueMeasures) -> list[str]:
     definitions = measures.definitions
-    bands = {name: "{:g} to {:g} Hz".format(*band) for name, band in BANDS_HZ[definitions.species].items()}
     sentences = [
+        f"Only points in sight were measured, in frames where at least {LEAST_SEEN_SHARE:.0%} of the points were.",
         "Peak displacement is the median, over points, of each point's greatest distance from where it began, "
         "weighted by the number of frames in which the point was seen.",
-        "Camera motion was taken to be the shift, turn and zoom that best fitted all points in each frame, "
+        f"Camera motion was taken to be the {_camera_motion(measures)} that best fitted the points in each frame, "
         "and deformation to be the displacement that remained.",
     ]
     if measures.strain is not None:
         sentences.append(
-            "Apparent two-dimensional strain was computed on Delaunay triangles of the first frame's points, as the "
-            "area ratio det F and the principal values of the Green strain (FᵀF - I) / 2; the extremes over time of "
-            "the medians over triangles are reported, as stretch and shortening."
+            f"{'Surface' if _in_space(measures) else 'Apparent two-dimensional'} strain was computed on Delaunay "
+            "triangles of the first frame's points. Stretch and shortening are the changes of length along the "
+            "principal directions; the peaks over time of their medians over triangles are reported, and of the "
+            f"{UPPER_PERCENTILE}th percentile of stretch."
+        )
+    if measures.outlines is not None:
+        sentences.append(
+            "Outlines were carried by a triangular mesh, fitted without folds to points in and round them."
         )
     if measures.spectrum is not None and not measures.recording.no_rate:
         sentences.append(
-            "Heart and breathing rates are the strongest clear peaks, other than harmonics, in the spectra of the "
-            f"motion's principal components, within {bands['heart']} and {bands['breathing']} respectively "
-            f"({definitions.species}), with at least {definitions.fewest_cycles:g} cycles in the recording."
+            "Rhythms are the clear peaks, other than harmonics, in the spectra of the motion's principal components, "
+            f"with at least {definitions.fewest_cycles:g} cycles in the recording."
         )
+        if definitions.species:
+            heart, breathing = ("{:g} to {:g} Hz".format(*band) for band in BANDS_HZ[definitions.species].values())
+            sentences.append(
+                f"Heart and breathing rates are the strongest within {heart} and {breathing} ({definitions.species})."
+            )
     return sentences

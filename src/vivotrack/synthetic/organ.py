@@ -68,7 +68,7 @@ class Organ(Scene):
 
         `points` are `(N, 2)` places in the first frame to follow instead of the scene's own.
         """
-        motion = _Motion(self)
+        motion = OrganMotion(self)
         if points is None:
             points = self.random("points").uniform(0.08, 0.92, (self.points, 2)) * self.size
         points = np.asarray(points, np.float64)
@@ -83,7 +83,7 @@ class Organ(Scene):
         return pd.concat(tables).sort_values(["track_id", "frame"], ignore_index=True)
 
     def render(self) -> Iterator[Array]:
-        rng, motion, (width, height) = self.random("light"), _Motion(self), self.size
+        rng, motion, (width, height) = self.random("light"), OrganMotion(self), self.size
         detail_px = max(width / 640, 0.6)
         surface = organ_surface(self.random("surface"), motion.side_px, detail_px)
         ripples, swells = (texture(rng, surface.shape[:2], scale * detail_px) for scale in (2.5, 22))
@@ -107,7 +107,7 @@ class Organ(Scene):
             yield cv2.GaussianBlur(image, (0, 0), 0.6)
 
 
-class _Motion:
+class OrganMotion:
     """Which place on the flat surface each image position shows, in closed form, so that the truth is exact."""
 
     def __init__(self, scene: Organ) -> None:
