@@ -2,6 +2,8 @@ import errno
 import json
 import pickle
 import shutil
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +15,7 @@ from drawn_tracks import cell, venule
 from vivotrack import InputError, Region, read_tracks
 from vivotrack.analysis import Run, analyse, read_run, reopen, save
 from vivotrack.analysis.folder import new_folder
+from vivotrack.core.atomic import written_whole
 from vivotrack.core.errors import InputWarning
 from vivotrack.synthetic import Venule
 
@@ -219,3 +222,39 @@ def test_tracking_again_keeps_a_corrected_table(first, tmp_path):
         analyse(first.run, folder, overwrite=True)
     analyse(first.run, folder, overwrite=True)
     assert [path.read_bytes() for path in folder.glob("tracks-*")] == [corrected]
+
+
+def test_a_folder_that_excel_holds_open_stays_and_so_do_the_new_results(tmp_path, monkeypatch):
+    def as_on_windows(path, target):
+        if path == folder:
+            raise PermissionError(13, "Access is denied")
+        return rename(path, target)
+
+    write(folder := tmp_path / "out", table="earlier")
+    rename = type(folder).rename
+    monkeypatch.setattr(type(folder), "rename", as_on_windows)
+    with pytest.raises(InputError, match=r"open in Excel.*out-new"):
+        write(folder, overwrite=True, table="newer")
+    assert {name: text for name, text in files(tmp_path).items() if "/." not in name} == {
+        "out/figures/table": b"earlier",
+        "out-new/figures/table": b"newer",
+    }
+
+
+def test_the_draft_of_a_killed_run_goes_but_not_that_of_a_live_one(tmp_path):
+    killed = (
+        "import os, sys, pathlib, vivotrack.core.atomic as a\nwith a.draft_of(pathlib.Path(sys.argv[1])): os._exit(1)"
+    )
+    with new_folder(tmp_path / "live") as draft:
+        (draft / "table").write_text("live")
+        subprocess.run([sys.executable, "-c", killed, tmp_path / "killed"], check=False)
+        assert len(list(tmp_path.glob(".writing-*/"))) == 2
+        write(tmp_path / "later")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["later", "live"]
+    assert (tmp_path / "live/table").read_text() == "live"
+
+
+def test_a_file_that_cannot_be_written_in_the_draft_is_laid_to_the_folder(tmp_path):
+    with pytest.raises(InputError) as refusal, new_folder(tmp_path / "out") as draft, written_whole(draft / "a"):
+        raise OSError(28, "No space left on device")
+    assert str(refusal.value).startswith(f"{tmp_path / 'out'} cannot be written (No space")

@@ -55,7 +55,9 @@ def lab(tmp_path, monkeypatch):
 def quick(monkeypatch):
     """Drawing takes most of the time, and these tests look at no figure."""
     monkeypatch.setattr("vivotrack.batch.page.draw_figures", lambda *_: [])
-    monkeypatch.setattr("vivotrack.report.plotting.FigureCanvasSVG.print_svg", lambda *_, **__: None)
+    monkeypatch.setattr(
+        "vivotrack.report.plotting.FigureCanvasSVG.print_svg", lambda _, file, **__: file.write("<svg/>")
+    )
 
 
 pytestmark = pytest.mark.usefixtures("quick")
@@ -214,3 +216,23 @@ def test_someone_elses_folder_is_refused_and_the_users_own_files_are_kept(lab):
     (folder / "thesis.txt").write_text("mine")
     lab.run()
     assert (folder / "thesis.txt").read_text() == "mine"
+
+
+@pytest.mark.parametrize(("name", "share"), [("summary.json", 0), ("summary.json", 0.5), ("cells.csv", 0)])
+def test_a_file_that_was_left_empty_or_short_is_written_again(lab, name, share):
+    study = lab.run()
+    whole = (path := study.folder / study.finished[0].folder / name).read_bytes()
+    path.write_bytes(whole[: int(share * len(whole))])
+    assert (lab.run().actions, lab.tracked, path.read_bytes()) == (["measured"], 1, whole)
+
+
+def test_a_second_batch_on_one_folder_is_refused_while_the_first_goes_on(lab, monkeypatch):
+    def track(_, video, *others):
+        with pytest.raises(InputError, match="another batch is running"):
+            lab.run()
+        return lab.track(video)
+
+    monkeypatch.setattr(Automatic, "track", track)
+    assert lab.run().actions == ["tracked"]
+    assert lab.run().actions == ["kept"]
+    assert not list(lab.folder.glob(".*"))

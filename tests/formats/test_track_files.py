@@ -1,15 +1,19 @@
 import json
 import sys
 import warnings
+import xml.etree.ElementTree as ET
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
 
 from vivotrack import InputError, Region, Tracks, read_tracks
+from vivotrack.analysis import Run
+from vivotrack.analysis.record import record_text
 from vivotrack.cli import main
 from vivotrack.core.calibration import Calibration
 from vivotrack.core.errors import InputWarning
@@ -318,3 +322,39 @@ def test_further_columns_of_words_numbers_and_truths_come_back_whole(tmp_path):
     write_folder(replace(tracks, table=tracks.table.astype({"status": "category"})), tmp_path)
     pd.testing.assert_frame_equal(read_tracks(tmp_path).table, tracks.table, atol=1e-6)
     pd.testing.assert_frame_equal(read_tracks(tmp_path).outlines, tracks.outlines)
+
+
+def test_a_trackmate_session_opens_on_its_video_with_its_speeds(tmp_path, capsys):
+    tifffile.imwrite(video := tmp_path / "R&D's.tif", np.zeros((7, 40, 120), np.uint8))
+    run = Run.plan("cells", video, {"frames": (2, None), "pixel_size": (0.5, 0.25)})
+    write_folder(TRACKS, tmp_path)
+    (tmp_path / "run.json").write_text(record_text(run, TRACKS, tmp_path))
+    with pytest.raises(SystemExit, match="0"):
+        main(["convert", str(tmp_path), str(tmp_path / "a.xml")])
+    assert "0.5 by 0.25 micron" in capsys.readouterr().err
+    session = ET.parse(tmp_path / "a.xml")
+    image = session.find("Settings/ImageData").attrib
+    assert (image["folder"] + image["filename"], image["nframes"]) == (video.as_posix(), "7")
+    assert session.find(".//Spot").get("FRAME") == "2"
+    assert session.find("Settings/DetectorSettings").attrib.keys() == {"DETECTOR_NAME", "RADIUS"}
+    assert session.find("Settings/TrackerSettings").get("TRACKER_NAME") == "MANUAL_TRACKER"
+    assert session.find("DisplaySettings") is not None
+    speeds = [np.hypot(0.375, 0.375) / 0.1, np.hypot(0.875, 0.375) / 0.3, np.hypot(1.25, 0.1875) / 0.5]
+    assert [float(edge.get("SPEED")) for edge in session.iter("Edge")] == pytest.approx(speeds)
+    first, second = session.iter("Track")
+    assert (float(first.get("TRACK_MEAN_SPEED")), second.get("TRACK_STD_SPEED")) == (
+        pytest.approx(np.mean(speeds[:2])),
+        "NaN",
+    )
+    for kind in ("Spot", "Edge", "Track"):
+        declared = {feature.get("feature") for feature in session.iterfind(f".//{kind}Features/Feature")}
+        assert declared == session.find(f".//{kind}").attrib.keys() - {"ID", "name"}
+
+
+def test_our_speeds_are_those_that_trackmate_worked_out(shared, tmp_path):
+    def speeds(path):
+        return [float(edge.get("SPEED")) for edge in ET.parse(path).iter("Edge")]
+
+    write_tracks(read_tracks(theirs := shared / "formats/tracks/trackmate-v8.xml"), ours := tmp_path / "a.xml")
+    assert len(speeds(ours)) == 78  # a split or a merge ends a track
+    assert np.isclose(np.array(speeds(ours))[:, None], speeds(theirs), rtol=1e-9).any(axis=1).all()

@@ -5,8 +5,8 @@ import shutil
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
+from vivotrack.core.atomic import draft_of, writing
 from vivotrack.core.errors import InputError
 
 MANIFEST = ".vivotrack-files"  # lists the files that overwriting may replace
@@ -20,25 +20,17 @@ def new_folder(path: str | Path, overwrite: bool = False, keep: Collection[str] 
     files named in `keep`, which are the user's from then on.
     """
     folder = Path(path).expanduser().resolve()
-    try:
+    with writing(folder):
         _refuse_if_taken(folder, overwrite)
-        with _parents_of(folder), TemporaryDirectory(prefix=".writing-", dir=folder.parent) as scratch:
-            (draft := Path(scratch, folder.name)).mkdir()
-            yield draft
-            (draft / MANIFEST).write_text("".join(f"{name}\n" for name in _files(draft)), encoding="utf-8")
-            _refuse_if_taken(folder, overwrite)  # another run may have finished meanwhile
-            if folder.exists():
-                _replace(folder, draft, keep)
-            else:
-                draft.rename(folder)
-    except (OSError, InputError) as error:
-        # Writers of single files have named the draft, which means nothing to the user.
-        cause = error.__cause__ if ".writing-" in str(error) and error.__cause__ else error
-        if not isinstance(cause, OSError):
-            raise
-        raise InputError(
-            f"{path} cannot be written ({cause.strerror or cause}): choose a place that is writable and has room"
-        ) from error
+    with parents_of(folder), draft_of(folder) as draft:
+        draft.mkdir()
+        yield draft
+        (draft / MANIFEST).write_text("".join(f"{name}\n" for name in _files(draft)), encoding="utf-8")
+        _refuse_if_taken(folder, overwrite)  # another run may have finished meanwhile
+        if folder.exists():
+            _replace(folder, draft, keep)
+        else:
+            draft.rename(folder)
 
 
 def own_files(folder: Path) -> set[Path]:
@@ -64,10 +56,11 @@ def _refuse_if_taken(folder: Path, overwrite: bool) -> None:
 
 
 @contextmanager
-def _parents_of(folder: Path) -> Iterator[None]:
+def parents_of(folder: Path) -> Iterator[None]:
     """Make the missing parents, and remove them again if nothing comes to lie in them."""
-    missing = [parent for parent in folder.parents if not parent.exists()]
-    folder.parent.mkdir(parents=True, exist_ok=True)
+    with writing(folder):
+        missing = [parent for parent in folder.parents if not parent.exists()]
+        folder.parent.mkdir(parents=True, exist_ok=True)
     try:
         yield
     finally:
@@ -83,7 +76,14 @@ def _files(folder: Path) -> list[str]:
 def _replace(folder: Path, draft: Path, keep: Collection[str]) -> None:
     """Swap the draft in. The earlier folder waits beside it, in plain view, until the user's files have moved over."""
     own = {path.relative_to(folder) for path in own_files(folder)} - set(map(Path, keep))
-    earlier = folder.rename(_free_name(folder))
+    try:
+        earlier = folder.rename(_free_name(folder))
+    except PermissionError as error:  # Windows renames no folder in which a file is open
+        spare = draft.rename(_free_name(folder, "new"))
+        raise InputError(
+            f"{folder} cannot be replaced, as a file in it is open in Excel or another program: it is as it was, and "
+            f"the new results are in {spare.name} beside it. Close the file before running again"
+        ) from error
     try:
         draft.rename(folder)
     except BaseException:
@@ -103,7 +103,7 @@ def _carry_over(earlier: Path, folder: Path, inside: Path, own: set[Path]) -> No
             entry.rename(_free_name(folder / name))
 
 
-def _free_name(path: Path) -> Path:
+def _free_name(path: Path, word: str = "earlier") -> Path:
     while path.exists():
-        path = path.with_stem(f"{path.stem}-earlier")
+        path = path.with_stem(f"{path.stem}-{word}")
     return path

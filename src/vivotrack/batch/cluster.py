@@ -22,12 +22,17 @@ class ClusterWorkers:
     def run(self, work: Callable[..., Any], tasks: Sequence[Task]) -> Generator[tuple[int, Any]]:
         from distributed import KilledWorker, as_completed
 
-        if tasks and not self.client.nthreads():
-            logging.getLogger("vivotrack").info("The scheduler has no workers yet; waiting for some.")
-        index_of = {
-            self.client.submit(attempt, work, *task, pure=False, priority=-index): index
-            for index, task in enumerate(tasks)
-        }
+        try:
+            if tasks and not self.client.nthreads():
+                logging.getLogger("vivotrack").info("The scheduler has no workers yet; waiting for some.")
+            index_of = {
+                self.client.submit(attempt, work, *task, pure=False, priority=-index): index
+                for index, task in enumerate(tasks)
+            }
+        except Exception as error:  # of no one type
+            if self.client.status == "running" and not isinstance(error, OSError):
+                raise
+            raise InputError("the dask scheduler went away: start it, and run the batch again") from error
         try:
             for future in as_completed(index_of, loop=self.client.loop):
                 try:
@@ -59,5 +64,12 @@ def connect(address: str) -> Iterator[ClusterWorkers]:
         raise InputError(
             f"no dask scheduler answers at {address}: check that it is running, and give its address as tcp://HOST:PORT"
         ) from error
-    with client:
-        yield ClusterWorkers(client)
+    # It logs a traceback for each try to reach a lost scheduler, which the rows' failures say in one line.
+    log = logging.getLogger("distributed.client")
+    level = log.level
+    log.setLevel(logging.CRITICAL)
+    try:
+        with client:
+            yield ClusterWorkers(client)
+    finally:
+        log.setLevel(level)

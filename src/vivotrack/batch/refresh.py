@@ -1,5 +1,6 @@
 """Bring one row's results folder up to date, with the least work and never at the cost of a correction."""
 
+import json
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -98,8 +99,18 @@ def _receipt(run: Run, video: Fingerprint, result: Result, **history: Any) -> Re
 
 
 def _is_as_left(receipt: Receipt, run: Run, folder: Path) -> bool:
-    is_whole = all(path.is_file() for path in (*own_files(folder), *(folder / name for name in _MAIN_FILES)))
+    is_whole = all(map(_is_intact, (*own_files(folder), *(folder / name for name in _MAIN_FILES))))
     return receipt.plan == _plan(run) and is_whole and receipt.files == _files(folder)
+
+
+def _is_intact(path: Path) -> bool:
+    """A power cut or a copy that ran out of room leaves files empty or short."""
+    try:
+        if path.suffix == ".json":
+            json.loads(path.read_bytes())
+        return path.stat().st_size > 0
+    except OSError, ValueError:
+        return False
 
 
 def _plan(run: Run) -> dict[str, Any]:

@@ -1,10 +1,9 @@
 """Run a study: refresh each row's folder, then write the tables and the report."""
 
 import json
-import shutil
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -12,7 +11,7 @@ from pathlib import Path
 import pandas as pd
 
 from vivotrack import __version__
-from vivotrack.analysis.folder import new_folder
+from vivotrack.analysis.folder import new_folder, parents_of
 from vivotrack.analysis.pipeline import REPORT
 from vivotrack.analysis.record import AUTOMATIC
 from vivotrack.batch.local import LocalWorkers
@@ -23,6 +22,7 @@ from vivotrack.batch.rows import Row, Sheet, folder_names
 from vivotrack.batch.tables import Design, Finished, Tables
 from vivotrack.batch.workbook import write_workbook
 from vivotrack.batch.workers import Failure, Workers
+from vivotrack.core.atomic import LockedError, locked, remove_abandoned_drafts, writing
 from vivotrack.core.errors import InputError, refuse_if_newer
 from vivotrack.core.progress import Progress, ignore_progress
 from vivotrack.formats import write_table
@@ -84,12 +84,31 @@ def run_study(
     if control is not None and control not in sheet.groups:
         raise InputError(f"{sheet.name} has no group {control}: choose the control from {', '.join(sheet.groups)}")
     folder = Path(folder).expanduser()
+    with _only_batch_on(folder.resolve()):
+        return _run(sheet, folder, workers or LocalWorkers(), design, control, progress)
+
+
+@contextmanager
+def _only_batch_on(folder: Path) -> Iterator[None]:
+    """The lock lies beside the folder, since the folder is renamed when its tables are replaced."""
+    with parents_of(folder), ExitStack() as held:
+        with writing(folder):
+            try:
+                held.enter_context(locked(folder.parent / f".{folder.name}.lock"))
+            except LockedError:
+                raise InputError(f"another batch is running on {folder}: let it end, or name another folder") from None
+        yield
+
+
+def _run(
+    sheet: Sheet, folder: Path, workers: Workers, design: Design | None, control: str | None, progress: Progress
+) -> Study:
     record = {"format_version": FORMAT_VERSION, "vivotrack_version": __version__, "design": design, "control": control}
     _claim(folder, record)
     names = list(folder_names(sheet.rows))
     with ThreadPoolExecutor(1) as background:
         page = background.submit(import_module, "vivotrack.batch.page")  # matplotlib is slow to import
-        results = _refresh_all(sheet.rows, names, folder.resolve() / VIDEOS, workers or LocalWorkers(), progress)
+        results = _refresh_all(sheet.rows, names, folder.resolve() / VIDEOS, workers, progress)
 
     progress("Writing the report", 0, 1)
     finished, actions, failed = [], [], []
@@ -143,7 +162,7 @@ def _refresh_all(
                 results[to_do[place]] = result
                 progress("Analysing videos", done, len(to_do))
     finally:
-        _sweep(videos, {names[i] for i in to_do})
+        remove_abandoned_drafts(videos)
     return [results[i] for i in range(len(rows))]
 
 
@@ -152,13 +171,6 @@ def _size_bytes(row: Row) -> int:
         return sum(file.stat().st_size for file in files_of(row.run.video)) if row.run.video else 0
     except OSError, InputError:
         return 0
-
-
-def _sweep(videos: Path, names: set[str]) -> None:
-    """Remove the drafts that killed workers left of these rows."""
-    for draft in list(videos.glob(".writing-*/*")):
-        if draft.name in names:
-            shutil.rmtree(draft.parent, ignore_errors=True)
 
 
 def _unlisted(videos: Path, names: list[str]) -> Iterator[str]:

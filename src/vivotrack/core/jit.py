@@ -6,10 +6,11 @@ numba's cache notices edits to a kernel's own file only, so a kernel calls helpe
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from pickle import UnpicklingError
 from typing import Any, cast
 
 import numba
-from numba.core import event
+from numba.core import caching, event
 
 # Enough for loops to vectorise, while isnan and infinity keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
@@ -17,11 +18,24 @@ _OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": _FAST_MATH, "error_model"
 _STEP_OPTIONS: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
 
 
+class _Cache(caching.FunctionCache):
+    """A full or failing disk costs only the time to compile again."""
+
+    def load_overload(self, *arguments: Any) -> Any:
+        with suppress(OSError, EOFError, UnpicklingError):
+            return super().load_overload(*arguments)
+        return None
+
+    def save_overload(self, *arguments: Any) -> None:
+        with suppress(OSError, EOFError, UnpicklingError):
+            super().save_overload(*arguments)
+
+
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL, and is cached on disk where that can be written."""
     compiled = numba.njit(**_OPTIONS)(function)
     with suppress(RuntimeError):  # no folder is writable
-        compiled.enable_caching()
+        compiled._cache = _Cache(function)  # as enable_caching() does
     return cast(Function, compiled)
 
 

@@ -8,7 +8,7 @@ from vivotrack.core.errors import InputError, InputWarning, module_for
 from vivotrack.core.tracks import Tracks
 from vivotrack.formats.files import reading
 from vivotrack.formats.tracks import folder
-from vivotrack.video import VideoOptions
+from vivotrack.video import Clip, VideoOptions
 
 # Module by file ending; any other is read as a table.
 FORMATS = {".csv": "table", ".xml": "trackmate", ".mdf": "mtrackj", ".geff": "geff", ".zarr": "geff"}
@@ -37,16 +37,17 @@ def read_tracks(
     return tracks
 
 
-def write_tracks(tracks: Tracks, path: str | Path) -> None:
+def write_tracks(tracks: Tracks, path: str | Path, video: Clip | None = None) -> None:
     """Write a CSV table, TrackMate's .xml, MTrackJ's .mdf or GEFF, by the path's ending, whole or not at all.
 
-    Other programs cannot mark a target as hidden, so their formats get the visible rows only.
+    Other programs cannot mark a target as hidden, so their formats get the visible rows only. A TrackMate
+    session names the `video`, and opens on it.
     """
     path = Path(path)
     if path.suffix.lower() not in FORMATS:
         raise InputError(f"the ending of {path.name} names no track format: end it in one of {', '.join(FORMATS)}")
     if path.is_dir() and not (path / "nodes").is_dir():  # only a GEFF may be replaced, never a store of images
         raise InputError(f"{path} is a folder of other files: choose another name")
-    module = module_for(path, __name__, FORMATS[path.suffix.lower()])
+    module = module_for(path, __name__, name := FORMATS[path.suffix.lower()])
     with written_whole(path) as draft:
-        module.write(tracks, draft)
+        module.write(tracks, draft, **({"video": video} if name == "trackmate" else {}))

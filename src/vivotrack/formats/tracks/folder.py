@@ -86,7 +86,7 @@ def _outlines(path: Path, rows: pd.DataFrame) -> pd.DataFrame | None:
     """The outlines of the rows that the user has not deleted. Tissue's, which may be hidden, belong to no row."""
     if not path.exists():
         return None
-    outlines = table.read(path).table
+    outlines = table.read(path).table.reset_index(drop=True)
     return outlines if "visible" in outlines else outlines.merge(rows[KEY].drop_duplicates(), on=KEY)
 
 
