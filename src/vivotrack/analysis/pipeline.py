@@ -28,6 +28,7 @@ from vivotrack.measures.result import Measures
 from vivotrack.report.preview import WatchedVideo
 
 REPORT = "report.html"
+DOUBTS = "doubts.csv"
 OVERLAY, STABILISED = "overlay.mp4", "stabilised.mp4"
 _COLOURS_MIXED = "The colours were mixed to grey. If they are separate stains, give --channel red, green or blue."
 
@@ -143,27 +144,47 @@ def _refuse_to_replace_video(run: Run, folder: Path) -> None:
         raise InputError(f"{run.video.name} is part of the result in {folder}, and would be lost: name another folder")
 
 
+def _first_frame(run: Run) -> int | None:
+    """The file's number for frame 0, as far as that can be told without the file."""
+    options = run.video_options
+    return None if options.seconds and options.seconds[0] else (options.frames and options.frames[0]) or 0
+
+
 def _write(
     run: Run, tracks: Tracks, video: WatchedVideo | None, draft: Path, folder: Path, progress: Progress
 ) -> Result:
     from vivotrack.measures.cells import with_wall_distances
+    from vivotrack.measures.review import worth_checking
+    from vivotrack.report.doubt_pictures import with_doubts_pictured
     from vivotrack.report.overlay import write_overlay
     from vivotrack.report.single import Subject, write_report
 
     measures = measure(run, tracks)
-    preview = None if video is None else video.preview(progress)
+    doubts = worth_checking(tracks, measures)
+    preview = None if video is None else with_doubts_pictured(video.preview(progress), video, doubts, progress)
     progress("Writing the report", 0, 1)
     write_folder(with_wall_distances(tracks), draft)
-    for name, table in measures.tables().items():
+    for name, table in (measures.tables() | {DOUBTS: doubts}).items():
         write_table(table, draft / name)
     (draft / "summary.json").write_text(json.dumps(measures.summary(), indent=2, allow_nan=False) + "\n")
     (draft / RECORD).write_text(record_text(run, tracks, folder.expanduser()))
     if tracks.provenance and (cell_type := tracks.provenance.cell_type):
         (draft / CELL_TYPE_FILE).write_text(cell_type.model_dump_json(indent=2) + "\n")
     title = video.name if video is not None else run.imported_from or (run.video or folder).name
-    is_corrected = (draft / AUTOMATIC).exists() or EDITED_IN_PLACE in tracks.notes
     subject = Subject(
-        title, tracks, measures, preview, run.tracker(), run.imported_from, run.video_options, is_corrected
+        title=title,
+        tracks=tracks,
+        measures=measures,
+        doubts=doubts,
+        preview=preview,
+        method=run.tracker(),
+        imported_from=run.imported_from,
+        video_options=run.video_options,
+        first_frame=_first_frame(run) if video is None else video.first_frame,
+        stored_count=None if video is None else video.stored_count,
+        seed_count=len(run.seeds or ()),
+        region=run.region,
+        is_corrected=(draft / AUTOMATIC).exists() or EDITED_IN_PLACE in tracks.notes,
     )
     write_report(import_module(f"vivotrack.report.{run.job}").content(subject), subject, draft / REPORT)
     if video is not None and run.overlay:

@@ -30,7 +30,9 @@ def _stated(name: str, value: Any) -> object:
     """In a form that can be compared and shown."""
     if name == "steps" and value is not None:
         return "; ".join(f"{label} from {start_s:g} s" for start_s, label in value)
-    if value is None or name not in ("examples", "masks", "vessel_outlines"):
+    if name == "outlines" and not value:
+        return None
+    if value is None or name not in ("examples", "masks", "vessel_outlines", "outlines"):
         return tuple(value) if isinstance(value, list) else value
     return str(CellType(**value)) if isinstance(value, dict) else "each video's own"
 

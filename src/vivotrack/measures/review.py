@@ -6,9 +6,12 @@ import numpy as np
 import pandas as pd
 
 from vivotrack.core.arrays import Array
+from vivotrack.core.field import FieldOfView
 from vivotrack.core.tracks import Tracks
 from vivotrack.measures.cells import CellMeasures
 from vivotrack.measures.result import Measures
+
+STATUSES = SEEN, COVERED, OUT_OF_VIEW, LOST, HIDDEN = "seen", "covered", "out of view", "lost", "hidden"
 
 # The size of each sign at which a track becomes worth checking.
 HIDDEN_SHARE = 0.2
@@ -18,22 +21,49 @@ EDGE_SHARE = 0.1  # of the field's shorter side, or of the vessel: a cell may co
 
 
 def worth_checking(tracks: Tracks, measures: Measures) -> pd.DataFrame:
-    """`track_id, frame, reason` for each doubtful track, the most doubtful first. The frame is the one to look at."""
-    signs = [_hidden(tracks.table), _unsure(tracks.table), _jumps(tracks.table)]
+    """`track_id, frame, x, y, kind, reason` for each doubt, the gravest first. The frame is the one to look at."""
+    signs = [_unsure(tracks.table), _jumps(tracks.table)]
     if isinstance(measures, CellMeasures):
-        signs += [_joined(tracks.table, measures), _cut_short(tracks, measures)]
+        unseen = tracks.table[~tracks.table.visible]
+        signs += [_often(unseen, tracks.table, HIDDEN), _joined(tracks.table, measures), _cut_short(tracks, measures)]
+    else:
+        signs += _unseen_points(tracks)
     doubts = pd.concat(signs).query("doubt >= 1").sort_values("doubt", ascending=False, kind="stable")
-    return doubts.drop_duplicates("track_id")[["track_id", "frame", "reason"]].reset_index(drop=True)
+    return doubts.drop(columns="doubt").reset_index(drop=True)
 
 
-def _signs(rows: pd.DataFrame, doubt: Array | pd.Series | float, reason: str | list[str]) -> pd.DataFrame:
-    return rows[["track_id", "frame"]].assign(doubt=np.asarray(doubt, float), reason=reason)
+def statuses(table: pd.DataFrame, field: FieldOfView | None) -> pd.Categorical:
+    """Whether each row's point is seen and, if not, why. A column `status` may be stale or absent: `visible` rules."""
+    unseen = np.flatnonzero(~table.visible.to_numpy(bool))
+    rows, codes = table.iloc[unseen], np.zeros(len(table), np.int8)
+    is_inside = True if field is None else field.contains(rows[["x", "y"]].to_numpy(float))
+    codes[unseen] = np.where(is_inside, STATUSES.index(HIDDEN), STATUSES.index(OUT_OF_VIEW))
+    if "status" in table:
+        stated = pd.Index(STATUSES).get_indexer(rows.status.astype(str).str.replace("_", " "))
+        codes[unseen] = np.where(stated > STATUSES.index(SEEN), stated, codes[unseen])
+    return pd.Categorical.from_codes(codes, STATUSES)
 
 
-def _hidden(table: pd.DataFrame) -> pd.DataFrame:
-    first = table[~table.visible].drop_duplicates("track_id")
-    share = 1 - table.groupby("track_id").visible.mean()[first.track_id]
-    return _signs(first, share / HIDDEN_SHARE, [f"hidden in {one:.0%} of its frames" for one in share])
+def _signs(rows: pd.DataFrame, doubt: Array | pd.Series | float, kind: str, reason: str | list[str]) -> pd.DataFrame:
+    return rows[["track_id", "frame", "x", "y"]].assign(doubt=np.asarray(doubt, float), kind=kind, reason=reason)
+
+
+def _often(unseen: pd.DataFrame, table: pd.DataFrame, status: str) -> pd.DataFrame:
+    """Targets that have one status in many of their rows, each at the first of these."""
+    first = unseen.drop_duplicates("track_id")
+    share = (unseen.track_id.value_counts() / table.track_id.value_counts()).loc[first.track_id]
+    reasons = [f"{status} in {max(one, 0.01):.0%} of its frames" for one in share]
+    return _signs(first, share / HIDDEN_SHARE, status, reasons)
+
+
+def _unseen_points(tracks: Tracks) -> list[pd.DataFrame]:
+    """Any loss is grave. To leave the frame is no fault of the tracker's, so those points come last."""
+    status = statuses(tracks.table, tracks.field)
+    lost, covered, hidden, outside = (
+        _often(tracks.table[status == name], tracks.table, name) for name in (LOST, COVERED, HIDDEN, OUT_OF_VIEW)
+    )
+    outside["doubt"] = outside.doubt.clip(upper=1)
+    return [lost.assign(doubt=lost.doubt + 1 / HIDDEN_SHARE), covered, hidden, outside]
 
 
 def _unsure(table: pd.DataFrame) -> pd.DataFrame:
@@ -42,7 +72,7 @@ def _unsure(table: pd.DataFrame) -> pd.DataFrame:
     )
     mean = confidence.mean()
     reasons = [f"a mean confidence of {one:.2f}" for one in mean]
-    return _signs(table.loc[confidence.idxmin()], (1 - mean) / (1 - LOW_CONFIDENCE), reasons)
+    return _signs(table.loc[confidence.idxmin()], (1 - mean) / (1 - LOW_CONFIDENCE), "low confidence", reasons)
 
 
 def _jumps(table: pd.DataFrame) -> pd.DataFrame:
@@ -58,14 +88,14 @@ def _jumps(table: pd.DataFrame) -> pd.DataFrame:
     worst = size.groupby(table.track_id.to_numpy()[rows]).idxmax()
     reasons = [f"jumps by {one:.0f} px in one frame" for one in size[worst]]
     brisk = min(size.quantile(0.99), size[worst].quantile(0.8))  # or one wild track among few would set the standard
-    return _signs(table.loc[worst], size[worst] / max(JUMP_PX, JUMP_PER_BRISK * brisk), reasons)
+    return _signs(table.loc[worst], size[worst] / max(JUMP_PX, JUMP_PER_BRISK * brisk), "jump", reasons)
 
 
 def _joined(table: pd.DataFrame, measures: CellMeasures) -> pd.DataFrame:
     before = {later: earlier for ids in measures.members.values() for earlier, later in pairwise(ids)}
     starts = table.drop_duplicates("track_id")
     starts = starts[starts.track_id.isin(before)]
-    return _signs(starts, 1.5, [f"taken to continue track {before[later]}" for later in starts.track_id])
+    return _signs(starts, 1.5, "joined", [f"taken to continue track {before[later]}" for later in starts.track_id])
 
 
 def _cut_short(tracks: Tracks, measures: CellMeasures) -> pd.DataFrame:
@@ -73,7 +103,7 @@ def _cut_short(tracks: Tracks, measures: CellMeasures) -> pd.DataFrame:
     ends = tracks.table[tracks.table.visible].drop_duplicates("track_id", keep="last")
     ends = ends[ends.track_id.isin([ids[-1] for ids in measures.members.values()])]
     if (field := tracks.field) is None:
-        return _signs(ends, 0, "")
+        return _signs(ends, 0, "", "")
     pixels = ends[["x", "y"]].to_numpy()
     inset = np.minimum(pixels, (field.width, field.height) - pixels).min(axis=1) / min(field.width, field.height)
     along, last_frame = np.full(len(ends), np.inf), np.full(len(ends), field.frame_count - 1)
@@ -83,4 +113,4 @@ def _cut_short(tracks: Tracks, measures: CellMeasures) -> pd.DataFrame:
         along[own] = np.minimum(along[own], here)  # a cell is least far along the last segment that it entered
         last_frame[own] = np.flatnonzero((site.field or field).observed()).max(initial=0)
     is_early = (inset > EDGE_SHARE) & (along < 1 - EDGE_SHARE) & (ends.frame < 0.98 * last_frame)
-    return _signs(ends, 2.0 * is_early, "ends in mid-field")
+    return _signs(ends, 2.0 * is_early, "early end", "ends in mid-field")

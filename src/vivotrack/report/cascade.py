@@ -53,13 +53,14 @@ def _states(site: SiteMeasures) -> Plot:
         tints = shown.state.map(colours.OF_STATE).tolist()
         axes.barh(shown.row, shown.duration_s / unit_s, 0.8, shown.start_s / unit_s, color=tints, linewidth=0)
         present = [Patch(color=tint, label=name) for name, tint in colours.OF_STATE.items() if name in set(shown.state)]
-        axes.legend(
-            handles=present, loc="upper center", ncols=len(present), handlelength=1, borderaxespad=0, borderpad=0
-        )
-        axes.set(xlabel=label, ylabel="Track", xlim=site.observed[[0, -1], [0, 1]] / unit_s)
-        axes.set_ylim(len(order) - 0.4, -0.5 - 0.11 * len(order))
+        axes.legend(handles=present)
+        for row, cell in enumerate(order):
+            ends = site.paths.time[[site.paths.first[cell], site.paths.last[cell]]]
+            plot.mark(site.table.track_id.iloc[cell], [(end / unit_s, row) for end in ends])
+        axes.set(xlabel=label, ylabel="Cell", xlim=site.observed[[0, -1], [0, 1]] / unit_s)
+        axes.set_ylim(len(order) - 0.4, -0.6)
         named = np.arange(0, len(order), -(-len(order) // _MOST_NAMED_CELLS))
-        axes.set_yticks(named, site.table.track_id.to_numpy()[order[named]], fontsize=8)
+        axes.set_yticks(named, site.table.track_id.to_numpy()[order[named]], fontsize=9)
     return plot
 
 
@@ -80,6 +81,8 @@ def _crawling_paths(site: SiteMeasures) -> Plot:
         axes.axvline(0, color=colours.RULE, linewidth=0.8)
         axes.add_collection(LineCollection(paths, colors=colours.GREEN, linewidths=1))
         axes.plot(*np.transpose([path[-1] for path in paths]), "o", color=colours.INK, markersize=4)
+        for number, path in zip(crawls, paths, strict=False):
+            plot.mark(site.table.track_id.iloc[episodes.cell[number]], [*path[:: 1 + len(path) // 12], path[-1]])
         reach = 1.1 * np.abs(np.concatenate(paths)).max(axis=0)
         axes.update_datalim([-reach, reach])
         axes.set(
@@ -88,7 +91,7 @@ def _crawling_paths(site: SiteMeasures) -> Plot:
         if knows_flow or site.site.has_walls:
             arrow = {"arrowstyle": "->" if knows_flow else "<->", "color": colours.INK}
             name = "flow" if knows_flow else "vessel"
-            axes.annotate(name, (0.97, 0.95), (0.7, 0.95), "axes fraction", arrowprops=arrow, va="center")
+            axes.annotate(name, (0.97, 1.025), (0.7, 1.025), "axes fraction", arrowprops=arrow, va="center")
     return plot
 
 
@@ -105,6 +108,8 @@ def _wall_distances(site: SiteMeasures) -> Plot:
         groups, tints = [distances_um[which] for which, _ in kinds.values()], [tint for _, tint in kinds.values()]
         axes.hist(groups, edges.tolist(), stacked=True, color=tints, label=list(kinds), rwidth=0.9)
         axes.set(xlabel="Distance outside the wall (µm)", ylabel="Cells", xlim=edges[[0, -1]])
+        for cell in np.flatnonzero((cells.adherent_at_end | cells.emigrated) & np.isfinite(distances_um))[:_MOST_CELLS]:
+            plot.mark(cells.track_id.iloc[cell], (max(distances_um[cell], edges[0]), 0))
         _count_from_zero(axes)
         axes.legend()
     return plot
@@ -138,7 +143,7 @@ def _time_courses(site: SiteMeasures, table: pd.DataFrame) -> Iterator[Plot]:
                 )
             _over_time(axes, site, table, "Cells")
             _count_from_zero(axes)
-            axes.legend(loc="lower center", ncols=len(counted), handlelength=1.2)
+            axes.legend()
         yield plot
     if site.definitions.steps and table.remaining_percent.notna().any():
         with drawing("remaining", "Cells remaining", "Of those that were stuck at the start.") as (plot, axes):
@@ -155,7 +160,7 @@ def _over_time(axes: Axes, site: SiteMeasures, table: pd.DataFrame, label: str) 
     for step in steps.head(_MOST_NAMED_STEPS).itertuples() if site.definitions.steps else ():
         axes.axvline(step.start_s / unit_s, color=colours.RULE, linewidth=1, zorder=0)
         axes.text(
-            step.start_s / unit_s, 1, f" {step.step[:16]}", transform=axes.get_xaxis_transform(), va="top", fontsize=8
+            step.start_s / unit_s, 1, f" {step.step[:16]}", transform=axes.get_xaxis_transform(), va="top", fontsize=9
         )
 
 

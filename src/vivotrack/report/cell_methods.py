@@ -29,6 +29,12 @@ def cell_methods(tracks: Tracks, measures: CellMeasures) -> list[str]:
     ]
 
 
+def typed_sizes(site: SiteMeasures) -> list[str]:
+    """The keys of the measures that the user gave, in place of those in the video."""
+    keys = () if site.recording.no_scale else ("vessel_diameter_um", "vessel_length_um")
+    return [key for key in keys if getattr(site.definitions, key)]
+
+
 def _sites(tracks: Tracks, measures: CellMeasures) -> Iterator[str]:
     if tracks.field is not None and tracks.field.lapses:
         reasons = " or ".join(dict.fromkeys(lapse.reason for lapse in tracks.field.lapses))
@@ -37,6 +43,11 @@ def _sites(tracks: Tracks, measures: CellMeasures) -> Iterator[str]:
         yield f"Each of {len(measures.sites)} vessels was measured on its own."
     if measures.definitions.stretch_um and not (measures.main.site.no_vessel or measures.recording.no_scale):
         yield f"A stretch of {measures.main.site.length:.0f} µm was analysed."
+    for key in (typed := typed_sizes(measures.main)):
+        size = key.split("_")[1]
+        yield f"The vessel's {size}, {measures.quantities[key]}, was given by the user and not measured in the video."
+    if measures.main.site.has_walls and "vessel_diameter_um" not in typed:
+        yield "The vessel's diameter is the distance between its walls in the video."
 
 
 def how_cells_were_found(tracks: Tracks, masks: Path | None) -> Iterator[str]:

@@ -14,11 +14,14 @@ from vivotrack.measures.classes import SiteMeasures
 from vivotrack.report import colours, marks
 from vivotrack.report.cascade import cascade_plots, label_plot
 from vivotrack.report.cell_methods import cell_methods
+from vivotrack.report.cell_table import who_was_timed
 from vivotrack.report.plotting import WIDE, Plot, drawing
 from vivotrack.report.preview import KYMOGRAPH_FRAMES
-from vivotrack.report.single import Content, Subject
+from vivotrack.report.subject import Content, Subject
 
 MOST_LINES, MOST_LINE_POINTS = 400, 100
+MOST_POINTS = 12_000  # of the lines in one kind of plot, over all vessels
+MARKED_POINTS = 12  # of a line, for the pointer to find it by
 MOST_PLOTTED_SITES = 6
 MOST_STEPS = 2000
 FEWEST_THUMBNAILS = 10  # fewer do not show what is still tissue
@@ -30,8 +33,12 @@ def content(subject: Subject) -> Content:
     measures = subject.measures
     assert isinstance(measures, CellMeasures)
     plots = []
-    for number, site in sorted(enumerate(measures.sites, 1), key=lambda one: -len(one[1].table))[:MOST_PLOTTED_SITES]:
-        for plot in (*_plots(subject, site), *cascade_plots(site, measures.time_course.query(f"vessel == {number}"))):
+    busiest = sorted(enumerate(measures.sites, 1), key=lambda one: -len(one[1].table))[:MOST_PLOTTED_SITES]
+    line_count = sum(min(len(site.table), MOST_LINES) for _, site in busiest)
+    points = min(MOST_POINTS // max(line_count, 1), MOST_LINE_POINTS)
+    for number, site in busiest:
+        time_course = measures.time_course.query(f"vessel == {number}")
+        for plot in (*_plots(subject, site, points), *cascade_plots(site, time_course)):
             if len(measures.sites) > 1:
                 plot.name, plot.title = f"{plot.name}-vessel-{number}", f"{plot.title}, vessel {number}"
             plots.append(plot)
@@ -42,13 +49,13 @@ def content(subject: Subject) -> Content:
     return Content(heading, "Cells", plots, cell_methods(subject.tracks, measures))
 
 
-def _plots(subject: Subject, measures: SiteMeasures) -> Iterator[Plot]:
+def _plots(subject: Subject, measures: SiteMeasures, line_points: int) -> Iterator[Plot]:
     if len(measures.velocities) and measures.quantities["rolling_count"].value is not None:
         yield _cumulative_velocity(measures)
     if len(measures.table):
-        yield _paths(subject.tracks, measures)
+        yield _paths(subject.tracks, measures, line_points)
     if len(measures.table) and measures.site.has_flow and "crawling_count" not in measures.headlines:
-        yield _kymograph(subject, measures)
+        yield _kymograph(subject, measures, line_points)
 
 
 def draw_cumulative(axes: Axes, velocities: Array, colour: str, label: str | None = None) -> None:
@@ -62,22 +69,26 @@ def draw_cumulative(axes: Axes, velocities: Array, colour: str, label: str | Non
 
 def _cumulative_velocity(measures: SiteMeasures) -> Plot:
     velocities, symbol = measures.velocities, measures.recording.velocity_symbol
-    median = measures.quantities[f"rolling_velocity_{measures.recording.velocity_unit}"]
-    caption = f"Each rolling cell counts once (n = {len(velocities)}). The dot marks the median, {median}."
+    key = f"rolling_velocity_{measures.recording.velocity_unit}"
+    caption = f"Each step is a cell, and the dot marks the median, {measures.quantities[key]}. "
+    caption += who_was_timed(measures.table, key)
     with drawing("cumulative-velocity", "Rolling velocity", caption) as (plot, axes):
         draw_cumulative(axes, velocities, colours.BLUE)
         axes.plot([np.median(velocities)], [50], "o", color=colours.BLUE, markeredgecolor="white", markersize=8)
         axes.set(xlim=(0, 1.05 * velocities[-1]), xlabel=f"Rolling velocity ({symbol})")
+        ids = measures.table.dropna(subset=key).sort_values(key).track_id
+        for rank in range(0, len(ids), 1 + len(ids) // MOST_STEPS):
+            plot.mark(ids.iloc[rank], [(velocities[rank], 100 * step / len(ids)) for step in (rank, rank + 1)])
     return plot
 
 
-def _sampled_rows(measures: SiteMeasures, last_frame: float = np.inf) -> tuple[list[Array], list[str]]:
+def _sampled_rows(measures: SiteMeasures, most: int, last_frame: float = np.inf) -> tuple[list[Array], list[str]]:
     """Some rows of each of the longest-seen cells, up to a frame, and the cells' colours."""
     paths = measures.paths
     counts = paths.total((paths.frame <= last_frame).astype(int))
     chosen = [cell for cell in np.argsort(-counts, kind="stable")[:MOST_LINES] if counts[cell]]
     rows = [
-        paths.first[cell] + np.linspace(0, counts[cell] - 1, min(counts[cell], MOST_LINE_POINTS)).round().astype(int)
+        paths.first[cell] + np.linspace(0, counts[cell] - 1, min(counts[cell], most)).round().astype(int)
         for cell in chosen
     ]
     return rows, [marks.colour_of(name) for name in measures.table["class"].iloc[chosen]]
@@ -87,12 +98,18 @@ def _thin_if_many(lines: list[Array], tints: list[str]) -> LineCollection:
     return LineCollection(lines, colors=tints, linewidths=np.interp(len(lines), [40, 200], [1, 0.45]))
 
 
+def _mark_cells(plot: Plot, measures: SiteMeasures, rows: list[Array], lines: list[Array]) -> None:
+    for own, line in zip(rows, lines, strict=True):
+        some = np.linspace(0, len(line) - 1, min(len(line), MARKED_POINTS)).round().astype(int)
+        plot.mark(measures.paths.track_id[own[0]], line[some])
+
+
 def _some_of(measures: SiteMeasures) -> str:
     return f" At most {MOST_LINES} cells are drawn." if len(measures.table) > MOST_LINES else ""
 
 
-def _paths(tracks: Tracks, measures: SiteMeasures) -> Plot:
-    rows, tints = _sampled_rows(measures)
+def _paths(tracks: Tracks, measures: SiteMeasures, line_points: int) -> Plot:
+    rows, tints = _sampled_rows(measures, line_points)
     lines = [measures.paths.position[row].view(float).reshape(-1, 2) for row in rows]
     symbol, axis = measures.recording.length_symbol, measures.axis
     caption = f"Each cell's path over the tissue ends in a dot, coloured as in the player.{_some_of(measures)}"
@@ -102,6 +119,7 @@ def _paths(tracks: Tracks, measures: SiteMeasures) -> Plot:
             band = axis.place(np.concatenate([along + 0.5j * axis.width, along[::-1] - 0.5j * axis.width]))
             axes.fill(band.real, band.imag, color="#f0f2f5")
         axes.add_collection(_thin_if_many(lines, tints))
+        _mark_cells(plot, measures, rows, lines)
         x, y = np.transpose([line[-1] for line in lines])
         axes.scatter(x, y, s=16, c=tints, edgecolors=colours.INK, linewidths=0.4, zorder=3)
         axes.set(xlabel=f"x ({symbol})", ylabel=f"y ({symbol})", aspect="equal", adjustable="datalim")
@@ -112,10 +130,10 @@ def _paths(tracks: Tracks, measures: SiteMeasures) -> Plot:
     return plot
 
 
-def _kymograph(subject: Subject, measures: SiteMeasures) -> Plot:
+def _kymograph(subject: Subject, measures: SiteMeasures, line_points: int) -> Plot:
     recording, paths, axis = measures.recording, measures.paths, measures.axis
     first_frame, stop = measures.frames or (paths.frame.min(), np.inf)
-    rows, tints = _sampled_rows(measures, first_frame + KYMOGRAPH_FRAMES - 1)
+    rows, tints = _sampled_rows(measures, line_points, first_frame + KYMOGRAPH_FRAMES - 1)
     lines = [np.column_stack([paths.time[row], axis.coordinates(paths.position[row]).real]) for row in rows]
     thumbnails = subject.preview.thumbnails if subject.preview else {}
     thumbnails = {frame: picture for frame, picture in thumbnails.items() if first_frame <= frame < stop}
@@ -128,6 +146,7 @@ def _kymograph(subject: Subject, measures: SiteMeasures) -> Plot:
     with drawing("kymograph", "Kymograph", caption + _some_of(measures), WIDE) as (plot, axes):
         axes.set_facecolor("#11161c")
         axes.add_collection(_thin_if_many(lines, tints))
+        _mark_cells(plot, measures, rows, lines)
         axes.margins(x=0)
         if has_streaks:
             times, streaks = _streaks(subject.tracks, measures, thumbnails)

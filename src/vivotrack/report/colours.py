@@ -12,7 +12,7 @@ BLUE, ORANGE, GREEN, RED, PINK, SKY, YELLOW = (
 )
 SERIES = (BLUE, RED, GREEN, PINK, ORANGE, SKY, INK)
 
-# Over video. Tissue points, and cells that were never seen, have no class.
+# Over video. A cell that was never seen has no class.
 OF_CLASS = {
     "rolling": SKY,
     "adherent": ORANGE,
@@ -33,3 +33,6 @@ OF_STATE = {
     "outside": MUTED,
 }
 UNCLASSED = "#7df9e1"
+# Over video and on white, by whether a point on tissue is seen.
+OF_STATUS = {"seen": UNCLASSED, "covered": YELLOW, "out of view": "#9aa5b1", "lost": "#ff5c8a", "hidden": ORANGE}
+GUIDE, MARGIN = "#ebebeb", "#8cff66"

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import pandas as pd
 
 from vivotrack.core.arrays import Array
 from vivotrack.core.field import FieldOfView
@@ -14,8 +13,9 @@ from vivotrack.core.progress import Progress
 from vivotrack.core.threads import ahead
 from vivotrack.core.tracks import Tracks
 from vivotrack.core.video import Video
+from vivotrack.measures.cells import CellMeasures
 from vivotrack.measures.result import Measures
-from vivotrack.report import marks
+from vivotrack.report import colours, marks
 from vivotrack.report.preview import for_showing
 from vivotrack.video import write_video
 
@@ -24,11 +24,10 @@ MOST_LABELS = 60  # in one frame; more would hide the picture
 PLAYBACK_FPS = (5.0, 60.0)  # a time lapse is sped up, and a high-speed clip slowed down
 _SHIFT = 4  # OpenCV takes coordinates in sixteenths of a pixel
 Colour = tuple[int, ...]
-_GUIDE = (235, 235, 235)
 
 
 def write_overlay(video: Video, tracks: Tracks, measures: Measures, path: Path, progress: Progress) -> None:
-    """Draw each target in its class's colour, with its trail and id. A hidden target is a small cross."""
+    """Draw each target in the player's colour, with its trail and id. A hidden target is a small cross."""
     fps = float(np.clip(video.calibration.fps or 0, *PLAYBACK_FPS))
     with closing(ahead(_frames(video, _Painter(tracks, measures, video), progress))) as frames:
         write_video(path, frames, fps)
@@ -48,26 +47,31 @@ def _fixed_point(pixels: Array) -> Array:
     return np.rint(np.clip(pixels, -1e6, 1e6) * 2**_SHIFT).astype(np.int32)
 
 
+def _rgb(colour: str) -> Colour:
+    return tuple(bytes.fromhex(colour[1:]))
+
+
 class _Painter:
     def __init__(self, tracks: Tracks, measures: Measures, video: Video) -> None:
-        table, classes = tracks.table, measures.class_of_track
+        table, tints = tracks.table, marks.tints(tracks, measures)
         self._field, self._guides = tracks.field or FieldOfView.of(video), marks.guides(tracks, measures)
         self._ids, self._visible = table.track_id.to_numpy(), table.visible.to_numpy()
         self._first_row = np.searchsorted(self._ids, self._ids)
-        self._centres, self._radii = table[["x", "y"]].to_numpy(), marks.radii_px(tracks, video.width)
+        self._centres, self._radii = table[["x", "y"]].to_numpy(), marks.radii_px(table, video.width)
         self._on_tissue = self._field.to_tissue(self._centres, table.frame.to_numpy())
         self._rows = table.groupby("frame").indices
-        outlines = pd.DataFrame(columns=["track_id", "frame", "x", "y"]) if tracks.outlines is None else tracks.outlines
+        outlines, self._margins = marks.outlines_and_margins(tracks, isinstance(measures, CellMeasures))
         self._vertices = _fixed_point(outlines[["x", "y"]].to_numpy(float))
         self._outlines = outlines.groupby(["track_id", "frame"]).indices
-        self._shades, colours = pd.factorize(
-            table.track_id.map({one: marks.colour_of(classes.get(one)) for one in set(self._ids)})
-        )
-        self._palette = [tuple(bytes.fromhex(colour[1:])) for colour in colours]
+        self._margin_rows = self._margins.groupby("frame").indices
+        self._shades, self._palette = tints.codes, [_rgb(colour) for colour in tints.categories]
         self._thickness = max(1, round(video.width / 800))
 
     def paint(self, picture: Array, frame: int) -> None:
-        self._lines(picture, [line for line, (start, stop), _ in self._guides if start <= frame < stop], frame, _GUIDE)
+        guides = [guide.line for guide in self._guides if frame in range(*guide.frames)]
+        self._lines(picture, guides, frame, _rgb(colours.GUIDE))
+        if frame in self._margin_rows:
+            self._margin(picture, frame)
         rows = self._rows.get(frame, np.empty(0, int))
         seen = rows[self._visible[rows]]
         trails = np.maximum(seen[:, None] - np.arange(TRAIL_FRAMES + 1), self._first_row[seen, None])
@@ -85,6 +89,13 @@ class _Painter:
             lines = _fixed_point(self._field.to_image(group, frame)).reshape(-1, *group.shape[-2:])
             cv2.polylines(picture, list(lines), False, colour, self._thickness, cv2.LINE_AA, _SHIFT)
 
+    def _margin(self, picture: Array, frame: int) -> None:
+        """Where a margin is hidden, it has the colour of a hidden point."""
+        edges, is_seen = marks.margin_edges(self._margins.iloc[self._margin_rows[frame]])
+        for which, colour in ((is_seen, colours.MARGIN), (~is_seen, colours.OF_STATUS["hidden"])):
+            lines = list(_fixed_point(edges[which]))
+            cv2.polylines(picture, lines, False, _rgb(colour), 2 * self._thickness, cv2.LINE_AA, _SHIFT)
+
     def _target(self, picture: Array, row: int, frame: int, centre: list[int], radius: int) -> None:
         colour, style = self._palette[self._shades[row]], (self._thickness, cv2.LINE_AA, _SHIFT)
         if not self._visible[row]:
@@ -98,4 +109,7 @@ class _Painter:
     def _label(self, picture: Array, row: int) -> None:
         corner = _fixed_point(self._centres[row] + np.array([0.8, -0.8]) * self._radii[row] + (2, -2)) >> _SHIFT
         font, colour = (cv2.FONT_HERSHEY_SIMPLEX, 0.4 * self._thickness), self._palette[self._shades[row]]
-        cv2.putText(picture, str(self._ids[row]), corner.tolist(), *font, colour, self._thickness, cv2.LINE_AA)
+        (width, height), _ = cv2.getTextSize(text := str(self._ids[row]), *font, self._thickness)
+        if self._field.contains(self._centres[row]):  # a cut number would read as another
+            corner = corner.clip((1, height + 1), (picture.shape[1] - width - 1, picture.shape[0] - 2))
+            cv2.putText(picture, text, corner.tolist(), *font, colour, self._thickness, cv2.LINE_AA)

@@ -2,6 +2,7 @@
 
 from base64 import b64encode
 from collections.abc import Sequence
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,12 @@ def data_uri(content: bytes, media_type: str) -> str:
     return f"data:{media_type};base64,{b64encode(content).decode()}"
 
 
+def _import_map() -> dict[str, dict[str, str]]:
+    """The scripts as modules that import each other by name, from within the page."""
+    scripts = sorted((files(__package__) / "templates/scripts").iterdir(), key=lambda script: script.name)
+    return {"imports": {script.name: data_uri(script.read_bytes(), "text/javascript") for script in scripts}}
+
+
 def write_page(template: str, path: Path, plots: Sequence[Plot], **values: Any) -> None:
     """Write a template that extends base.html, and each of its plots as an SVG file in figures/ beside it."""
     environment = Environment(
@@ -26,6 +33,8 @@ def write_page(template: str, path: Path, plots: Sequence[Plot], **values: Any) 
         lstrip_blocks=True,
     )
     environment.filters |= {"number": format_number, "svg_uri": lambda svg: data_uri(svg.encode(), "image/svg+xml")}
+    environment.globals["import_map"] = _import_map
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     page = environment.get_template(template).render(version=__version__, plots=plots, **values)
     path.write_text(page, encoding="utf-8", errors="replace")  # a file's name need not be valid Unicode
     for plot in plots:

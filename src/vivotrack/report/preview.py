@@ -1,9 +1,10 @@
-"""Small copies of some frames, gathered while a tracker reads the video, so that the report decodes nothing again."""
+"""Small copies of some frames, gathered while a tracker reads the video, so that they need not be decoded again."""
 
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -15,7 +16,7 @@ from vivotrack.video import display_range_of, to_uint8
 
 MOST_PICTURES = 300
 PICTURE_SIDE_PX = 640
-PICTURES_BYTES = 7_000_000  # in all; as text in the page they take a third more
+PICTURES_BYTES = 6_500_000  # in all; as text in the page they take a third more
 JPEG_QUALITIES = (72, 50, 30)
 MOST_THUMBNAILS = 600
 THUMBNAIL_SIDE_PX = 200
@@ -24,12 +25,26 @@ DIM_LEVEL, BRIGHT_SHARE = 128, 1e-3  # a frame is dim unless this share of its p
 MOST_GAIN = 4
 
 
+class CloseUp(NamedTuple):
+    """The part of one frame round a doubtful target. Its box is `left, top, width, height` in the frame's pixels."""
+
+    frame: int
+    track_id: int
+    box: tuple[float, ...]
+    jpeg: bytes
+
+
 @dataclass(frozen=True)
 class Preview:
-    """JPEG pictures from the whole clip, and closely spaced grey thumbnails from its start, each by frame number."""
+    """JPEG pictures from the whole clip, and closely spaced grey thumbnails from its start, each by frame number.
+
+    Each doubt is pictured, whole or in a close-up, in every frame within `doubt_reach` of its own.
+    """
 
     pictures: dict[int, bytes]
     thumbnails: dict[int, Array]
+    close_ups: tuple[CloseUp, ...] = ()
+    doubt_reach: int = 0
 
 
 def sampled_frames(count: int, most: int = MOST_PICTURES) -> range:
@@ -69,10 +84,19 @@ class WatchedVideo:
     def other_channel(self, channel: int | str) -> Video:
         return self.source.other_channel(channel)
 
+    @property
+    def is_shown_grey(self) -> bool:
+        """A short colour clip is worth decoding again, if the tracker asked for grey."""
+        return (len(self._grey) > len(self._colour) and len(self) > MOST_PICTURES) or not self.is_colour
+
+    def picture_of(self, frame: Frame) -> Array:
+        """At the player's size, and with OpenCV's order of colours."""
+        picture = self._shrunk(frame.pixels, PICTURE_SIDE_PX)
+        return cv2.cvtColor(picture, cv2.COLOR_RGB2BGR) if picture.ndim == 3 else picture
+
     def preview(self, progress: Progress) -> Preview:
         """The preview, after reading whatever frames of it the tracker skipped."""
-        # A short colour clip is worth decoding again, if the tracker asked for grey.
-        in_grey = (len(self._grey) > len(self._colour) and len(self) > MOST_PICTURES) or not self.is_colour
+        in_grey = self.is_shown_grey
         pictures = self._grey if in_grey else self._colour
         missing = sorted({*self._pictured} - {*pictures} | {*self._thumbnailed} - {*self._thumbnails})
         if missing:
@@ -85,8 +109,7 @@ class WatchedVideo:
         is_colour = frame.pixels.ndim == 3
         pictures = self._colour if is_colour else self._grey
         if frame.number in self._pictured and frame.number not in pictures:
-            picture = self._shrunk(frame.pixels, PICTURE_SIDE_PX)
-            pictures[frame.number] = self._jpeg(cv2.cvtColor(picture, cv2.COLOR_RGB2BGR) if is_colour else picture)
+            pictures[frame.number] = jpeg_of(self.picture_of(frame), PICTURES_BYTES // len(self._pictured))
         if frame.number in self._thumbnailed and frame.number not in self._thumbnails:
             small = cv2.GaussianBlur(self._shrunk(frame.pixels, THUMBNAIL_SIDE_PX), (3, 3), 0)
             self._thumbnails[frame.number] = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY) if is_colour else small
@@ -99,14 +122,15 @@ class WatchedVideo:
             pixels = cv2.resize(pixels, [(length + 1) // 2 for length in pixels.shape[1::-1]])
         return self._shown(cv2.resize(pixels, size))
 
-    def _jpeg(self, picture: Array) -> bytes:
-        """The best picture that fits its share of the report."""
-        while True:
-            for quality in JPEG_QUALITIES:
-                jpeg = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
-                if len(jpeg) * len(self._pictured) <= PICTURES_BYTES:
-                    return jpeg.tobytes()
-            picture = cv2.pyrDown(picture)
+
+def jpeg_of(picture: Array, most_bytes: int) -> bytes:
+    """The best picture that fits its share of the report."""
+    for quality in JPEG_QUALITIES:
+        jpeg = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
+        if len(jpeg) <= most_bytes:
+            break
+    fits = len(jpeg) <= most_bytes or max(picture.shape[:2]) == 1
+    return jpeg.tobytes() if fits else jpeg_of(cv2.pyrDown(picture), most_bytes)
 
 
 def for_showing(video: Video) -> Callable[[Array], Array]:
