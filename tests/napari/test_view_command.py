@@ -1,5 +1,6 @@
 import sys
 from importlib import import_module
+from pathlib import Path
 
 import pytest
 
@@ -29,3 +30,12 @@ def test_without_a_display_it_says_so(monkeypatch, capsys):
     for name in ("DISPLAY", "WAYLAND_DISPLAY"):
         monkeypatch.delenv(name, raising=False)
     assert "no display" in complaint_about([], capsys)
+
+
+@pytest.mark.parametrize(("place", "words"), [("--track=99", "no track 99"), ("--frame=12", "from 0 to 11")])
+@pytest.mark.filterwarnings("ignore:.*is missing")
+def test_a_place_that_is_not_there_opens_no_window(place, words, capsys):
+    pytest.importorskip("napari")
+    with pytest.raises(SystemExit, match="2"):
+        main(["view", str(Path(__file__).parents[1] / "released/0.1.0/tissue"), place])
+    assert words in capsys.readouterr().err

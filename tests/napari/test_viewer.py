@@ -8,11 +8,17 @@ import sys
 from threading import Event
 
 import numpy as np
+import pandas as pd
 import pytest
 import tifffile
+from drawn_tracks import cell, venule
+from matplotlib.colors import to_hex
 
 from vivotrack import read_tracks
-from vivotrack.synthetic import Venule
+from vivotrack.analysis import Run, save
+from vivotrack.core.field import Vessel, View
+from vivotrack.report.colours import MARGIN, OF_CLASS, OF_STATUS
+from vivotrack.synthetic import Organ, Venule
 
 napari = pytest.importorskip("napari")
 pytest.importorskip("pytestqt")
@@ -24,6 +30,7 @@ from qtpy.QtWidgets import QPushButton  # noqa: E402
 
 from vivotrack.napari import dialogs  # noqa: E402
 from vivotrack.napari.launch import open_window  # noqa: E402
+from vivotrack.napari.session import Session  # noqa: E402
 from vivotrack.napari.state import State  # noqa: E402
 
 SCENE = Venule(
@@ -77,6 +84,12 @@ class User:
     def click_track(self, track_id, frame):
         track = self.state.draft.by_id[track_id]
         self.click(track.x[track.row_at(frame)], track.y[track.row_at(frame)], frame)
+
+    def symbols(self):
+        return [str(symbol) for symbol in self.bench.canvas.markers.symbol]
+
+    def colours(self):
+        return [to_hex(colour) for colour in self.bench.canvas.markers.face_color]
 
     def spans(self):
         return {one: (track.first, track.last) for one, track in self.state.draft.by_id.items()}
@@ -211,7 +224,7 @@ def test_move_track_again_and_add(tracked, cells):
     user.click(*cells[0][12], frame=12)
     assert user.state.draft.by_id[2].y[-1] == pytest.approx(cells[0][-1, 1], abs=3)
     user.viewer.dims.set_current_step(0, 20)
-    assert user.bench.canvas.markers.data[:, ::-1] == pytest.approx(
+    assert user.bench.canvas.markers.data[:3, ::-1] == pytest.approx(
         np.array([cells[one][20] for one in (2, 1, 0)]), abs=3
     )
 
@@ -285,7 +298,7 @@ def test_results_open_without_their_video(tracked, answer, video, tmp_path):
     tracked.press("Save")
     answer("video_to_open", shutil.move(video, tmp_path / "renamed.tif"))
     tracked.drop(tmp_path / "results")
-    assert (tracked.state.video, len(tracked.bench.canvas.markers.data)) == (None, 2)
+    assert (tracked.state.video, tracked.symbols().count("ring")) == (None, 2)
     tracked.press("Find the video…")
     assert tracked.viewer.layers[0].name == "renamed.tif"
 
@@ -320,3 +333,57 @@ def test_another_channel_can_be_chosen(user, tmp_path):
         user.drop(tmp_path / "two.tif")
     user.type(user.panel.track.part, "channel", "1")
     assert user.viewer.layers[0].data[2, 0, 0] == 900
+
+
+def test_cells_have_the_reports_colours_and_a_vessel_can_be_chosen(user, tmp_path):
+    vessels = tuple(Vessel(np.array([[[x, y] for x in range(201)] for y in ys], float)) for ys in ((2, 18), (24, 36)))
+    cells = cell(0, 0, 0, 2, x=50.0, y=10.0), cell(1, 40, 0, 2, y=10.0), cell(2, 60, 0, 2, y=30.0)
+    tracks = venule(*cells, seconds=2, views=(View(0, 60, vessels),))
+    user.drop(save(Run(job="cells", imported_from="a", definitions={"adhesion_s": 1}), tracks, tmp_path / "a").folder)
+    assert user.colours()[:3] == [OF_CLASS["adherent"], OF_CLASS["rolling"], OF_CLASS["rolling"]]
+    user.press("Choose vessel")
+    user.click(150, 21)
+    assert "no vessel there" in user.panel.message.text()
+    user.click(150, 30)
+    assert user.bench.measures.quantities["rolling_velocity_um_s"].value == pytest.approx(60)
+
+
+def test_the_whole_frame_is_in_view_at_the_place_that_the_report_names(qtbot, tmp_path):
+    table = pd.concat([cell(number, 0, 0, 0.2, x=x) for number, x in enumerate((20.0, 90.0, 150.0, -900.0))])
+    status = np.array(["seen", "covered", "lost", "out_of_view"])[table.track_id]
+    tracks = venule(table.assign(status=status, visible=status == "seen"), seconds=0.2, views=())
+    folder = save(Run(job="tissue", imported_from="a"), tracks, tmp_path / "a").folder
+    user = User(viewer := open_window(Session.open(folder), track_id=0, frame=4), qtbot)
+    try:
+        for width in (1500, 1100):
+            viewer.window.resize(width, 640)
+            user.wait()
+            screen, camera = viewer.window._qt_viewer.canvas.native, viewer.scene.camera
+            assert 0.9 < 200 * camera.zoom / screen.width() <= 1
+            assert camera.center[-2:] == pytest.approx((19.5, 99.5))
+        assert (user.bench.session.selected, user.bench.canvas.frame) == (0, 4)
+        assert user.colours()[1:] == [OF_STATUS[name] for name in ("covered", "lost", "out of view")]
+        assert len(set(user.symbols())) == 4
+    finally:
+        viewer.close()
+
+
+def test_a_margin_and_a_box_are_followed_and_outlast_corrections(user, answer, tmp_path):
+    tifffile.imwrite(tmp_path / "organ.tif", np.stack(list(Organ(frames=6, size=(160, 120)).frames())))
+    user.drop(tmp_path / "organ.tif")
+    user.panel.track.job.setCurrentText("tissue")
+    for tool, corners in {"margin": [(30, 30), (70, 30), (50, 70), (30, 30)], "box": [(90, 40), (130, 80)]}.items():
+        user.press(f"Draw {tool}")
+        for corner in corners:
+            user.click(*corner)
+    user.press("Track")
+    user.bench.go_to(0)
+    user.press("Delete")
+    answer("folder_to_save", tmp_path / "saved")
+    user.press("Save")
+    user.drop(tmp_path / "saved")
+    assert [len(outline.corners) for outline in user.state.outlines] == [3, 4]
+    margins = user.state.margins
+    assert margins.groupby("track_id").frame.nunique().tolist() == [6, 6]
+    assert margins.query("frame == 0").groupby("track_id").x.max().tolist() == pytest.approx([70, 130], abs=2)
+    assert MARGIN in map(to_hex, user.bench.canvas.lines.edge_color)

@@ -7,12 +7,15 @@ from napari import Viewer
 from napari.layers import Image, Layer, Points, Vectors
 
 from vivotrack.core.arrays import Array
+from vivotrack.core.errors import InputError
 from vivotrack.napari import layers
 from vivotrack.napari.drawing import tracks_in
 from vivotrack.napari.session import Session
+from vivotrack.napari.state import Seed
 
 PICKING_REACH = 2.0  # in marker widths
 THUMBNAIL_LINES = 16
+FILLED_SHARE = 0.95  # of the canvas, by the whole frame
 
 
 def session_of(layer: Layer) -> Session | None:
@@ -45,7 +48,7 @@ class Canvas:
         viewer.canvas.overlays.scale_bar.visible = True
         self.frame = 0
         self.draw()
-        viewer.reset_view()
+        self.fit()
 
     @property
     def layers(self) -> tuple[Layer, ...]:
@@ -78,16 +81,48 @@ class Canvas:
         if not self.is_whole:
             return
         self._rescale()
-        if (subject := (self.session.state, self.frame, self.session.selected, *self.session.sketch)) == self._drawn:
+        session = self.session
+        if (
+            subject := (session.state, session.appearance, self.frame, session.selected, *session.sketch)
+        ) == self._drawn:
             return
         self._drawn = subject
         _fill(self.lines, *layers.lines(self.session, self.frame))
         _fill(self.markers, *layers.markers(self.session, self.frame))
         self.markers.editable = False  # points are moved with the panel, where undo knows of it
 
+    def fit(self) -> None:
+        """Show the whole frame. napari's own fit would take in marks that have strayed far outside it too."""
+        camera, field = self.viewer.scene.camera, self.session.field
+        sides = np.multiply((field.height, field.width), self._placement["scale"])
+        camera.center = tuple(self.markers.data_to_world(((field.height - 1) / 2, (field.width - 1) / 2)))
+        camera.zoom = FILLED_SHARE * float(np.min(np.maximum(self.viewer.canvas.size, 1) / sides))
+        self._fitted = camera.center, camera.zoom
+
+    def keep_fitted(self) -> None:
+        """Follow the canvas's size, which changes as the panel opens, until the user pans or zooms."""
+        camera = self.viewer.scene.camera
+        if np.allclose([*camera.center, camera.zoom], [*self._fitted[0], self._fitted[1]]):
+            self.fit()
+
+    def go_to(self, track_id: int | None, frame: int | None = None) -> None:
+        """Select a track and show it in a frame: by default, where it is least certain."""
+        if track_id is None:
+            self.frame = frame or 0
+            return
+        track = self.session.state.draft.by_id[track_id]
+        self.session.selected, self.frame = track_id, int(track.frames[track.weakest_row]) if frame is None else frame
+        if (row := track.row_at(self.frame)) is not None:
+            self.bring_into_view(track.x[row], track.y[row])
+
     def pixel_at(self, world: tuple[float, ...]) -> tuple[float, float]:
         y, x = self.image.world_to_data(world)[-2:]
         return float(x), float(y)
+
+    def seed_at(self, x: float, y: float) -> Seed:
+        if not self.session.field.contains(np.array([x, y])):
+            raise InputError("that click lies outside the frame: click on the picture")
+        return x, y, self.frame
 
     @property
     def marker_px(self) -> float:
@@ -100,9 +135,10 @@ class Canvas:
 
     def bring_into_view(self, x: float, y: float) -> None:
         """Pan to a pixel, if the user has zoomed in on another part of the frame."""
-        first, last = self.image.corner_pixels[:, -2:]
-        if not ((first <= (y, x)) & (last + 1 >= (y, x))).all():
-            self.viewer.scene.camera.center = tuple(self.markers.data_to_world((y, x)))
+        camera, field = self.viewer.scene.camera, self.session.field
+        place = np.array(self.markers.data_to_world(np.clip((y, x), 0, (field.height - 1, field.width - 1))))
+        if (abs(place - camera.center[-2:]) * camera.zoom > np.divide(self.viewer.canvas.size, 2)).any():
+            camera.center = tuple(place)
 
     def _rescale(self) -> None:
         if (wanted := layers.placement(self.session, 2)) != self._placement:
@@ -112,7 +148,7 @@ class Canvas:
                 _set(layer, layers.placement(self.session, layer.ndim))
             self.restore()
             self.frame = frame
-            self.viewer.reset_view()
+            self.fit()
 
 
 def _fill(layer: Layer, data: Array, looks: dict[str, Any]) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QHBoxLayout, QLabel, QPushButton, QScrollArea, QVBoxLayout, QWidget
 
+from vivotrack.napari.tools import Tools
 from vivotrack.napari.workbench import Workbench
 
 
@@ -13,13 +14,13 @@ class Page(QWidget):
 
     def __init__(self, bench: Workbench) -> None:
         super().__init__()
-        self.bench, self.column = bench, QVBoxLayout(self)
+        self.bench, self.tools, self.column = bench, Tools.of(bench), QVBoxLayout(self)
         self.column.setContentsMargins(4, 4, 4, 4)
         self._tool_buttons: dict[str, QPushButton] = {}
 
     def refresh(self) -> None:
         for tool, button in self._tool_buttons.items():
-            button.setChecked(tool == self.bench.tools.current)
+            button.setChecked(tool == self.tools.current)
 
     def add_row(self, *widgets: QWidget) -> None:
         row = QHBoxLayout()
@@ -44,7 +45,7 @@ class Page(QWidget):
 
     def tool_button(self, text: str, tip: str, tool: str) -> QPushButton:
         """A button that stays down while its tool is in hand."""
-        tools = self.bench.tools
+        tools = self.tools
         button = self.button(text, tip, lambda: tools.choose("select" if tools.current == tool else tool))
         button.setCheckable(True)
         self._tool_buttons[tool] = button

@@ -4,16 +4,19 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from matplotlib.colors import to_rgb
 
 from vivotrack.core.arrays import Array
 from vivotrack.core.field import FieldOfView
 from vivotrack.editing.draft import Draft, Track
+from vivotrack.measures.review import COVERED, HIDDEN, LOST, OUT_OF_VIEW, SEEN, statuses
 from vivotrack.napari.session import Session
-from vivotrack.report import colours
+from vivotrack.report import colours, marks
 
-PALETTE = [to_rgb(colour) for colour in (colours.SKY, colours.ORANGE, colours.GREEN, colours.YELLOW, colours.PINK)]
-SELECTED, SEED, REGION, VESSEL = (1.0, 1.0, 1.0), (0.3, 1.0, 0.3), (1.0, 1.0, 0.2), (0.2, 0.9, 1.0)
+SELECTED, SEED, REGION = (1.0, 1.0, 1.0), (0.3, 1.0, 0.3), (1.0, 1.0, 0.2)
+VESSEL, MAIN_VESSEL, UNSEEN = (0.6, 0.6, 0.6), to_rgb(colours.GUIDE), (0.0, 0.0, 0.0, 0.0)
+SYMBOLS = {SEEN: "ring", COVERED: "star", OUT_OF_VIEW: "square", LOST: "x", HIDDEN: "x"}
 TRAIL_FRAMES = 30
 MOST_TRAIL_SEGMENTS = 2000  # in all; with many tracks, each trail skips frames
 MOST_LABELS = 60  # more would hide the picture
@@ -34,18 +37,22 @@ def tracks_in(draft: Draft, frame: int) -> list[tuple[int, Track, int]]:
 
 
 def markers(session: Session, frame: int) -> list[Marker]:
-    """A ring on each target that is seen, a cross on each that is hidden, and the user's clicks."""
+    """A symbol on each target by whether it is seen, the vessels' numbers, and the user's clicks."""
     present = tracks_in(session.state.draft, frame)
     found = [
         Marker(
             track.x[row],
             track.y[row],
-            "ring" if track.visible[row] else "x",
-            _colour(one, session),
+            SYMBOLS[status],
+            _colour(one, session, status),
             str(one) if len(present) <= MOST_LABELS or one == session.selected else "",
         )
-        for one, track, row in present
+        for (one, track, row), status in zip(present, _statuses(present, session), strict=True)
     ]
+    for guide in session.appearance.guides:
+        if guide.label and frame in range(*guide.frames):
+            x, y = session.field.to_image(guide.line[(len(guide.line) - 1) // 2], frame)
+            found.append(Marker(x, y, "disc", UNSEEN, guide.label))
     seeds = [Marker(x, y, "cross", SEED) for x, y, clicked_in in session.state.seeds if clicked_in == frame]
     examples = [Marker(x, y, "diamond", SEED) for x, y, marked_in in session.state.examples if marked_in == frame]
     return found + seeds + examples + [Marker(x, y, "square", REGION) for x, y in session.sketch]
@@ -61,15 +68,46 @@ def segments(session: Session, frame: int) -> tuple[Array, Array]:
     return np.stack([starts, ends], axis=1), shades
 
 
-def _colour(track_id: int, session: Session) -> tuple[float, ...]:
-    return SELECTED if track_id == session.selected else PALETTE[track_id % len(PALETTE)]
+def _statuses(present: list[tuple[int, Track, int]], session: Session) -> list[str]:
+    if session.state.run.job == "cells":
+        return [SEEN if track.visible[row] else HIDDEN for _, track, row in present]
+    rows = [
+        (track.x[row], track.y[row], track.visible[row], None if track.visible[row] else _stated(track, row))
+        for _, track, row in present
+    ]
+    return list(statuses(pd.DataFrame(rows, columns=["x", "y", "visible", "status"]), session.field))
+
+
+def _stated(track: Track, row: int) -> str | None:
+    return track.rows["status"].iat[row] if "status" in track.rows else None
+
+
+def _colour(track_id: int, session: Session, status: str = SEEN) -> tuple[float, ...]:
+    """As in the report: a cell's is that of its class, and a point's that of its status."""
+    if track_id == session.selected:
+        return SELECTED
+    if session.state.run.job == "cells":
+        return to_rgb(marks.colour_of(session.appearance.classes.get(track_id)))
+    return to_rgb(colours.OF_STATUS[status])
+
+
+def _margins(session: Session, frame: int) -> Iterator[tuple[Array, tuple[float, ...]]]:
+    """Those that are drawn lie in the first frame, and those that were followed in every one."""
+    state = session.state
+    for drawn in state.outlines if frame == 0 else ():
+        yield _closed(np.array(drawn.corners)), REGION
+    if state.margins is not None:
+        for edge, is_seen in zip(*marks.margin_edges(state.margins[state.margins.frame == frame]), strict=True):
+            yield edge, to_rgb(colours.MARGIN if is_seen else colours.OF_STATUS[HIDDEN])
 
 
 def _lines(session: Session, frame: int) -> Iterator[tuple[Array, tuple[float, ...]]]:
-    state, field = session.state, session.field
-    for vessel in field.vessels_in(frame):
-        for wall in vessel.walls:
-            yield field.to_image(wall[_thinned(0, len(wall) - 1, MOST_WALL_SEGMENTS)], frame), VESSEL
+    state, field, appearance = session.state, session.field, session.appearance
+    for line, frames, _, vessel in appearance.guides:
+        if frame in range(*frames):
+            colour = MAIN_VESSEL if vessel == appearance.main_vessel else VESSEL
+            yield field.to_image(line[_thinned(0, len(line) - 1, MOST_WALL_SEGMENTS)], frame), colour
+    yield from _margins(session, frame)
     for drawn in filter(None, (state.region, *state.vessel_outlines)):
         yield field.to_image(_closed(np.array(drawn.corners)), frame), REGION
     yield np.array(session.sketch), REGION

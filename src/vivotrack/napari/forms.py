@@ -41,7 +41,8 @@ class Form[Model: Settings](QWidget):
     def _lay_out(self, fields: dict[str, FieldInfo]) -> None:
         while self._rows.rowCount():
             self._rows.removeRow(0)
-        self.editors = {name: self._editor(field) for name, field in fields.items() if field.repr}
+        typed = {name: one for name, one in fields.items() if one.repr and get_origin(one.annotation) is not tuple}
+        self.editors = {name: self._editor(field) for name, field in typed.items()}
         for name, editor in self.editors.items():
             self._rows.addRow(name.replace("_", " "), editor)
             for part in (editor, self._rows.labelForField(editor)):

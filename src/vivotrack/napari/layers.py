@@ -6,6 +6,7 @@ napari's Tracks and Shapes layers take seconds to rebuild, so the two overlays a
 from typing import Any
 
 import numpy as np
+from matplotlib.colors import to_rgba_array
 
 from vivotrack.core.arrays import Array
 from vivotrack.napari import drawing
@@ -58,7 +59,7 @@ def markers(session: Session, frame: int) -> tuple[Array, dict[str, Any]]:
     x, y, symbols, colours, labels = zip(*found, strict=True)
     offset_px = marker_px(session)
     text = {"string": list(labels), "size": 9, "color": "white", "translation": [-offset_px, offset_px]}
-    return np.column_stack([y, x]), {"symbol": list(symbols), "face_color": np.array(colours), "text": text}
+    return np.column_stack([y, x]), {"symbol": list(symbols), "face_color": to_rgba_array(colours), "text": text}
 
 
 def marker_px(session: Session) -> float:

@@ -8,7 +8,7 @@ from typing import Any, cast
 
 from pydantic import Field, NonNegativeInt, PositiveFloat
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QComboBox, QFormLayout
+from qtpy.QtWidgets import QComboBox, QFormLayout, QLabel
 from superqt import QCollapsible
 
 from vivotrack.analysis.run import METHODS, Job
@@ -59,13 +59,20 @@ class TrackPage(Page):
         self._add_folded("Method's settings", self.settings)
         self.add_row(
             self.tool_button("Click targets", "Follow only the targets that you click.", "seed"),
-            self.tool_button("Mark examples", "Mark every wanted cell in a frame, to follow all like them.", "example"),
-        )
-        self.add_row(
             self.tool_button("Draw region", "Look for targets only here.", "region"),
-            self.tool_button("Draw vessel", "Outline one unbranched stretch, in place of the vessels found.", "vessel"),
-            self.button("Clear", "Take away all that you have marked and drawn.", bench.tools.clear_marks),
+            self.button("Clear", "Take away all that you have marked and drawn.", self.tools.marking.clear),
         )
+        self._for_job = {
+            "cells": (
+                self.tool_button("Mark examples", "Mark every wanted cell in a frame, to follow its kind.", "example"),
+                self.tool_button("Draw vessel", "Outline one unbranched stretch, in place of those found.", "vessel"),
+            ),
+            "tissue": (
+                self.tool_button("Draw margin", "Outline a part of the tissue, to be followed.", "margin"),
+                self.tool_button("Draw box", "The same with two clicks.", "box"),
+            ),
+        }
+        self.add_row(*self._for_job["cells"], *self._for_job["tissue"])
         self.plan = plain_label()
         self.column.addWidget(self.plan)
         self.add_row(self.button("Track", "Track in the background. Undo brings the present tracks back.", self._track))
@@ -102,6 +109,9 @@ class TrackPage(Page):
         self.column.addWidget(fold)
 
     def _list_methods(self, job: str) -> None:
+        for name, buttons in self._for_job.items():
+            for button in buttons:
+                button.setVisible(name == job)
         self.method.clear()
         self.method.addItems(list(METHODS[job]))
         self._show_method(self.method.currentText())
@@ -129,7 +139,7 @@ class TrackPage(Page):
 
     def _track(self) -> None:
         work = partial(self.bench.session.state.tracked, cast(Job, self.job.currentText()), self.settings.settings())
-        self.bench.tools.choose("select")
+        self.tools.choose("select")
         self.bench.change_slowly(work, "Look through the tracks: the least certain come first.")
 
 
@@ -138,21 +148,28 @@ class CorrectPage(Page):
 
     def __init__(self, bench: Workbench) -> None:
         super().__init__(bench)
-        tools, self.table, self.headlines = bench.tools, TrackTable(), plain_label()
+        corrections, self.table, self.headlines = self.tools.corrections, TrackTable(), plain_label()
+        self.legend = QLabel()
+        self.legend.setWordWrap(True)
         self.table.chosen.connect(self._go_to)
         self._on_selected = [
-            self.button("Delete", "Delete the selected track.", tools.delete),
-            self.button("Split here", "Start a new track in this frame.", tools.split),
+            self.button("Delete", "Delete the selected track.", corrections.delete),
+            self.button("Split here", "Start a new track in this frame.", corrections.split),
             self.tool_button("Join to…", "Join the selected track to the next that you click.", "join"),
             self.tool_button("Move point", "Click where the target really is in this frame.", "move"),
-            self.button("Track again", "Follow the target afresh from its point in this frame.", tools.track_again),
+            self.button(
+                "Track again", "Follow the target afresh from its point in this frame.", corrections.track_again
+            ),
         ]
         self._add = self.tool_button("Add missed", "Click a target that has no track.", "add")
-        for button in (*self._on_selected, self._add):
+        self._choose_vessel = self.tool_button("Choose vessel", "Click the vessel to report.", "choose vessel")
+        for button in (*self._on_selected, self._add, self._choose_vessel):
             button.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # so that the arrow keys go on stepping
         self.column.addWidget(self.table, stretch=1)
+        self.column.addWidget(self.legend)
         self.add_row(*self._on_selected[:3])
         self.add_row(*self._on_selected[3:], self._add)
+        self.add_row(self._choose_vessel)
         self.column.addWidget(self.headlines)
         self._shown: tuple[Draft | None, Measures | None] = (None, None)
 
@@ -163,6 +180,12 @@ class CorrectPage(Page):
         draft, selected = (session.state.draft, session.selected) if session else (None, None)
         can_edit = session is not None and session.state.has_result and not bench.work.is_busy
         self._add.setEnabled(can_edit)
+        self._choose_vessel.setEnabled(can_edit)
+        self._choose_vessel.setVisible(isinstance(measures, CellMeasures) and len(measures.sites) > 1)
+        legend = session.appearance.legend if session else {}
+        self.legend.setText(
+            " &nbsp; ".join(f'<font color="{tint}">●</font>&nbsp;{name}' for name, tint in legend.items())
+        )
         for button in self._on_selected:
             button.setEnabled(can_edit and selected is not None)
         if self._shown != (draft, measures):
@@ -176,7 +199,7 @@ class CorrectPage(Page):
 
     def _go_to(self, track_id: int) -> None:
         with self.bench.reporting():
-            self.bench.tools.go_to(track_id)
+            self.tools.take_from_table(track_id)
 
 
 class MeasurePage(Page):

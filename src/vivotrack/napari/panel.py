@@ -61,7 +61,7 @@ class Panel(Page):
         bench.measured.connect(self.refresh)
         bench.said.connect(self._say)
         bench.work.progressed.connect(self._show_progress)
-        self.tabs.tabBarClicked.connect(lambda _: bench.tools.choose("select"))
+        self.tabs.tabBarClicked.connect(lambda _: self.tools.choose("select"))
         self.refresh()
 
     def refresh(self) -> None:

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,10 +10,9 @@ import numpy as np
 from vivotrack import analysis
 from vivotrack.core.errors import InputError, InputWarning
 from vivotrack.core.field import FieldOfView
-from vivotrack.core.provenance import CellType
-from vivotrack.core.region import Region
 from vivotrack.editing import Draft
 from vivotrack.formats.tracks.folder import holds_results
+from vivotrack.napari.appearance import Appearance
 from vivotrack.napari.state import State
 from vivotrack.video import Clip, open_video
 
@@ -28,12 +26,15 @@ class Session:
         What was opened.
     sketch
         The `(x, y)` corners of a region or a line that is still being drawn.
+    appearance
+        What the latest measures add to the picture.
     """
 
     def __init__(self, path: Path, state: State) -> None:
         self.path, self.state = path, state
         self.selected: int | None = None
         self.sketch: list[tuple[float, float]] = []
+        self.appearance = Appearance()
         self._undoable: list[State] = []
         self._redoable: list[State] = []
         self._saved = state
@@ -46,14 +47,7 @@ class Session:
         path = Path(path).expanduser().absolute()
         if video is None and not holds_results(path):
             return cls(path, State.untracked(_first_choice_opened(path, dict(options or {}))))
-        found = analysis.reopen(path, video=video, video_options=options)
-        automatic = None if found.automatic is None else Draft.of(found.automatic)
-        state = State(found.run, found.video, Draft.of(found.tracks), automatic, region=found.run.region)
-        outlines = getattr(found.run.tracker(), "vessel_outlines", None) or ()
-        state = replace(state, vessel_outlines=tuple(map(Region.polygon, outlines)))
-        if isinstance(examples := getattr(found.run.tracker(), "examples", None), CellType):
-            return cls(path, replace(state, cell_type=examples))
-        return cls(path, replace(state, examples=tuple((x, y, int(frame)) for x, y, frame in examples or ())))
+        return cls(path, State.reopened(analysis.reopen(path, video=video, video_options=options)))
 
     def __deepcopy__(self, memo: object) -> None:
         """A layer that the user duplicates, with its metadata, belongs to no session."""
@@ -79,6 +73,13 @@ class Session:
     @property
     def can_redo(self) -> bool:
         return bool(self._redoable)
+
+    def check_place(self, track_id: int | None, frame: int | None) -> None:
+        """Refuse a track or a frame that is not there."""
+        if track_id is not None and track_id not in self.state.draft.by_id:
+            raise InputError(f"{self.path.name} has no track {track_id}: give one that its report or tracks.csv names")
+        if frame is not None and not 0 <= frame < (count := self.field.frame_count):
+            raise InputError(f"{self.path.name} has no frame {frame}: give a frame from 0 to {count - 1}")
 
     def change(self, state: State) -> None:
         self._undoable.append(self.state)

@@ -19,9 +19,11 @@ from vivotrack.core.region import Region
 from vivotrack.core.seeds import checked_seeds
 from vivotrack.core.tracks import Tracks
 from vivotrack.editing import Draft, add_tracks, splice_track
+from vivotrack.report.marks import outlines_and_margins
 from vivotrack.video import Clip
 
 Seed = tuple[float, float, int]
+_DRAWN = ("vessel_outlines", "outlines")  # settings of a method that are drawn on the picture
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,10 +36,12 @@ class State:
         None for results whose video cannot be found.
     automatic
         The tracks before the first correction, or None while there has been none.
-    seeds, examples, region, vessel_outlines
+    seeds, examples, region, vessel_outlines, outlines
         What the user has marked for the next tracking.
     cell_type
         What the opened result had from another video's examples. It holds until it is cleared or others are marked.
+    margins
+        The outlines that were followed on tissue. They belong to no point, so no correction touches them.
     """
 
     run: Run
@@ -49,6 +53,22 @@ class State:
     cell_type: CellType | None = None
     region: Region | None = None
     vessel_outlines: tuple[Region, ...] = ()
+    outlines: tuple[Region, ...] = ()
+    margins: pd.DataFrame | None = None
+
+    @classmethod
+    def reopened(cls, found: analysis.Reopened) -> Self:
+        """With the marks that the result was tracked from."""
+        run, settings = found.run, found.run.tracker()
+        draft, margins = _parted(found.tracks, run.job)
+        automatic = None if found.automatic is None else _parted(found.automatic, run.job)[0]
+        state = cls(run, found.video, draft, automatic, region=run.region, margins=margins)
+        drawn: dict[str, Any] = {
+            name: tuple(map(Region.polygon, getattr(settings, name, None) or ())) for name in _DRAWN
+        }
+        if isinstance(examples := getattr(settings, "examples", None), CellType):
+            return replace(state, cell_type=examples, **drawn)
+        return replace(state, examples=tuple((x, y, int(frame)) for x, y, frame in examples or ()), **drawn)
 
     @classmethod
     def untracked(cls, video: Clip) -> Self:
@@ -82,20 +102,22 @@ class State:
         """Follow the seeds, or find the targets. The definitions that the user has changed carry over."""
         video = self.video_for("tracking")
         seeds = pd.DataFrame(self.seeds, columns=["x", "y", "frame"]) if self.seeds else None
-        outlines = [region.corners for region in self.vessel_outlines]
-        for name, marks in {"examples": self.examples or self.cell_type, "vessel_outlines": outlines or None}.items():
-            if name in type(method).model_fields:
-                method = METHODS[job].choose(method, **{name: marks})
+        drawn = {name: [region.corners for region in getattr(self, name)] for name in _DRAWN}
+        for name, marks in ({"examples": self.examples or self.cell_type} | drawn).items():
+            if (setting := type(method).model_fields.get(name)) is not None:
+                method = METHODS[job].choose(method, **{name: marks or setting.default})
             elif marks:
                 what = name.replace("_", " ")
                 raise InputError(f"the method {method.name} takes no {what}: choose another, or press Clear")
         run = Run.plan(job, video.path, video.options, method=method, seeds=seeds, region=self.region)
         if job == self.run.job:
             definitions = type(run.measure_definitions())(**self.run.definitions).model_dump(exclude_defaults=True)
+            if self.vessel_outlines:  # the number of a vessel that was found says nothing of those drawn
+                definitions.pop("chosen_vessel", None)
             run = run.redefined({name: value for name, value in definitions.items() if not getattr(method, name, None)})
         tracks = method.run(video, seeds, self.region, progress)
-        draft = Draft.of(replace(tracks, notes=(*video.notes, *tracks.notes)))
-        return replace(self, run=run, draft=draft, automatic=None)
+        draft, margins = _parted(replace(tracks, notes=(*video.notes, *tracks.notes)), job)
+        return replace(self, run=run, draft=draft, automatic=None, margins=margins)
 
     def with_missed(self, seed: Seed, progress: Progress) -> Self:
         """Follow one more target, with the method that made the rest."""
@@ -111,11 +133,14 @@ class State:
         return self.corrected(lambda tracks: splice_track(tracks, track_id, frame, again), track_id)
 
     def save(self, folder: Path, overwrite: bool, progress: Progress) -> analysis.Result:
-        automatic = None if self.automatic is None else self.automatic.tracks()
-        tracks = self.draft.tracks()
+        automatic = None if self.automatic is None else self.with_margins(self.automatic)
+        tracks = self.with_margins(self.draft)
         return analysis.save(
             self.run, tracks, folder, video=self.video, automatic=automatic, overwrite=overwrite, progress=progress
         )
+
+    def with_margins(self, draft: Draft) -> Tracks:
+        return draft.tracks() if self.margins is None else replace(draft.tracks(), outlines=self.margins)
 
     def video_for(self, purpose: str) -> Clip:
         if self.video is None:
@@ -127,4 +152,11 @@ class State:
         found = method.run(self.video_for("tracking"), [seed], None, progress)
         if found.table.visible.sum() == 0:
             raise InputError("nothing could be followed from there: click nearer the middle of the target")
-        return found
+        return found if self.run.job == "cells" else replace(found, outlines=None)
+
+
+def _parted(tracks: Tracks, job: Job) -> tuple[Draft, pd.DataFrame | None]:
+    """The draft, and any margins."""
+    if job == "cells" or tracks.outlines is None:
+        return Draft.of(tracks), None
+    return Draft.of(replace(tracks, outlines=None)), outlines_and_margins(tracks, is_of_cells=False)[1]

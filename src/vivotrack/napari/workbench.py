@@ -16,29 +16,31 @@ from vivotrack.core.progress import Progress
 from vivotrack.formats.tracks.folder import holds_results
 from vivotrack.measures.result import Measures
 from vivotrack.napari import dialogs
+from vivotrack.napari.appearance import Appearance
 from vivotrack.napari.background import Background
 from vivotrack.napari.canvas import Canvas, remove_layers, session_of
 from vivotrack.napari.session import Session
 from vivotrack.napari.state import State
-from vivotrack.napari.tools import Tools
 
 _REPAINT_S = 0.12
 
 
-def _measured(state: State, progress: Progress) -> Measures:
+def _measured(state: State, progress: Progress) -> tuple[Measures, Appearance]:
     """The measures, once the window has had time to show the edit, and unless another edit has come meanwhile."""
     time.sleep(_REPAINT_S)
     progress("Measuring", 0, 1)
-    return analysis.measure(state.run, state.draft.tracks())
+    measures = analysis.measure(state.run, tracks := state.with_margins(state.draft))
+    return measures, Appearance.of(tracks, measures)
 
 
 class Workbench(QObject):
     """Opening, changing, measuring and saving.
 
-    `changed` follows any change of state or selection, `measured` the arrival of `measures`, and `said` carries a
-    sentence for the user, and whether it is a complaint.
+    `opened` follows a change of session, `changed` any change of state or selection, and `measured` the arrival of
+    `measures`. `said` carries a sentence for the user, and whether it is a complaint.
     """
 
+    opened = Signal()
     changed = Signal()
     measured = Signal()
     said = Signal(str, bool)
@@ -51,10 +53,9 @@ class Workbench(QObject):
         self._canvas: Canvas | None = None
         self._measured_state: State | None = None
         self.work, self.measuring = Background(), Background()
-        self.tools = Tools(self)
         for background in (self.work, self.measuring):
             background.failed.connect(self._report)
-        self.measuring.failed.connect(lambda _: self._take_measures(None))
+        self.measuring.failed.connect(lambda _: self._take_measures(None, Appearance()))
         self.work.busy_changed.connect(self.changed)
         # A reader adds its layers one by one, so look only once it has finished.
         self._layers_settled = QTimer(self, singleShot=True, interval=0)
@@ -62,6 +63,7 @@ class Workbench(QObject):
         viewer.layers.events.inserted.connect(self._on_layers)
         viewer.layers.events.removed.connect(self._on_layers)
         viewer.dims.events.point.connect(self._on_step)
+        viewer.canvas.events.size.connect(self._on_resize)
         self.window.installEventFilter(self)
         self._layers_settled.start()
 
@@ -102,13 +104,20 @@ class Workbench(QObject):
         self._canvas = None  # so that it is not drawn while the layers change
         remove_layers(self.viewer, but=session)
         self._canvas = None if session is None else Canvas(self.viewer, session)
-        self.tools.choose("select")
+        self.opened.emit()
+        self.refresh()
         self.said.emit("", False)
 
-    def change(self, state: State, message: str = "") -> None:
+    def go_to(self, track_id: int | None, frame: int | None = None) -> None:
+        self.canvas.go_to(track_id, frame)
+        self.refresh()
+
+    def change(self, state: State, message: str | None = "") -> None:
+        """With None for a message, the last one stays."""
         self.session.change(state)
         self.refresh()
-        self.said.emit(message, False)
+        if message is not None:
+            self.said.emit(message, False)
 
     def change_slowly(self, work: Callable[[Progress], State], message: str) -> None:
         """Work the next state out in the background. The panel allows no other change meanwhile."""
@@ -201,6 +210,10 @@ class Workbench(QObject):
         if self._canvas is not None:
             self._canvas.draw()
 
+    def _on_resize(self) -> None:
+        if self._canvas is not None:
+            self._canvas.keep_fitted()
+
     def _measure(self) -> None:
         state, last = self.session.state if self.is_open else None, self._measured_state
         if state and last and state.draft is last.draft and state.run is last.run:
@@ -208,12 +221,15 @@ class Workbench(QObject):
         self._measured_state = state
         if state is None or not state.has_result:
             self.measuring.abandon()
-            self._take_measures(None)
+            self._take_measures(None, Appearance())
         else:
-            self.measuring.start(partial(_measured, state), self._take_measures)
+            self.measuring.start(partial(_measured, state), lambda found: self._take_measures(*found))
 
-    def _take_measures(self, measures: Measures | None) -> None:
+    def _take_measures(self, measures: Measures | None, appearance: Appearance) -> None:
         self.measures = measures
+        if self._canvas is not None:
+            self.session.appearance = appearance
+            self._canvas.draw()
         self.measured.emit()
 
     def _report(self, error: Exception) -> None:
