@@ -14,9 +14,11 @@ TILE_PX = 8
 _WORKING_AREA_PX2 = 320 * 240
 _MOST_OVERHANG = 0.15  # of the frame; a wide lens's corners would otherwise fill most of the picture
 _LOG = np.log(np.arange(256, dtype=np.float32) + 16)  # the offset keeps the noise of dark parts from being magnified
+_SMOOTHING_PX = 0.7
 _BOX_PX = (9, 9)
 _GLINT_RISE_GREY = 25  # of the dimmest channel, over that round it
-_SATURATED_GREY = 240
+_DIMMEST_GLINT_GREY, _SATURATED_GREY = 190, 245
+_GLINT_FROM = np.clip(np.arange(256) + _GLINT_RISE_GREY, _DIMMEST_GLINT_GREY, _SATURATED_GREY).astype(np.uint8)
 _BESIDE = np.ones((3, 3), np.uint8)
 
 
@@ -69,7 +71,7 @@ def _contrast(pixels: Array) -> Array:
     logarithm = cv2.copyTo(cv2.LUT(grey, _LOG), usable)
     total, count = cv2.boxFilter(logarithm, -1, _BOX_PX), cv2.boxFilter(usable, cv2.CV_32F, _BOX_PX)
     contrast = cv2.subtract(logarithm, cv2.divide(total, count, scale=255), None, usable)
-    contrast = cv2.GaussianBlur(contrast, (3, 3), 0.7)
+    contrast = cv2.GaussianBlur(contrast, (3, 3), _SMOOTHING_PX)
     contrast[usable == 0] = np.nan
     return contrast
 
@@ -80,5 +82,4 @@ def _free_of_glints(pixels: Array) -> Array:
         return cv2.threshold(pixels, _SATURATED_GREY, 255, cv2.THRESH_BINARY_INV)[1]
     red, green, blue = cv2.split(pixels)
     dimmest = cv2.min(cv2.min(red, green), blue)
-    limit = cv2.min(cv2.add(cv2.blur(dimmest, (15, 15)), _GLINT_RISE_GREY), _SATURATED_GREY)  # type: ignore[call-overload]
-    return cv2.compare(dimmest, limit, cv2.CMP_LT)
+    return cv2.compare(dimmest, cv2.LUT(cv2.blur(dimmest, _BOX_PX), _GLINT_FROM), cv2.CMP_LT)

@@ -12,13 +12,18 @@ CANDIDATE_STEP_PX = 2
 
 _SIDE = TILE_PX // CANDIDATE_STEP_PX
 _SLOPE_COST, _JUMP_COST = np.float32(0.15), np.float32(1.2)  # beside the worth of a perfect correlation, which is 1
+_MOST_COST = np.float32(1e9)
 _FAINT_CONTRAST = 0.003
 
 
-def search(left: Array, right: Array, least_px: int) -> Array:
-    """A disparity in working pixels for each tile, from `least_px` on. That must be a multiple of the step."""
-    costs = _costs(_evened(left), _evened(right), least_px // CANDIDATE_STEP_PX)
-    return least_px + CANDIDATE_STEP_PX * _cheapest(costs)
+def search(left: Array, right: Array, least_px: int) -> tuple[Array, Array]:
+    """Each tile's disparity in working pixels, and whether the right eye's own choice for that place agrees.
+
+    It does not where the right eye sees something nearer. `least_px` must be a multiple of the candidates' step.
+    """
+    totals = _along_paths(_costs(_evened(left), _evened(right), least_px // CANDIDATE_STEP_PX))
+    chosen, is_mutual = _choices(totals, totals.argmin(axis=2))
+    return least_px + CANDIDATE_STEP_PX * chosen, is_mutual
 
 
 def _evened(contrast: Array) -> Array:
@@ -46,43 +51,50 @@ def _costs(left: Array, right: Array, least: int) -> Array:
 
 
 @kernel
-def _cheapest(costs: Array) -> Array:
-    """The candidate with the least cost along the paths from all four sides, with a fraction from its neighbours."""
+def _along_paths(costs: Array) -> Array:
+    """The least cost of reaching each tile and candidate from each of the four sides, summed."""
     rows, columns, _ = costs.shape
-    totals, paths = np.zeros_like(costs), np.empty((2, CANDIDATES + 2), np.float32)
-    for row in range(rows):
-        _add_path(costs, totals, paths, row, 0, 0, 1)
-        _add_path(costs, totals, paths, row, columns - 1, 0, -1)
-    for column in range(columns):
-        _add_path(costs, totals, paths, 0, column, 1, 0)
-        _add_path(costs, totals, paths, rows - 1, column, -1, 0)
-    chosen = np.empty((rows, columns))
-    for row, column in np.ndindex(rows, columns):
-        best, least = 1, np.inf
-        for candidate in range(1, CANDIDATES - 1):
-            if totals[row, column, candidate] < least:
-                best, least = candidate, totals[row, column, candidate]
-        before, after = totals[row, column, best - 1] - least, totals[row, column, best + 1] - least
-        chosen[row, column] = best + (before - after) / (2 * (abs(before) + abs(after)) + 1e-6)
-    return chosen
+    totals = np.zeros(costs.shape, np.float32)
+    before, here = np.empty(CANDIDATES + 2, np.float32), np.empty(CANDIDATES, np.float32)
+    for down, across in ((0, 1), (0, -1), (1, 0), (-1, 0)):
+        for path in range(columns if down else rows):
+            row = path if across else (down < 0) * (rows - 1)
+            column = path if down else (across < 0) * (columns - 1)
+            before[:] = _JUMP_COST
+            for _ in range(rows if down else columns):
+                _extend(before, here, costs, totals, np.uint64(row), np.uint64(column))
+                row, column = row + down, column + across
+    return totals
 
 
 @step
-def _add_path(costs: Array, totals: Array, paths: Array, row: int, column: int, down: int, across: int) -> None:
-    """Walk from one side to the other. `paths` holds the cheapest way to each candidate, here and one tile back."""
-    for at in range(CANDIDATES + 2):
-        paths[0, at], paths[1, at] = 0, 0
-    least = np.float32(0)
-    while 0 <= row < costs.shape[0] and 0 <= column < costs.shape[1]:
-        y, x = np.uint64(row), np.uint64(column)
-        paths[0, 0], paths[0, CANDIDATES + 1] = np.inf, np.inf
-        for at in range(CANDIDATES):
-            way = min(min(paths[0, at], paths[0, at + 2]) + _SLOPE_COST, min(paths[0, at + 1], least + _JUMP_COST))
-            paths[1, at + 1] = costs[y, x, at] + way - least
-        least = np.float32(np.inf)
-        for at in range(CANDIDATES):
-            paths[0, at + 1] = paths[1, at + 1]
-            totals[y, x, at] += paths[1, at + 1]
-        for at in range(CANDIDATES):
-            least = min(least, paths[1, at + 1])
-        row, column = row + down, column + across
+def _extend(before: Array, here: Array, costs: Array, totals: Array, row: np.uint64, column: np.uint64) -> None:
+    """Take a path on by one tile. `before` holds its costs so far, less their least, between two spare places."""
+    least = _MOST_COST
+    for at in range(CANDIDATES):
+        here[at] = costs[row, column, at] + min(min(before[at], before[at + 2]) + _SLOPE_COST, before[at + 1])
+    for at in range(CANDIDATES):
+        least = min(least, here[at])
+    for at in range(CANDIDATES):
+        totals[row, column, at] += here[at]
+        before[at + 1] = min(here[at] - least, _JUMP_COST)
+
+
+@kernel
+def _choices(totals: Array, best: Array) -> tuple[Array, Array]:
+    """The best candidates with a fraction from those beside them, and whether no other tile wants that place more."""
+    rows, columns, _ = totals.shape
+    chosen, is_mutual = np.empty((rows, columns)), np.empty((rows, columns), np.bool_)
+    for row in range(rows):
+        for column in range(columns):
+            own = min(max(best[row, column], 1), CANDIDATES - 2)
+            least = totals[row, column, own]
+            before, after = totals[row, column, own - 1] - least, totals[row, column, own + 1] - least
+            chosen[row, column] = own + (before - after) / (2 * (abs(before) + abs(after)) + 1e-6)
+            is_mutual[row, column] = own == best[row, column]  # at an end of the range, the best may lie past it
+            for other in range(max(column - CANDIDATES // _SIDE, 0), min(column + CANDIDATES // _SIDE + 1, columns)):
+                theirs = best[row, other]
+                is_rival = abs(other - column) > 1 and abs(_SIDE * (other - column) - theirs + own) < _SIDE
+                if is_rival and totals[row, other, theirs] < least:
+                    is_mutual[row, column] = False
+    return chosen, is_mutual

@@ -23,7 +23,7 @@ SURFACE = np.dtype(
 )
 
 _REACH = 6
-_NEAR = 1.6
+_NEAR = 2.0
 _TILE_SD_PX = 0.03  # that no texture betters
 _DEPARTURE_PX = 0.004  # of tissue from a quadric, over the cube of the distance
 _FIRST_SD = np.array([1.0, 0.5, 0.5, 0.03, 0.03, 0.03])
@@ -56,13 +56,13 @@ def follow(
             for term in range(TERMS):
                 surface.covariance[term, term] += _DRIFT_PER_ROOT_S[term] ** 2 * interval_s
             _update(surface, x, y, tiles, work)
-            agreeing, other, count = _votes(surface, x, y, tiles)
-            is_disputed = visible[index] and other > 0.6 * count and not agreeing
+            agreeing, _, firmly_other = _votes(surface, x, y, tiles)
+            is_disputed = visible[index] and firmly_other > 0.5 and agreeing < 0.1
             surface.disputed_s = surface.disputed_s + interval_s if is_disputed else 0.0
         if visible[index] and (not surface.is_known or surface.disputed_s >= _DISPUTE_S):
             _start(surface, x, y, tiles, work)
-        agreeing, _, count = _votes(surface, x, y, tiles)
-        surface.is_matched = surface.is_known and agreeing > 0.25 * count
+        agreeing, failing, _ = _votes(surface, x, y, tiles)
+        surface.is_matched = surface.is_known and agreeing > failing
 
 
 @step
@@ -133,17 +133,24 @@ def _update(surface: Array, x: float, y: float, tiles: tuple[Array, Array, Array
 
 
 @step
-def _votes(surface: Array, x: float, y: float, tiles: tuple[Array, Array, Array]) -> tuple[int, int, int]:
-    """Of the tiles at the point: those that lie on its surface, those that lie firmly on another, and all."""
+def _votes(surface: Array, x: float, y: float, tiles: tuple[Array, Array, Array]) -> tuple[float, float, float]:
+    """The shares of the tiles at the point that match on its surface, that do not, and that match firmly on another.
+
+    Those under a glint abstain.
+    """
     disparity, weight, correlation = tiles
     (top, bottom), (left, right) = _span(y, _NEAR, len(weight)), _span(x, _NEAR, weight.shape[1])
-    agreeing = other = 0
+    agreeing = failing = firmly_other = 0.0
+    total = 1e-9
     for row in range(top, bottom):
         for column in range(left, right):
+            say = 1 / (1 + (column - x) ** 2 + (row - y) ** 2) ** 2
             is_on = abs(disparity[row, column] - _height(surface.quadric, column - x, row - y)) < _GATE_PX
-            agreeing += is_on and weight[row, column] > 0
-            other += not is_on and correlation[row, column] > _FIRM_CORRELATION
-    return agreeing, other, max(bottom - top, 0) * max(right - left, 0)
+            is_matched, total = weight[row, column] > 0, total + say
+            agreeing += say * (is_on and is_matched)
+            failing += say * (not (is_on and is_matched) and not np.isnan(correlation[row, column]))
+            firmly_other += say * (is_matched and not is_on and correlation[row, column] > _FIRM_CORRELATION)
+    return agreeing / total, failing / total, firmly_other / total
 
 
 @step

@@ -35,7 +35,7 @@ class Tiles(NamedTuple):
     weight
         The inverse of its variance: 0 where there is nothing to match.
     correlation
-        Of the tile with the right eye at that disparity.
+        Of the tile with the right eye at that disparity. NaN where glints or the frame's edge leave too little.
     """
 
     disparity: Array
@@ -45,10 +45,11 @@ class Tiles(NamedTuple):
 
 def measure_tiles(left: Array, right: Array, least_px: int) -> Tiles:
     """Search from the disparity `least_px` on, then refine. Nothing is kept between frames, so no error lasts."""
-    disparity = search(left, right, least_px)
-    weight = np.full_like(disparity, _SEARCH_WEIGHT)
+    disparity, is_mutual = search(left, right, least_px)
+    weight = _SEARCH_WEIGHT * is_mutual
     for _ in range(_ROUNDS):
         disparity, weight, correlation = _aligned(left, right, _planes(disparity, weight))
+        weight *= is_mutual
     return Tiles(disparity, weight, correlation)
 
 
@@ -81,12 +82,12 @@ def _planes(disparity: Array, weight: Array) -> Array:
 def _aligned(left: Array, right: Array, planes: Array) -> tuple[Array, Array, Array]:
     """One Gauss-Newton step for each tile, from its plane."""
     rows, columns, _ = planes.shape
-    disparity, weight, correlation = np.empty((rows, columns)), np.zeros((rows, columns)), np.zeros((rows, columns))
+    disparity, weight, correlation = np.empty((rows, columns)), np.zeros((rows, columns)), np.empty((rows, columns))
     patches = np.empty((2, TILE_PX * (TILE_PX + 2)), np.float32)
     for row, column in np.ndindex(rows, columns):
         _cut(left, right, planes, row, column, patches)
         count, pull, stiffness, sharpness, misfit, power = _sums(patches)
-        disparity[row, column] = planes[row, column, 0]
+        disparity[row, column], correlation[row, column] = planes[row, column, 0], np.nan
         if count < _LEAST_PIXELS:
             continue
         shift = min(max(pull / max(stiffness, sharpness / 2, 1e-9), -_LONGEST_STEP_PX), _LONGEST_STEP_PX)
