@@ -13,7 +13,7 @@ from vivotrack.tissue.stereo.surfaces import follow
 from vivotrack.tissue.stereo.tiles import TILE_MIDDLE_PX, Tiles, measure_tiles
 
 _FARTHER_SHARE = 1 / 3  # of the candidates; instruments come much nearer than tissue recedes
-_SD_FACTOR = 1.0
+_SD_FACTOR = 1.6  # the filter takes the tiles' errors for independent, but they share glints and codec blocks
 
 
 class Depths(NamedTuple):

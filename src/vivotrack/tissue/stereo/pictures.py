@@ -68,12 +68,9 @@ def _contrast(pixels: Array) -> Array:
     pixels = to_uint8(pixels, (max(2 * low - high, min(low, 0)), high))
     grey = pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
     usable = cv2.erode(cv2.bitwise_and(_free_of_glints(pixels), scope_mask(grey)), _BESIDE)
-    logarithm = cv2.copyTo(cv2.LUT(grey, _LOG), usable)
+    logarithm = cv2.copyTo(cv2.GaussianBlur(cv2.LUT(grey, _LOG), (3, 3), _SMOOTHING_PX), usable)
     total, count = cv2.boxFilter(logarithm, -1, _BOX_PX), cv2.boxFilter(usable, cv2.CV_32F, _BOX_PX)
-    contrast = cv2.subtract(logarithm, cv2.divide(total, count, scale=255), None, usable)
-    contrast = cv2.GaussianBlur(contrast, (3, 3), _SMOOTHING_PX)
-    contrast[usable == 0] = np.nan
-    return contrast
+    return cv2.subtract(logarithm, cv2.divide(total, count, scale=255), np.full_like(total, np.nan), usable)
 
 
 def _free_of_glints(pixels: Array) -> Array:

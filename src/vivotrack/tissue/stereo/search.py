@@ -37,17 +37,24 @@ def _costs(left: Array, right: Array, least: int) -> Array:
     """Less the correlation, by tile and candidate."""
     height, width = left.shape
     costs = np.zeros((height // _SIDE, width // _SIDE, CANDIDATES), np.float32)
-    backwards = np.zeros(width + CANDIDATES, np.float32)  # so that the loop over candidates reads forwards
+    backwards = np.empty(width + CANDIDATES, np.float32)  # so that the loop over candidates reads forwards
     for y in range(height):
         for at in range(len(backwards)):
             x = width - 1 - least - at
-            backwards[at] = right[y, x] if 0 <= x < width else 0
-        for x in range(width):
-            value, start = left[y, x] / np.float32(_SIDE**2), np.uint64(width - 1 - x)
-            row, column = np.uint64(y // _SIDE), np.uint64(x // _SIDE)
-            for candidate in range(np.uint64(CANDIDATES)):
-                costs[row, column, candidate] -= value * backwards[start + candidate]
+            backwards[at] = right[y, np.uint64(x)] / np.float32(_SIDE**2) if 0 <= x < width else np.float32(0)
+        for column in range(width // _SIDE):
+            _take_products(
+                left[y, _SIDE * column :], backwards[width - _SIDE * (column + 1) :], costs[y // _SIDE, column]
+            )
     return costs
+
+
+@step
+def _take_products(left: Array, backwards: Array, costs: Array) -> None:
+    """For one row of one tile. Its four pixels are held in registers, so that the loop vectorises."""
+    a, b, c, d = left[0], left[1], left[2], left[3]
+    for at in range(CANDIDATES):
+        costs[at] -= a * backwards[at + 3] + b * backwards[at + 2] + c * backwards[at + 1] + d * backwards[at]
 
 
 @kernel

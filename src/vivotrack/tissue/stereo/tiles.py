@@ -11,7 +11,6 @@ from vivotrack.tissue.stereo.search import search
 
 TILE_MIDDLE_PX = (TILE_PX - 1) / 2
 
-_ROUNDS = 2
 _SEARCH_WEIGHT = 4.0  # the inverse variance of the search's disparities
 _PLANE_REACH = 2  # tiles each way
 _PLANE_SD_PX = 0.1  # how far tissue departs from a plane, a tile away
@@ -46,11 +45,8 @@ class Tiles(NamedTuple):
 def measure_tiles(left: Array, right: Array, least_px: int) -> Tiles:
     """Search from the disparity `least_px` on, then refine. Nothing is kept between frames, so no error lasts."""
     disparity, is_mutual = search(left, right, least_px)
-    weight = _SEARCH_WEIGHT * is_mutual
-    for _ in range(_ROUNDS):
-        disparity, weight, correlation = _aligned(left, right, _planes(disparity, weight))
-        weight *= is_mutual
-    return Tiles(disparity, weight, correlation)
+    disparity, weight, correlation = _aligned(left, right, _planes(disparity, _SEARCH_WEIGHT * is_mutual))
+    return Tiles(disparity, weight * is_mutual, correlation)
 
 
 @kernel
@@ -102,18 +98,18 @@ def _aligned(left: Array, right: Array, planes: Array) -> tuple[Array, Array, Ar
 @step
 def _cut(left: Array, right: Array, planes: Array, row: int, column: int, patches: Array) -> None:
     """The tile in both eyes, row after row, with a column more on either side for the gradients."""
-    last = left.shape[1] - 1
+    last, first = left.shape[1] - 1, column * TILE_PX - 1
     middle, slope_x, slope_y = planes[row, column, 0], planes[row, column, 1], planes[row, column, 2]
     for down in range(TILE_PX):
-        y, first = np.uint64(row * TILE_PX + down), column * TILE_PX - 1
-        start = first - middle - slope_y * (down - TILE_MIDDLE_PX) + slope_x * (TILE_MIDDLE_PX + 1)
+        y = np.uint64(row * TILE_PX + down)
+        start = np.float32(first - middle - slope_y * (down - TILE_MIDDLE_PX) + slope_x * (TILE_MIDDLE_PX + 1))
         for across in range(TILE_PX + 2):
-            at, x = np.uint64(down * (TILE_PX + 2) + across), start + across * (1 - slope_x)
+            at, x = np.uint64(down * (TILE_PX + 2) + across), start + np.float32(across) * (np.float32(1) - slope_x)
             patches[0, at] = left[y, np.uint64(min(max(first + across, 0), last))]
-            if 0 <= x < last:
-                whole = int(x)
+            if np.float32(0) <= x < np.float32(last):
+                whole = np.int32(x)
                 before, after = right[y, np.uint64(whole)], right[y, np.uint64(whole + 1)]
-                patches[1, at] = before + np.float32(x - whole) * (after - before)
+                patches[1, at] = before + (x - np.float32(whole)) * (after - before)
             else:
                 patches[1, at] = np.nan
 
@@ -134,7 +130,7 @@ def _sums(patches: Array) -> tuple[float, float, float, float, float, float]:
         slope_one, slope_other = patches[0, at + 1] - patches[0, at - 1], patches[1, at + 1] - patches[1, at - 1]
         error, slope = other - one, half * half * (slope_one + slope_other)
         usable = not np.isnan(error + slope)
-        share = _INNER[at] / (np.float32(1) + (error / _OUTLYING_CONTRAST) ** 2)
+        share = _INNER[at] / (np.float32(1) + error * error / (_OUTLYING_CONTRAST * _OUTLYING_CONTRAST))
         count += share if usable else zero
         pull += share * slope * error if usable else zero
         stiffness += share * half * half * slope_one * slope_other if usable else zero
