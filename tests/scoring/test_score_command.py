@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -40,8 +41,27 @@ def test_the_plot_is_never_silently_replaced(run, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "options", [("--gate-um", "3"), ("--gate-px", "-1"), ("--pair-by", "luck"), ("--plot", "a.doc")]
+    "options",
+    [
+        ("--gate-um", "3"),
+        ("--gate-px", "-1"),
+        ("--pair-by", "luck"),
+        ("--plot", "a.doc"),
+        ("--thresholds-px", "0,5"),
+        ("--thresholds-px", "far"),
+        ("--thresholds-mm", "2"),
+        ("--resize", "256"),
+    ],
 )
 def test_a_bad_option_gets_one_line(run, options):
     status, printed, complaint = run(*options)
     assert (status, printed, complaint.count("\n")) == (2, "", 1)
+
+
+def test_thresholds_of_ones_own_in_the_picture_and_in_space(run):
+    truth = Venule(frames=10).truth()[["track_id", "frame", "x", "y"]].assign(x_mm=1.0, y_mm=2.0, z_mm=50.0)
+    truth.to_csv("manual.csv", index=False)
+    truth.assign(y=truth.y + 2, z_mm=53.0, visible_right=True).to_csv("tracks.csv", index=False)
+    status, printed, _ = run("--thresholds-px", "1.5,3", "--thresholds-mm", "1,2,2.5,4")
+    assert status == 0
+    assert re.search(r"delta_avg at 1.5, 3 px +50.0 %.*delta_avg at 1, 2, 2.5, 4 mm +25.0 %", printed, re.DOTALL)

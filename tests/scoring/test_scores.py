@@ -1,12 +1,17 @@
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.optimize import linear_sum_assignment
 
 from vivotrack import InputError, Tracks
 from vivotrack.core.calibration import Calibration
+from vivotrack.core.field import FieldOfView
 from vivotrack.scoring import score
+from vivotrack.scoring.matching import best_pairs
 
 HALF_UM = Calibration(pixel_size_um=(0.5, 0.5), fps=10)
 
@@ -133,3 +138,39 @@ def test_idf1_agrees_with_motmetrics(seed):
         events.update(real.track_id, found.track_id, np.where(gaps < 8, gaps, np.nan))
     idf1, precision, recall = 100 * motmetrics.metrics.create().compute(events, metrics=["idf1", "idp", "idr"]).iloc[0]
     has(score(tracks, truth), idf1_pct=idf1, id_precision_pct=precision, id_recall_pct=recall)
+
+
+def test_in_space_only_what_both_eyes_see_counts():
+    truth = lanes().assign(x_mm=0.0, y_mm=0.0, z_mm=60.0, visible_right=True)
+    tracks = truth.assign(x_mm=3.0, z_mm=64.0)
+    truth.loc[[1, 2], "visible_right"] = False  # of 18 labels 16 are left, and these two are claimed wrongly
+    tracks.loc[3, "z_mm"] = np.nan
+    scores = score(tracks, truth, thresholds_mm=[4, 6])
+    has(scores, mean_error_mm=5, estimated_3d_pct=100 * 15 / 16, delta_avg_3d_pct=50 * 15 / 16)
+    has(scores, jaccard_3d_pct=50 * 15 / 18, delta_avg_pct=100)
+    assert "mean_error_mm" not in score(tracks, lanes())
+
+
+def test_a_resized_frame_counts_its_two_axes_apart():
+    field = FieldOfView(1024, 256, 10)
+    across, down = (Tracks(lanes().eval(f"{axis} = {axis} + 3"), field=field) for axis in "xy")
+    has(score(across, lanes(), resize_px=256), delta_avg_pct=100)
+    has(score(down, lanes(), resize_px=256), delta_avg_pct=60)
+
+
+@given(st.dictionaries(st.tuples(st.integers(0, 5), st.integers(0, 5)), st.integers(1, 9), min_size=1))
+def test_the_sparse_pairing_is_worth_as_much_as_the_dense_one(entries):
+    worth = pd.Series(entries)
+    dense, pairs = worth.unstack(fill_value=0).to_numpy(), best_pairs(worth)
+    assert len(set(pairs.values())) == len(pairs)
+    assert sum(entries[pair] for pair in pairs.items()) == dense[linear_sum_assignment(dense, maximize=True)].sum()
+
+
+def test_memory_grows_with_the_rows_and_not_with_the_pairs_of_tracks():
+    truth = lanes(3000, 2)
+    tracemalloc.start()
+    scores = score(truth, truth, pair_by="position")
+    peak_bytes = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert scores["idf1_pct"] == 100
+    assert peak_bytes < 3000**2

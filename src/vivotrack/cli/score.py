@@ -1,12 +1,13 @@
 """`vivotrack score`: compare tracks with the truth."""
 
 import json
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from vivotrack.cli.options import Overwrite, ScaleOptions, refuse_if_taken
+from vivotrack.cli.options import Overwrite, ScaleOptions, refuse_if_taken, typed_numbers
 from vivotrack.cli.terminal import print_table
 from vivotrack.core.errors import InputError
 
@@ -25,9 +26,16 @@ SECTIONS = {
     "Points (Karim et al., TAP-Vid)": [
         ("mean_error_{length}", "Mean error distance", "{length}"),
         ("estimated_pct", "Labels with an estimate", "%"),
-        ("delta_avg_pct", "delta_avg", "%"),
+        ("delta_avg_pct", "delta_avg at {thresholds_px} px", "%"),
         ("jaccard_pct", "Average Jaccard", "%"),
         ("occlusion_accuracy_pct", "Occlusion accuracy", "%"),
+    ],
+    "Points in space (STIR)": [
+        ("mean_error_mm", "Mean error distance", "mm"),
+        ("median_error_mm", "Median error distance", "mm"),
+        ("estimated_3d_pct", "Labels with an estimate", "%"),
+        ("delta_avg_3d_pct", "delta_avg at {thresholds_mm} mm", "%"),
+        ("jaccard_3d_pct", "Average Jaccard", "%"),
     ],
     "Identity": [("idf1_pct", "IDF1", "%"), ("id_precision_pct", "Precision", "%"), ("id_recall_pct", "Recall", "%")],
     "Velocity, tracks less truth (n = {velocity_targets})": [
@@ -51,6 +59,15 @@ def score(
     ] = None,
     pair_by: Annotated[str, Option(metavar="auto|id|position", help="How to pair tracks with targets.")] = "auto",
     some_labelled: Annotated[bool, Option("--some-labelled", help="The truth leaves some targets out.")] = False,
+    thresholds_px: Annotated[
+        str | None, Option(metavar="PX,PX,...", help="For delta_avg and the Jaccard; 1,2,4,8,16 by default.")
+    ] = None,
+    thresholds_mm: Annotated[
+        str | None, Option(metavar="MM,MM,...", help="The same in space; 2,4,8,16,32 by default.")
+    ] = None,
+    resize: Annotated[
+        int | None, Option(metavar="PX", help="Count --thresholds-px in a frame resized to this square, as 256.")
+    ] = None,
     plot: Annotated[Path | None, Option(metavar="FILE", help="Save the Bland-Altman plot as PNG, PDF or SVG.")] = None,
     overwrite: Overwrite = False,
     as_json: Annotated[bool, Option("--json", help="Print the scores as JSON.")] = False,
@@ -63,17 +80,19 @@ def score(
         raise InputError(f"the ending of {plot.name} names no picture format: end it in {', '.join(PLOT_ENDINGS)}")
     if plot is not None:
         refuse_if_taken(plot, overwrite)
+    typed = {"px": thresholds_px, "mm": thresholds_mm}
+    thresholds = {f"thresholds_{unit}": _thresholds(text, unit) for unit, text in typed.items() if text is not None}
     ours, theirs = (read_tracks(path, **scale.keywords()) for path in (tracks, truth))
     matching = match(
         ours, theirs, gate_um=gate_um, gate_px=gate_px, pair_by=pair_by.lower(), all_labelled=not some_labelled
     )
+    scores = all_scores(matching, resize_px=resize, **thresholds)
     if plot is not None:
         from vivotrack.core.atomic import written_whole
         from vivotrack.report.agreement import bland_altman
 
         with written_whole(plot) as draft:
             bland_altman(velocity_agreement(matching)).savefig(draft, dpi=PLOT_DPI)
-    scores = all_scores(matching)
     if as_json:
         print(json.dumps(scores, indent=2))
         return
@@ -84,11 +103,22 @@ def score(
         print("\nFor the Bland-Altman plot of the velocities, give --plot FILE.")
 
 
+def _thresholds(text: str, unit: str) -> tuple[float, ...]:
+    option = f"--thresholds-{unit}"
+    distances = typed_numbers(text, option, "distances with commas between them", text.count(",") + 1)
+    if min(distances) <= 0:  # as a decimal comma makes of 0,5
+        raise InputError(f"{option} cannot be {text}: give distances above 0, with decimal points, as in 0.5,1,2")
+    return distances
+
+
 def _print_scores(scores: dict[str, Any]) -> None:
-    print(OPENING.format(**scores))
+    lists = {name: ", ".join(f"{one:g}" for one in value) for name, value in scores.items() if isinstance(value, list)}
+    filled = partial(str.format, **scores | lists)
+    print(filled(OPENING))
     for heading, rows in SECTIONS.items():
-        print(f"\n{heading.format(**scores)}")
-        print_table([(label, _shown(scores[key.format(**scores)], unit.format(**scores))) for key, label, unit in rows])
+        if filled(rows[0][0]) in scores:
+            print(f"\n{filled(heading)}")
+            print_table([(filled(label), _shown(scores[filled(key)], filled(unit))) for key, label, unit in rows])
 
 
 def _shown(value: float | None, unit: str) -> str:

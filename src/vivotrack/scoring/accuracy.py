@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from vivotrack.core.arrays import Array
+from vivotrack.core.errors import InputError
 from vivotrack.scoring.matching import Matching, best_pairs
-
-TAP_THRESHOLDS_PX = (1, 2, 4, 8, 16)
+from vivotrack.scoring.settings import STIR_THRESHOLDS_MM, TAP_THRESHOLDS_PX
 
 Scores = dict[str, float | None]
 
@@ -43,28 +43,69 @@ def cell_scores(matching: Matching) -> Scores:
     return {str(name): known(mean) for name, mean in cell_scores_by_target(matching).mean().items()}
 
 
-def point_scores(matching: Matching, thresholds_px: Sequence[float] = TAP_THRESHOLDS_PX) -> Scores:
+def point_scores(
+    matching: Matching, thresholds_px: Sequence[float] = TAP_THRESHOLDS_PX, resize_px: int | None = None
+) -> Scores:
     """Mean error distance (Karim et al., equation 6), and the measures of TAP-Vid (Doersch et al. 2022).
 
-    A target's first label is the query, and is left out. Thresholds are in the video's own pixels. The mean error
-    is over visible labels that have an estimate, whose share is `estimated_pct`.
+    A target's first label is the query, and is left out. The mean error is over visible labels that have an estimate,
+    whose share is `estimated_pct`.
+
+    Parameters
+    ----------
+    thresholds_px, resize_px
+        The thresholds are in the video's own pixels, or in those of its frame resized to a square of this side.
     """
-    labels = matching.labels[matching.labels.track_id.duplicated()]
-    real, said = labels.visible, labels.visible_found
-    scores: Scores = {
+    labels = _after_queries(matching)
+    real, said, errors_px = labels.visible, labels.visible_found, labels.error_px
+    if resize_px is not None:
+        if matching.field is None:
+            raise InputError("the frame's size is not known, so it cannot be resized: give a results folder as TRACKS")
+        offsets = (
+            (labels.x - labels.x_found) / matching.field.width,
+            (labels.y - labels.y_found) / matching.field.height,
+        )
+        errors_px = resize_px * np.hypot(*offsets)
+    delta_avg, jaccard = _within(errors_px, real, said, thresholds_px) if matching.has_pixels else (None, None)
+    return {
         "mean_error_px": known(labels.error_px[real].mean()),
         "mean_error_um": known(labels.error_um[real].mean()),
         "estimated_pct": known(100 * labels.error[real].notna().mean()),
-        "delta_avg_pct": None,
-        "jaccard_pct": None,
+        "delta_avg_pct": delta_avg,
+        "jaccard_pct": jaccard,
         "occlusion_accuracy_pct": known(100 * (real == said).mean()),
     }
-    if real.any() and matching.has_pixels:
-        hits = [real & (labels.error_px < threshold) for threshold in thresholds_px]
-        scores["delta_avg_pct"] = known(100 * np.mean([hit.sum() / real.sum() for hit in hits]))
-        jaccards = [(hit & said).sum() / (real.sum() + (said & ~hit).sum()) for hit in hits]
-        scores["jaccard_pct"] = known(100 * np.mean(jaccards))
-    return scores
+
+
+def depth_scores(matching: Matching, thresholds_mm: Sequence[float] = STIR_THRESHOLDS_MM) -> Scores:
+    """As `point_scores`, by the distance in space and over the labels that both eyes see."""
+    if "error_mm" not in matching.labels:
+        raise InputError("scores in millimetres need x_mm, y_mm and z_mm: give them in both the tracks and the truth")
+    labels = _after_queries(matching)
+    real, errors_mm = labels.visible_3d, labels.error_mm
+    delta_avg, jaccard = _within(errors_mm, real, labels.visible_3d_found, thresholds_mm)
+    return {
+        "mean_error_mm": known(errors_mm[real].mean()),
+        "median_error_mm": known(errors_mm[real].dropna().median()),
+        "estimated_3d_pct": known(100 * errors_mm[real].notna().mean()),
+        "delta_avg_3d_pct": delta_avg,
+        "jaccard_3d_pct": jaccard,
+    }
+
+
+def _after_queries(matching: Matching) -> pd.DataFrame:
+    return matching.labels[matching.labels.track_id.duplicated()]
+
+
+def _within(
+    errors: pd.Series, real: pd.Series, said: pd.Series, thresholds: Sequence[float]
+) -> tuple[float | None, float | None]:
+    """delta_avg and the average Jaccard, from which labels are visible and which are said to be."""
+    if not real.any():
+        return None, None
+    hits = [real & (errors < threshold) for threshold in thresholds]
+    jaccards = [(hit & said).sum() / (real.sum() + (said & ~hit).sum()) for hit in hits]
+    return known(100 * np.mean([hit.sum() / real.sum() for hit in hits])), known(100 * np.mean(jaccards))
 
 
 def identity_scores(matching: Matching) -> Scores:
@@ -76,7 +117,7 @@ def identity_scores(matching: Matching) -> Scores:
     labelled = (matching.truth.visible & matching.truth.whole).to_numpy()
     claimed = matching.found.visible.to_numpy() & _can_be_judged(matching)
     shared = near[labelled[near.truth_row] & claimed[near.found_row]].groupby(["truth_id", "found_id"]).size()
-    hits = sum(shared[pair] for pair in best_pairs(shared).items())
+    hits = shared[shared.index.isin(best_pairs(shared).items())].sum()
     return {
         "idf1_pct": known(200 * hits / (labelled.sum() + claimed.sum())),
         "id_precision_pct": known(100 * hits / claimed.sum()) if claimed.any() else None,

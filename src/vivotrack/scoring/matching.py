@@ -5,7 +5,8 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import linear_sum_assignment
+from scipy import sparse
+from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 from scipy.spatial import KDTree
 
 from vivotrack.core.arrays import Array
@@ -17,7 +18,8 @@ from vivotrack.scoring.settings import MatchSettings
 GATE_UM = 2.0  # as in Cui et al. (2008)
 UNSCALED_GATE_PX = 8.0
 SAME_SCALE_TOLERANCE = 0.01
-XY = ["x", "y"]
+XY, XYZ = ["x", "y"], ["x_mm", "y_mm", "z_mm"]
+_WORTH_STEP = 1e-4  # in whole steps the solver's sums are exact
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +31,8 @@ class Matching:
     labels
         The truth's rows, but for those with `whole` false. `found_id, x_found, y_found, visible_found` are of the
         paired track in that frame. `error` is the distance in `gate_unit`; `error_px` and `error_um` are NaN where
-        their unit is not to be had. All three are NaN where the paired track has no row.
+        their unit is not to be had. All three are NaN where the paired track has no row. If both sides have places in
+        space, there are also `error_mm`, `visible_3d` and `visible_3d_found`.
     found, truth
         The two sides' whole tables.
     near
@@ -87,6 +90,8 @@ def match(tracks: Tracks | pd.DataFrame, truth: Tracks | pd.DataFrame, **rules: 
     offsets = labels[XY].to_numpy() - labels[["x_found", "y_found"]].to_numpy()
     for name, factor in {"error": to_gate, "error_px": to_px, "error_um": to_um}.items():
         labels[name] = np.nan if factor is None else np.linalg.norm(offsets * factor, axis=1)
+    if all(name in side for side in (real, found) for name in XYZ):
+        _add_depth(labels, real, found)
     return Matching(
         labels=labels,
         found=found,
@@ -106,10 +111,25 @@ def best_pairs(worth: pd.Series) -> dict[int, int]:
     """The one-to-one choice among `(truth_id, found_id)` entries that has the greatest total worth."""
     if worth.empty:
         return {}
-    table = worth.unstack(fill_value=0)
-    values = table.to_numpy()
-    chosen = zip(*linear_sum_assignment(values, maximize=True), strict=True)
-    return {int(table.index[row]): int(table.columns[column]) for row, column in chosen if values[row, column] > 0}
+    (rows, truth_ids), (columns, found_ids) = (pd.factorize(worth.index.get_level_values(side)) for side in (0, 1))
+    # Each target may take a column of its own instead, for no worth. The solver takes 0 for no entry, hence the 1.
+    pairs = sparse.coo_array((1 + np.ceil(worth.to_numpy() / _WORTH_STEP), (rows, columns)))
+    choices = sparse.hstack([pairs, sparse.eye_array(len(truth_ids))], format="csr")
+    rows, columns = min_weight_full_bipartite_matching(choices, maximize=True)
+    is_paired = columns < len(found_ids)
+    return dict(zip(truth_ids[rows[is_paired]].tolist(), found_ids[columns[is_paired]].tolist(), strict=True))
+
+
+def _add_depth(labels: pd.DataFrame, truth: pd.DataFrame, found: pd.DataFrame) -> None:
+    """In space, a target is visible where both eyes see it. A label with no place there is not."""
+    real = labels[KEY].merge(truth, "left", on=KEY)
+    said = labels[["found_id", "frame"]].merge(found.rename(columns={"track_id": "found_id"}), "left")
+    places = []
+    for side, name in ((real, "visible_3d"), (said, "visible_3d_found")):
+        places.append(side[XYZ].apply(pd.to_numeric, errors="coerce").to_numpy(float))
+        in_right = side.visible_right.ne(False) if "visible_right" in side else True
+        labels[name] = side.visible.eq(True) & in_right & np.isfinite(places[-1]).all(axis=1)
+    labels["error_mm"] = np.linalg.norm(places[0] - places[1], axis=1)
 
 
 def _in_one_unit(tracks: Tracks, truth: Tracks) -> tuple[pd.DataFrame, pd.DataFrame, Array | None, Array | None]:

@@ -5,7 +5,8 @@ from vivotrack.synthetic.culture import Culture
 from vivotrack.synthetic.lookalikes import Lookalikes
 from vivotrack.synthetic.organ import Organ
 from vivotrack.synthetic.scene import Scene
+from vivotrack.synthetic.stereo import StereoOrgan
 from vivotrack.synthetic.time_lapse import TimeLapse
 from vivotrack.synthetic.venule import Venule
 
-__all__ = ["Airway", "Culture", "Lookalikes", "Organ", "Scene", "TimeLapse", "Venule"]
+__all__ = ["Airway", "Culture", "Lookalikes", "Organ", "Scene", "StereoOrgan", "TimeLapse", "Venule"]
