@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from vivotrack.core.video import Video
 
 _SENTENCE = (
-    "; their disparity between the rectified eyes came from semi-global matching and the alignment of slanted tiles, "
-    "through a quadric surface round each point that a Kalman filter carried from frame to frame"
+    ". Disparity between the rectified eyes came from semi-global matching and the alignment of slanted tiles, "
+    "through a quadric surface round each point, which a Kalman filter carried from frame to frame"
 )
 
 

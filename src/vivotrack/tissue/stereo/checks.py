@@ -28,8 +28,8 @@ class Fit(NamedTuple):
     disparity_px
         The typical one.
     row_error_px, corrected_row_error_px
-        The median distance between the rows of places that were matched in both directions: as calibrated, and
-        with the rectification's `row_shift`.
+        The median distance between the rows of places that were matched freely: as calibrated, and with the
+        rectification's `row_correction`.
     """
 
     rectification: Rectification

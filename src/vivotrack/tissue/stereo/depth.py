@@ -57,7 +57,8 @@ class DepthTracker:
         rectification, pictures = self._rectification, self._pictures
         rectified = rectification.left.to_rectified(points)
         among_tiles = (pictures.to_working(rectified) - TILE_MIDDLE_PX) / TILE_PX
-        follow(surfaces, among_tiles, visible, tuple(self._tiles), self._change, interval_s)
+        # Fresh copies have the one layout for which the kernel is compiled.
+        follow(surfaces, among_tiles.copy(), visible.copy(), tuple(self._tiles), self._change, float(interval_s))
         disparities_px = np.where(surfaces["is_known"], surfaces["quadric"][:, 0], np.nan)
         disparities_px = disparities_px * pictures.shrink + pictures.offset_px
         places_mm = rectification.places_mm(rectified, disparities_px)

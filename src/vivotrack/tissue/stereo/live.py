@@ -1,7 +1,8 @@
 """Follow points in space live, one pair of frames at a time."""
 
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -16,38 +17,33 @@ from vivotrack.tissue.stereo.depth import Depths, DepthTracker
 from vivotrack.tissue.stereo.surfaces import SURFACE
 
 
-class StereoState(NamedTuple):
-    """Where the points are in one pair of frames, in the order in which they were added. Unknown is NaN.
+@dataclass(frozen=True, eq=False)
+class StereoState(TissueState):
+    """The left eye's `TissueState`, and where its points are in the right eye and in space. Unknown is NaN.
 
     Attributes
     ----------
-    ids, positions, visible, confidence
-        In the left eye, as in `TissueState`.
     positions_mm
         `(N, 3)` in the frame of the left camera: x right, y down and z ahead. NaN with no calibration.
     z_sd_mm
         `(N,)` the standard deviation of z.
     positions_right, visible_right
-        `(N, 2)` in pixels of the right frame, and whether the tissue there matched the left eye's.
+        `(N, 2)` in pixels of the right frame, and `(N,)` whether the tissue there matched the left eye's.
     disparities_px
         `(N,)` between the rectified eyes.
     velocities_mm_s
-        `(N, 3)` since the last step. NaN unless both steps had a time.
-    left
-        The whole state of the left eye's tracker.
+        `(N, 3)`. NaN unless this step and the last had a time, and both eyes saw the point in both.
+    outlines_mm
+        Each outline's `(M, 3)` vertices, by its id.
     """
 
-    ids: Array
-    positions: Array
-    visible: Array
-    confidence: Array
     positions_mm: Array
     z_sd_mm: Array
     positions_right: Array
     visible_right: Array
     disparities_px: Array
     velocities_mm_s: Array
-    left: TissueState
+    outlines_mm: dict[int, Array]
 
 
 class StereoTracker:
@@ -70,45 +66,51 @@ class StereoTracker:
     def __init__(self, calibration: StereoCalibration | str | Path | None = None) -> None:
         self._calibration, self._left = as_calibration(calibration), TissueTracker()
         self._depth: DepthTracker | None = None
-        self._time_s: float | None = None
-        self._ids, self._surfaces, self._places_mm = np.empty(0, np.int64), np.zeros(0, SURFACE), np.empty((0, 3))
+        self._last_time_s = np.nan
+        self._ids, self._surfaces = np.empty(0, np.int64), np.zeros(0, SURFACE)
+        self._last_seen_at_mm = np.empty((0, 3))
+        self._outline_surfaces: dict[int, Array] = {}
 
-    def step(self, left: Array, right: Array, *, time_s: float | None = None) -> StereoState:
+    def step(self, left: Array, right: Array, mask: Array | None = None, time_s: float | None = None) -> StereoState:
         """Follow the points into the next pair of frames.
 
         Parameters
         ----------
         left, right
             As stored, not rectified; otherwise as for `TissueTracker.step`.
+        mask
+            `(H, W)`, nonzero where something covers the tissue in the left eye.
         time_s
-            When they were taken, on any clock that rises.
+            When the frames were taken, for the velocities.
         """
         left, right = np.asarray(left), np.asarray(right)
         _check_alike(left, right)
-        if time_s is not None and not (np.isfinite(time_s) and (self._time_s is None or time_s > self._time_s)):
-            raise InputError(f"the time cannot be {time_s}: give seconds that rise from step to step")
-        state = self._left.step(left)  # which checks the frame
+        state = self._left.step(left, mask, time_s)  # which checks all three
         left, right = _plain(left), _plain(right)
-        depth = self._depth or self._started(left, right)
-        interval_s = np.nan if time_s is None or self._time_s is None else time_s - self._time_s
-        depths = Depths.unknown(len(self._ids))
-        if depth is not None:
-            depth.advance(left, right)
-            elapsed_s = interval_s if interval_s > 0 else 1 / NOMINAL_FPS
-            depths = depth.follow(self._surfaces, state.positions, state.visible, elapsed_s)
-        velocities = (depths.positions_mm - self._places_mm) / interval_s
-        self._depth, self._time_s, self._places_mm = depth, time_s, depths.positions_mm.copy()
-        return StereoState(state.ids, state.positions, state.visible, state.confidence, *depths, velocities, state)
+        self._depth = self._depth or self._started(left, right)
+        if self._depth is not None:
+            self._depth.advance(left, right)
+        now_s = np.nan if time_s is None else time_s
+        interval_s, self._last_time_s = now_s - self._last_time_s, now_s
+        elapsed_s = interval_s if np.isfinite(interval_s) else 1 / NOMINAL_FPS
+
+        depths = self._follow(self._surfaces, state.positions, state.visible, elapsed_s)
+        seen_at_mm = np.where((state.visible & depths.visible_right)[:, None], depths.positions_mm, np.nan)
+        velocities, self._last_seen_at_mm = (seen_at_mm - self._last_seen_at_mm) / interval_s, seen_at_mm
+        outlines_mm = {}
+        for outline_id, (vertices, visible) in state.outlines.items():
+            surfaces = self._outline_surfaces.setdefault(outline_id, np.zeros(len(vertices), SURFACE))
+            outlines_mm[outline_id] = self._follow(surfaces, vertices, visible, elapsed_s).positions_mm
+        return StereoState(**vars(state), **depths._asdict(), velocities_mm_s=velocities, outlines_mm=outlines_mm)
 
     def add(self, points: Any) -> Array:
         """Start following `(N, 2)` points of the left eye, as `TissueTracker.add` does, and return their ids."""
         ids = self._left.add(points)
-        surfaces, places_mm = np.zeros(len(ids), SURFACE), np.full((len(ids), 3), np.nan)
-        if self._depth is not None:
-            places = np.array(points, float).reshape(-1, 2)
-            places_mm = self._depth.follow(surfaces, places, np.ones(len(ids), bool), 0.0).positions_mm
+        surfaces = np.zeros(len(ids), SURFACE)
+        depths = self._follow(surfaces, np.array(points, float).reshape(-1, 2), np.ones(len(ids), bool), 0.0)
+        seen_at_mm = np.where(depths.visible_right[:, None], depths.positions_mm, np.nan)
         self._ids, self._surfaces = np.append(self._ids, ids), np.append(self._surfaces, surfaces)
-        self._places_mm = np.concatenate([self._places_mm, places_mm])
+        self._last_seen_at_mm = np.concatenate([self._last_seen_at_mm, seen_at_mm])
         return ids
 
     def remove(self, ids: Any) -> None:
@@ -116,7 +118,22 @@ class StereoTracker:
         ids = np.ravel(list(ids) if isinstance(ids, set) else ids)
         self._left.remove(ids)
         kept = ~np.isin(self._ids, ids)
-        self._ids, self._surfaces, self._places_mm = self._ids[kept], self._surfaces[kept], self._places_mm[kept]
+        self._ids, self._surfaces = self._ids[kept], self._surfaces[kept]
+        self._last_seen_at_mm = self._last_seen_at_mm[kept]
+
+    def add_outline(self, corners: Any) -> int:
+        """Start following a margin in the left eye, as `TissueTracker.add_outline` does, and return its id."""
+        return self._left.add_outline(corners)
+
+    def remove_outline(self, outline_id: int) -> None:
+        """Stop following the outline with this id."""
+        self._left.remove_outline(outline_id)
+        self._outline_surfaces.pop(outline_id, None)
+
+    def _follow(self, surfaces: Array, points: Array, visible: Array, interval_s: float) -> Depths:
+        if self._depth is None:
+            return Depths.unknown(len(points))
+        return self._depth.follow(surfaces, points, visible, interval_s)
 
     def _started(self, left: Array, right: Array) -> DepthTracker | None:
         size = left.shape[1], left.shape[0]

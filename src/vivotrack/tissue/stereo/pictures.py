@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from vivotrack.core.arrays import Array
+from vivotrack.core.jit import kernel, step
 from vivotrack.core.planes import shrunk
 from vivotrack.tissue.scope import scope_mask
 from vivotrack.tissue.stereo.rectification import Rectification
@@ -13,6 +14,8 @@ TILE_PX = 8
 
 _WORKING_AREA_PX2 = 320 * 240
 _MOST_OVERHANG = 0.15  # of the frame; a wide lens's corners would otherwise fill most of the picture
+_MOST_SHRINK_IN_16_BITS = 16
+_RED, _GREEN, _BLUE = np.float32(0.299), np.float32(0.587), np.float32(0.114)
 _LOG = np.log(np.arange(256, dtype=np.float32) + 16)  # the offset keeps the noise of dark parts from being magnified
 _SMOOTHING_PX = 0.7
 _BOX_PX = (9, 9)
@@ -45,9 +48,12 @@ class Pictures:
         low, high = np.clip([left.min(axis=0), left.max(axis=0)], left[middle] - reach, left[middle] + reach)
         columns, rows = TILE_PX * np.ceil((high - low) / self.shrink / TILE_PX).astype(int)
         self._corner, self.offset_px = low + (self.shrink - 1) / 2, float(left[middle, 0] - right[middle, 0])
-        grid = self._corner + self.shrink * np.indices((rows, columns))[::-1].reshape(2, -1).T
-        stored = rectification.left.to_stored(grid), rectification.stored_in_right(grid - (self.offset_px, 0))
-        self._maps = [((eye + 0.5) / self.shrink - 0.5).reshape(rows, columns, 2).astype(np.float32) for eye in stored]
+        from_working = np.array([[self.shrink, 0, self._corner[0]], [0, self.shrink, self._corner[1]], [0, 0, 1]])
+        to_right = rectification.row_correction @ [[1, 0, -self.offset_px], [0, 1, 0], [0, 0, 1]]
+        self._maps = (
+            rectification.left.maps(from_working, (columns, rows), self.shrink),
+            rectification.right.maps(to_right @ from_working, (columns, rows), self.shrink),
+        )
 
     def to_working(self, points: Array) -> Array:
         """From rectified pixels of the left eye."""
@@ -56,27 +62,53 @@ class Pictures:
     def of(self, left: Array, right: Array) -> tuple[Array, Array]:
         """Float32 pictures, which are NaN on glints, on an endoscope's surround and outside the frames."""
         one, other = (
-            cv2.remap(_contrast(shrunk(eye, self.shrink)), places, None, cv2.INTER_LINEAR, borderValue=(np.nan,))  # type: ignore[call-overload]
-            for eye, places in zip((left, right), self._maps, strict=True)
+            cv2.remap(_contrast(eye, self.shrink), *maps, cv2.INTER_LINEAR, borderValue=(np.nan,))
+            for eye, maps in zip((left, right), self._maps, strict=True)
         )
         return one, other
 
 
-def _contrast(pixels: Array) -> Array:
+def _contrast(pixels: Array, shrink: int) -> Array:
     """The log-ratio of each pixel to the usable ones round it, which a difference in the eyes' gain leaves alike."""
-    low, high = display_range(pixels)
-    pixels = to_uint8(pixels, (max(2 * low - high, min(low, 0)), high))
-    grey = pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
-    usable = cv2.erode(cv2.bitwise_and(_free_of_glints(pixels), scope_mask(grey)), _BESIDE)
+    if pixels.dtype != np.uint8 or shrink > min(_MOST_SHRINK_IN_16_BITS, *pixels.shape[:2]):
+        pixels, shrink = shrunk(pixels, shrink), 1
+        low, high = display_range(pixels)
+        pixels = to_uint8(pixels, (max(2 * low - high, min(low, 0)), high))  # zero stays black unless it lies far off
+    grey, dimmest = _grey_and_dimmest(pixels.reshape(len(pixels), -1), pixels[0, 0].size, shrink)
+    # A glint stands out in the dimmest channel, though in the darker eye it need not be saturated.
+    is_matt = cv2.compare(dimmest, cv2.LUT(cv2.blur(dimmest, _BOX_PX), _GLINT_FROM), cv2.CMP_LT)
+    usable = cv2.erode(cv2.bitwise_and(is_matt, scope_mask(grey)), _BESIDE)
     logarithm = cv2.copyTo(cv2.GaussianBlur(cv2.LUT(grey, _LOG), (3, 3), _SMOOTHING_PX), usable)
     total, count = cv2.boxFilter(logarithm, -1, _BOX_PX), cv2.boxFilter(usable, cv2.CV_32F, _BOX_PX)
     return cv2.subtract(logarithm, cv2.divide(total, count, scale=255), np.full_like(total, np.nan), usable)
 
 
-def _free_of_glints(pixels: Array) -> Array:
-    """A glint is told by standing out in the dimmest channel, since in the darker eye it need not be saturated."""
-    if pixels.ndim == 2:  # where bright spots may be all that there is to match
-        return cv2.threshold(pixels, _SATURATED_GREY, 255, cv2.THRESH_BINARY_INV)[1]
-    red, green, blue = cv2.split(pixels)
-    dimmest = cv2.min(cv2.min(red, green), blue)
-    return cv2.compare(dimmest, cv2.LUT(cv2.blur(dimmest, _BOX_PX), _GLINT_FROM), cv2.CMP_LT)
+@kernel
+def _grey_and_dimmest(lines: Array, channels: int, shrink: int) -> tuple[Array, Array]:
+    """Both planes at the working size, in one pass over a uint8 frame. This is the only work done at full size."""
+    height, width = len(lines) // shrink, lines.shape[1] // channels // shrink
+    grey, dimmest = np.empty((height, width), np.uint8), np.empty((height, width), np.uint8)
+    scratch, sums = np.empty((2, lines.shape[1]), np.uint16), np.empty((3, width), np.uint16)
+    share = np.float32(1 / shrink**2)
+    for row in range(height):
+        _sum_blocks(lines[row * shrink : (row + 1) * shrink], channels, scratch[0], scratch[1], sums)
+        for x in range(width):
+            red, green, blue = sums[0, x], sums[1, x], sums[2, x]
+            grey[row, x] = np.int32(share * (_RED * red + _GREEN * green + _BLUE * blue) + np.float32(0.5))
+            dimmest[row, x] = np.int32(share * min(red, green, blue))
+    return grey, dimmest
+
+
+@step
+def _sum_blocks(lines: Array, channels: int, columns: Array, runs: Array, sums: Array) -> None:
+    """Red, green and blue over each square of a strip. In 16 bits this takes half as long as `shrunk`."""
+    side, columns[:], runs[:] = len(lines), 0, 0
+    for y in range(side):
+        for at in range(len(columns)):
+            columns[at] += lines[y, at]
+    for x in range(side):
+        for at in range(len(runs) - (side - 1) * channels):
+            runs[at] += columns[np.uint64(at + x * channels)]
+    for x in range(sums.shape[1]):
+        for channel in range(3):
+            sums[channel, x] = runs[np.uint64(x * side * channels + channel * (channels > 1))]

@@ -1,11 +1,13 @@
 """Between the eyes as stored and the rectified pair, in which a place lies in the same row of both."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import cv2
 import numpy as np
 
+from vivotrack.core.affine import mapped, scaling
 from vivotrack.core.arrays import Array
 from vivotrack.core.stereo import StereoCalibration
 
@@ -34,11 +36,20 @@ class Camera:
         places = cv2.projectPoints(self.rays(points), np.zeros(3), np.zeros(3), self.matrix, self.distortion)[0]
         return np.asarray(places).reshape(-1, 2)
 
+    def maps(self, to_rectified: Array, size: tuple[int, int], shrink: int) -> tuple[Array, Array]:
+        """For `cv2.remap`, from a shrunk frame to a picture whose pixels the 3x3 `to_rectified` places."""
+        new_matrix = np.linalg.solve(to_rectified, self.rectified_matrix)
+        return cv2.initUndistortRectifyMap(
+            scaling(1 / shrink) @ self.matrix, self.distortion, self.turn, new_matrix, size, cv2.CV_32FC1
+        )
+
     def rays(self, points: Array) -> Array:
         """In the camera's own frame, what rectified points show at a rectified depth of 1."""
-        return np.asarray(
-            np.column_stack([points, np.ones(len(points))]) @ np.linalg.inv(self.rectified_matrix).T @ self.turn
-        )
+        return np.asarray(points @ self._to_rays[:2] + self._to_rays[2])
+
+    @cached_property
+    def _to_rays(self) -> Array:
+        return np.asarray(np.linalg.inv(self.rectified_matrix).T @ self.turn)
 
 
 @dataclass(frozen=True)
@@ -51,15 +62,15 @@ class Rectification:
         Of one eye as stored.
     focal_baseline
         Rectified depth in millimetres times disparity in pixels, or NaN with no calibration.
-    row_shift
-        A small correction measured in the pictures: a place lies `row_shift @ (x, y, 1)` lower in the right eye.
+    row_correction
+        A 3x3 affine map that was measured in the pictures, and moves the right eye's places a little up or down.
     """
 
     size: tuple[int, int]
     left: Camera
     right: Camera
     focal_baseline: float
-    row_shift: Array = field(default_factory=lambda: np.zeros(3))
+    row_correction: Array = field(default_factory=lambda: np.eye(3))
 
     @classmethod
     def of(cls, calibration: StereoCalibration | None, size: tuple[int, int]) -> Self:
@@ -79,12 +90,12 @@ class Rectification:
         return bool(np.isfinite(self.focal_baseline))
 
     def with_row_shift(self, row_shift: Array) -> Self:
-        return replace(self, row_shift=row_shift)
+        """Given that a place lies `row_shift @ (x, y, 1)` lower in the right eye than in the left."""
+        return replace(self, row_correction=np.eye(3) + np.outer((0, 1, 0), row_shift))
 
     def stored_in_right(self, points: Array) -> Array:
         """Where rectified points of the right eye lie in its frames."""
-        x, y = points.T
-        return self.right.to_stored(np.column_stack([x, y + points @ self.row_shift[:2] + self.row_shift[2]]))
+        return self.right.to_stored(mapped(self.row_correction, points))
 
     def places_mm(self, points: Array, disparities_px: Array) -> Array:
         """Rectified points of the left eye, in the frame of the left camera as calibrated. NaN at or past infinity."""
