@@ -1,4 +1,4 @@
-"""How long `TissueTracker.step` keeps a live camera waiting."""
+"""How long a step keeps a live camera waiting. `python -m benchmarks.live` compares stereo with one eye."""
 
 import time
 from pathlib import Path
@@ -10,9 +10,13 @@ import pandas as pd
 from benchmarks.inputs import LOOP_FRAMES, Inputs
 from vivotrack import TissueTracker, open_video
 from vivotrack.core.arrays import Array
+from vivotrack.core.threads import libraries_on_one_thread
+from vivotrack.synthetic import StereoOrgan
+from vivotrack.tissue.stereo.live import StereoTracker
 
 FULL_HD = (1920, 1080)
 POINT_COUNTS = (1, 1000, 5000)
+STEREO_SIZE, STEREO_POINTS, STEREO_FRAMES, STEREO_ROUNDS = (1280, 1024), 100, 25, 6
 WARMING_STEPS = 2  # these load the compiled code
 
 
@@ -34,3 +38,28 @@ def _steps_ms(frames: list[Array], point_count: int) -> list[float]:
         tracker.step(frame)
         steps_ms.append(1000 * (time.perf_counter() - start))
     return steps_ms[WARMING_STEPS:]
+
+
+def live_stereo(_folder: Path | None = None) -> pd.DataFrame:
+    """CPU time on one thread, with 100 points on an organ and an instrument at 1280x1024, played to and fro."""
+    scene = StereoOrgan(size=STEREO_SIZE, frames=STEREO_FRAMES, points=STEREO_POINTS, instrument=True)
+    pairs = list(zip(scene.frames(), scene.right_frames(), strict=True))
+    trackers = {"One eye": TissueTracker(), "Stereo": StereoTracker(scene.calibration())}
+    steps_ms: dict[str, list[float]] = {name: [] for name in trackers}
+    for tracker in trackers.values():
+        tracker.add(scene.truth().query("frame == 0")[["x", "y"]])
+    with libraries_on_one_thread():
+        for _ in range(STEREO_ROUNDS):  # by turns, so that both meet the same load
+            for eyes, (name, tracker) in enumerate(trackers.items(), 1):
+                for pair in pairs + pairs[::-1]:
+                    start = time.process_time()
+                    tracker.step(*pair[:eyes])
+                    steps_ms[name].append(1000 * (time.process_time() - start))
+    rows = {name: np.percentile(times[WARMING_STEPS:], (50, 99)) for name, times in steps_ms.items()}
+    table = pd.DataFrame.from_dict(rows, "index", columns=["Median, ms", "99th percentile, ms"])
+    table["Against one eye"] = table["Median, ms"] / table["Median, ms"].iloc[0]
+    return table.rename_axis("Tracker").round(2)
+
+
+if __name__ == "__main__":
+    print(live_stereo().to_string())

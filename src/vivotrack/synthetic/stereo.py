@@ -12,7 +12,7 @@ from vivotrack.core.arrays import Array
 from vivotrack.core.stereo import StereoCalibration
 from vivotrack.core.video import Video
 from vivotrack.synthetic.fields import pulse, sample, soft
-from vivotrack.synthetic.organ import GLINT_GREY, Organ, _cover, _draw_instrument, _Motion
+from vivotrack.synthetic.organ import GLINT_GREY, Organ, OrganMotion, _cover, _draw_instrument
 
 FOCAL_LENGTH = 0.8  # in widths of the frame, as are the next two
 RIGHT_CENTRE_SHIFT = (0.05, -0.008)
@@ -59,7 +59,7 @@ class StereoOrgan(Organ):
 
     def truth(self, points: Array | None = None) -> pd.DataFrame:
         """The left eye's truth, with `x_mm, y_mm, z_mm`, `x_right, y_right` and `visible_right`."""
-        table, motion, calibration = super().truth(points), _Motion(self), self.calibration()
+        table, motion, calibration = super().truth(points), OrganMotion(self), self.calibration()
         places = table[["x", "y"]].to_numpy()
         depths_mm, covered = np.empty(len(table)), np.zeros(len(table), bool)
         for frame, rows in table.groupby("frame").indices.items():
@@ -76,7 +76,7 @@ class StereoOrgan(Organ):
 
     def right_frames(self) -> Iterator[Array]:
         """As `frames`, of the right eye. What lies past the left eye's view is a mirror image of what lies within."""
-        motion, calibration, rng = _Motion(self), self.calibration(), self.random("right eye")
+        motion, calibration, rng = OrganMotion(self), self.calibration(), self.random("right eye")
         pixels = np.indices(self.size[::-1], np.float32)[::-1].transpose(1, 2, 0).copy()
         to_level = np.array(calibration.left_matrix) @ np.linalg.inv(
             np.matmul(calibration.right_matrix, calibration.rotation)
@@ -103,7 +103,7 @@ class StereoOrgan(Organ):
 
         return open_video(np.stack(list(self.right_frames())), fps=self.fps)
 
-    def _depth_mm(self, motion: _Motion, points: Array, frame: int) -> Array:
+    def _depth_mm(self, motion: OrganMotion, points: Array, frame: int) -> Array:
         bearings, phases = self.random("relief").uniform(0, 2 * np.pi, (2, len(RELIEF_WAVELENGTHS)))
         waves = 2 * np.pi * np.array([np.cos(bearings), np.sin(bearings)]) / RELIEF_WAVELENGTHS / self.size[0]
         heights = np.sin(motion.on_surface(points, frame) @ waves + phases).sum(axis=-1) * np.sqrt(2 / len(phases))
@@ -114,5 +114,5 @@ class StereoOrgan(Organ):
     def _disparity_px(self, depth_mm: Array) -> Array:
         return FOCAL_LENGTH * self.size[0] * self.baseline_mm / depth_mm
 
-    def _instrument_disparity_px(self, motion: _Motion, frame: int) -> Array:
+    def _instrument_disparity_px(self, motion: OrganMotion, frame: int) -> Array:
         return self._disparity_px(INSTRUMENT_DISTANCE * self.distance_mm / motion.zooms[frame])

@@ -16,9 +16,8 @@ _WORKING_AREA_PX2 = 320 * 240
 _MOST_OVERHANG = 0.15  # of the frame; a wide lens's corners would otherwise fill most of the picture
 _MOST_SHRINK_IN_16_BITS = 16
 _RED, _GREEN, _BLUE = np.float32(0.299), np.float32(0.587), np.float32(0.114)
-_LOG = np.log(np.arange(256, dtype=np.float32) + 16)  # the offset keeps the noise of dark parts from being magnified
-_SMOOTHING_PX = 0.7
-_BOX_PX = (9, 9)
+_DARK_GREY = np.float32(16)  # keeps the noise of dark parts from being magnified
+_BOX = (5, 5)
 _GLINT_RISE_GREY = 25  # of the dimmest channel, over that round it
 _DIMMEST_GLINT_GREY, _SATURATED_GREY = 190, 245
 _GLINT_FROM = np.clip(np.arange(256) + _GLINT_RISE_GREY, _DIMMEST_GLINT_GREY, _SATURATED_GREY).astype(np.uint8)
@@ -69,18 +68,38 @@ class Pictures:
 
 
 def _contrast(pixels: Array, shrink: int) -> Array:
-    """The log-ratio of each pixel to the usable ones round it, which a difference in the eyes' gain leaves alike."""
+    """The contrast of each pixel to the usable ones round it, which a difference in the eyes' gain leaves alike."""
     if pixels.dtype != np.uint8 or shrink > min(_MOST_SHRINK_IN_16_BITS, *pixels.shape[:2]):
         pixels, shrink = shrunk(pixels, shrink), 1
         low, high = display_range(pixels)
         pixels = to_uint8(pixels, (max(2 * low - high, min(low, 0)), high))  # zero stays black unless it lies far off
     grey, dimmest = _grey_and_dimmest(pixels.reshape(len(pixels), -1), pixels[0, 0].size, shrink)
+    size = grey.shape[::-1]
     # A glint stands out in the dimmest channel, though in the darker eye it need not be saturated.
-    is_matt = cv2.compare(dimmest, cv2.LUT(cv2.blur(dimmest, _BOX_PX), _GLINT_FROM), cv2.CMP_LT)
-    usable = cv2.erode(cv2.bitwise_and(is_matt, scope_mask(grey)), _BESIDE)
-    logarithm = cv2.copyTo(cv2.GaussianBlur(cv2.LUT(grey, _LOG), (3, 3), _SMOOTHING_PX), usable)
-    total, count = cv2.boxFilter(logarithm, -1, _BOX_PX), cv2.boxFilter(usable, cv2.CV_32F, _BOX_PX)
-    return cv2.subtract(logarithm, cv2.divide(total, count, scale=255), np.full_like(total, np.nan), usable)
+    glint_from = cv2.resize(cv2.LUT(_local_mean(dimmest, cv2.CV_8U), _GLINT_FROM), size)
+    usable = cv2.erode(cv2.bitwise_and(cv2.compare(dimmest, glint_from, cv2.CMP_LT), scope_mask(grey)), _BESIDE)
+    mean = cv2.divide(_local_mean(cv2.bitwise_and(grey, usable)), _local_mean(usable), scale=255)
+    return _ratios(cv2.copyMakeBorder(grey, 1, 1, 1, 1, cv2.BORDER_REPLICATE), cv2.resize(mean, size), usable)
+
+
+def _local_mean(plane: Array, depth: int = cv2.CV_32F) -> Array:
+    """At half the size, which is enough for something so smooth."""
+    return cv2.boxFilter(cv2.resize(plane, [(side + 1) // 2 for side in plane.shape[::-1]]), depth, _BOX)
+
+
+@kernel
+def _ratios(rimmed_grey: Array, mean: Array, usable: Array) -> Array:
+    """Smoothed grey less the mean, over the middle of the two. That is their log-ratio, but levels off at 2."""
+    height, width = mean.shape
+    ratios, line = np.empty((height, width), np.float32), np.empty(width + 2, np.float32)
+    for y in range(height):
+        for x in range(width + 2):
+            line[x] = np.int32(rimmed_grey[y, x] + 2 * rimmed_grey[y + 1, x] + rimmed_grey[y + 2, x])
+        for x in range(width):
+            level = (line[x] + np.float32(2) * line[x + 1] + line[x + 2]) / np.float32(16)
+            ratio = (level - mean[y, x]) / (np.float32(0.5) * (level + mean[y, x]) + _DARK_GREY)
+            ratios[y, x] = ratio if usable[y, x] else np.float32(np.nan)
+    return ratios
 
 
 @kernel

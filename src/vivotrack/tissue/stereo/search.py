@@ -29,7 +29,7 @@ def search(left: Array, right: Array, least_px: int) -> tuple[Array, Array]:
 def _evened(contrast: Array) -> Array:
     """At half the size and of unit variance everywhere, so that the mean of a product is a correlation."""
     small = cv2.resize(cv2.patchNaNs(contrast.copy(), 0), None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    return cv2.divide(small, cv2.sqrt(cv2.sqrBoxFilter(small, -1, (5, 5)) + np.float32(_FAINT_CONTRAST**2)))
+    return np.asarray(small / np.sqrt(cv2.GaussianBlur(small * small, (5, 5), 2) + np.float32(_FAINT_CONTRAST**2)))
 
 
 @kernel

@@ -12,7 +12,7 @@ from vivotrack.tissue.stereo.search import search
 TILE_MIDDLE_PX = (TILE_PX - 1) / 2
 
 _SEARCH_WEIGHT = 4.0  # the inverse variance of the search's disparities
-_PLANE_REACH = 2  # tiles each way
+_PLANE_REACH = 1  # tiles each way
 _PLANE_SD_PX = 0.1  # how far tissue departs from a plane, a tile away
 _SAME_SURFACE_PX = 1.5  # for each tile of distance
 _LEVEL_WEIGHT = 0.5  # against slopes, which are in pixels per tile
