@@ -2,10 +2,13 @@ import multiprocessing
 import os
 import signal
 
+import pytest
 from worker_jobs import obey
 
 from vivotrack.batch import LocalWorkers
 from vivotrack.batch.workers import Failure
+
+pytestmark = pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
 
 
 def test_a_killed_worker_or_an_error_fails_only_its_own_task():

@@ -264,6 +264,7 @@ def test_a_sound_file_that_is_not_read_is_named_as_such_and_left_to_other_viewer
     with pytest.raises(UnsupportedFileError, match=cause) as refusal:
         open_video(path := write(tmp_path / name), channel=0)
     assert "damaged" not in str(refusal.value)
+    pytest.importorskip("napari.layers")
     assert pytest.importorskip("vivotrack.napari.reader").get_reader(str(path)) is None
 
 

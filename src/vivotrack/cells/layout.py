@@ -145,7 +145,7 @@ def lay_out(
         return Layout([], to_plane, angle if fills_field else heading, False, is_video_rate)
     # Over tissue, a faint cell shows only once the background is gone.
     if is_asked and is_textured(survey.opening[0][0].pixels):
-        planes = [survey.plane(shot, RADIUS_PX) for shot in spread(survey.opening, _TRAIL_PICTURES)]
+        planes = (survey.plane(shot, RADIUS_PX) for shot in spread(survey.opening, _TRAIL_PICTURES))
         if (angle := trail_angle(planes, _within(survey, region))) is not None:
             return Layout([], to_plane, angle, False, is_video_rate)
     return Layout([], to_plane, heading)

@@ -30,6 +30,7 @@ from vivotrack.core.arrays import Array
 from vivotrack.core.clock import Clock
 from vivotrack.core.errors import InputError, blank_video
 from vivotrack.core.field import FieldOfView, View
+from vivotrack.core.limits import MAX_FIELD_CELL_DIAMETERS
 from vivotrack.core.progress import Progress
 from vivotrack.core.provenance import CellType, Provenance
 from vivotrack.core.region import Region
@@ -85,6 +86,7 @@ def track(
         return Tracks(rows.table([rows.UNSEEN] * len(clicks), clicks, field), video.calibration, field)
 
     size = cell_size(settings, video, first, clicks if marks is None else marks, masks or cell_type)
+    _refuse_vast_field(video, size.radius_px)
     pictures = Pictures(video, first, frames, size.radius_px)
     find = partial(by_masks, masks, pictures) if masks else by_network
     outlines = tuple(map(Region.polygon, settings.vessel_outlines or ()))
@@ -116,6 +118,15 @@ def track(
     notes = (*size.notes, *dict.fromkeys(note for outcome in outcomes for note in outcome.followed.notes))
     progress("Linking", len(video), len(video))
     return Tracks(table, video.calibration, field, notes=notes, provenance=provenance)
+
+
+def _refuse_vast_field(video: Video, radius_px: Array) -> None:
+    across, down = (video.width, video.height) / (2 * radius_px)
+    if across * down > MAX_FIELD_CELL_DIAMETERS**2:
+        raise InputError(
+            f"the field of {video.name} is {across:,.0f} by {down:,.0f} cell diameters, past the limit of "
+            f"{MAX_FIELD_CELL_DIAMETERS:,} by {MAX_FIELD_CELL_DIAMETERS:,}: check --pixel-size, or cut it into parts"
+        )
 
 
 def _surveyed(field: FieldOfView, outcomes: list[_Outcome], lapses: Lapses, is_registered: bool) -> FieldOfView:

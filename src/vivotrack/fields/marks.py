@@ -1,5 +1,6 @@
 """Scale bars, labels and clocks that are burnt into the frames. They stay put while the tissue breathes under them."""
 
+from functools import reduce
 from typing import NamedTuple
 
 import cv2
@@ -41,15 +42,15 @@ class Marks(NamedTuple):
 
 def find_marks(pictures: list[Array], motion_px: float) -> Marks:
     """The shapes that are near white in just the same pixels of every picture, and the lines of thin white letters."""
-    darkest, brightest = np.min(pictures, axis=0), np.max(pictures, axis=0)
+    darkest, brightest = reduce(np.minimum, pictures), reduce(np.maximum, pictures)
     usual = float(np.median(darkest[::4, ::4]))
     ink = usual + _INK_LEVEL * (float(brightest.max()) - usual)
     ever, always = brightest > ink, darkest > ink
     zone = _lettering(ever, always, pictures[0] > ink)
     if motion_px > _LEAST_MOTION_PX:
-        shapes = cv2.connectedComponents(ever.view(np.uint8))[1].astype(int)
-        steady_shares = np.bincount(shapes.ravel(), always.ravel()) / np.bincount(shapes.ravel()).clip(1)
-        zone |= steady_shares[shapes] > _LEAST_STEADY
+        shapes = cv2.connectedComponents(ever.view(np.uint8))[1][ever]
+        steady_shares = np.bincount(shapes, always[ever]) / np.bincount(shapes).clip(1)
+        zone[ever] |= steady_shares[shapes] > _LEAST_STEADY
     covered = cv2.dilate(zone.view(np.uint8), _RIM)
     left, top, width, height = cv2.boundingRect(covered)
     box = np.s_[top : top + height, left : left + width]

@@ -21,6 +21,7 @@ _LEAST_SIGNIFICANCE = 1.8  # the excess of that, times the root of the area in c
 _MOST_GROWTH, _MOST_STREAKY_GROWTH, _GROWTH_PAIRS = 1.25, 1.75, 3  # steady motion doubles the change
 _CALMEST_SHARE, _PASSING = 0.6, 8.0  # of the frames in which no cell passes; a passing one gives so much more power
 _REPEATED = 0.3  # of the usual change; a frame that differs by less repeats the last
+_BAND_PIXELS = 500_000
 _SLOPES = ((1, 0), (0, 1))  # as OpenCV names the derivatives along x and y
 _STREAKY = 0.25  # coherence of the flicker's slopes, above which they tell the flow's axis
 
@@ -49,7 +50,11 @@ def read_flicker(plane: Callable[[int], Array], starts: Sequence[int], within: A
         return Flicker([], None)
     is_new = sizes > _REPEATED * np.quantile(sizes[sizes > 0], 0.75)
     early = list(compress(zip(starts[:-1], changes, strict=False), is_new))[:_GROWTH_PAIRS]
-    successive = [(change, _change(plane(start + 1), plane(start + 2))) for start, change in early]
+    known = dict(zip(starts, changes, strict=True))
+    successive = [
+        (change, known[start + 1] if start + 1 in known else _change(plane(start + 1), plane(start + 2)))
+        for start, change in early
+    ]
     changes = list(compress(changes, is_new))
     amplitude = _amplitude(changes, still)
     calm, lively, bodies = bodies_of(amplitude, within)
@@ -86,10 +91,7 @@ def _growth(successive: list[tuple[Array, Array]], where: Array) -> float:
 
 def _amplitude(changes: list[Array], still: Array) -> Array:
     """The flicker that is there most of the time, unlike a passing cell, and that no quivering edge explains."""
-    powers = sorted_by_pixel([cv2.blur(change * change, (3, 3)) for change in changes])
-    # Where leukocytes pass, the same share of all frames would reach higher into the noise, and pass for flicker.
-    counts = np.ceil(_CALMEST_SHARE * np.count_nonzero(powers <= _PASSING * powers[len(powers) // 4], axis=0))
-    power = np.take_along_axis(powers.cumsum(axis=0), counts.astype(int)[None] - 1, axis=0)[0] / counts.astype("f4")
+    power = _calm_power(changes)
     smooth = cv2.GaussianBlur(still, (5, 5), 0.9)
     steepness = cv2.blur(cv2.magnitude(*(cv2.Sobel(smooth, -1, *order, ksize=1) for order in _SLOPES)) ** 2, (3, 3)) / 4
     steep = steepness > np.quantile(steepness[::2, ::2], 0.9)
@@ -98,7 +100,21 @@ def _amplitude(changes: list[Array], still: Array) -> Array:
     return np.asarray(np.sqrt(np.maximum(power - quiver * steepness, 0.3 * np.abs(power))), np.float32)
 
 
+def _calm_power(changes: list[Array]) -> Array:
+    """Each pixel's mean power in its calmer frames, worked out in bands of rows so that a huge field fits in memory."""
+    power, band_rows = np.empty_like(changes[0]), _BAND_PIXELS // changes[0].shape[1]
+    for top in range(0, len(power), band_rows):
+        above = min(top, 1)  # the blur reaches one row to each side
+        parts = (change[top - above : top + band_rows + 1] for change in changes)
+        powers = sorted_by_pixel([cv2.blur(part * part, (3, 3))[above:][:band_rows] for part in parts])
+        # Where leukocytes pass, the same share of all frames would reach higher into the noise, and pass for flicker.
+        counts = np.ceil(_CALMEST_SHARE * np.count_nonzero(powers <= _PASSING * powers[len(powers) // 4], axis=0))
+        totals = np.take_along_axis(powers.cumsum(axis=0), counts.astype(int)[None] - 1, axis=0)[0]
+        power[top : top + band_rows] = totals / counts.astype("f4")
+    return power
+
+
 def _streak_angle(changes: list[Array], amplitude: Array, where: Array) -> float | None:
     """The axis along which the flicker is drawn out, if it is."""
     limit = 3 * float(np.median(sample(amplitude, where)))  # keeps moving cells from having a say
-    return drawn_out_along([np.clip(change, -limit, limit) for change in changes[:8]], where, _STREAKY)
+    return drawn_out_along((np.clip(change, -limit, limit) for change in changes[:8]), where, _STREAKY)

@@ -1,5 +1,7 @@
 """The axis of a flow, from what it draws out: the red cells' streaks, or the trails of rolling cells."""
 
+from collections.abc import Iterable
+
 import cv2
 import numpy as np
 
@@ -10,7 +12,7 @@ _LEAST_CONTRAST, _TRAIL_QUANTILE = 3.0, 0.99  # of the trails, over the usual ra
 _LEAST_COHERENCE = 0.4
 
 
-def drawn_out_along(pictures: list[Array], where: Array, least_coherence: float) -> float | None:
+def drawn_out_along(pictures: Iterable[Array], where: Array, least_coherence: float) -> float | None:
     """The axis along which the pictures' slopes are least, if it is clear."""
     moments = np.zeros(3)
     for picture in pictures:
@@ -22,10 +24,13 @@ def drawn_out_along(pictures: list[Array], where: Array, least_coherence: float)
     return float(np.arctan2(-2 * xy, yy - xx) / 2)
 
 
-def trail_angle(planes: list[Array], within: Array) -> float | None:
+def trail_angle(planes: Iterable[Array], within: Array) -> float | None:
     """The axis of the trails that cells leave in registered pictures of a few seconds."""
-    evened = [cv2.GaussianBlur(plane / (plane.mean() or 1), (0, 0), RADIUS_PX / 3) for plane in planes]
-    trails = cv2.GaussianBlur(np.ptp(evened, axis=0), (0, 0), RADIUS_PX / 2)
+    evened = (cv2.GaussianBlur(plane / (plane.mean() or 1), (0, 0), RADIUS_PX / 3) for plane in planes)
+    darkest = brightest = next(evened)
+    for plane in evened:
+        darkest, brightest = np.minimum(darkest, plane), np.maximum(brightest, plane)
+    trails = cv2.GaussianBlur(brightest - darkest, (0, 0), RADIUS_PX / 2)
     usual, trail = np.quantile(trails[within], (0.5, _TRAIL_QUANTILE)) if within.any() else (0, 0)
     if trail <= _LEAST_CONTRAST * usual:
         return None

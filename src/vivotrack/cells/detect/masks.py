@@ -1,15 +1,14 @@
 """Detections from another program's label images, as Cellpose, StarDist and ilastik write them."""
 
-import warnings
 from pathlib import Path
 
 import numpy as np
 from scipy import ndimage
 
 from vivotrack.core.arrays import Array
-from vivotrack.core.errors import InputError, InputWarning
+from vivotrack.core.errors import InputError
 from vivotrack.core.video import Video
-from vivotrack.video import open_video
+from vivotrack.video.masks import MaskStack
 
 _CERTAIN_LOG_ODDS = 20.0
 _SIZED_FRAMES = 5
@@ -20,20 +19,7 @@ class Masks:
     """One label image for each frame of the video, or of the file that it is a stretch of."""
 
     def __init__(self, path: Path, video: Video) -> None:
-        with warnings.catch_warnings(action="ignore", category=InputWarning):  # on a calibration that is not used
-            self._labels = open_video(path)
-        self._first = 0 if len(self._labels) == len(video) else video.first_frame
-        if (self._labels.width, self._labels.height) != (video.width, video.height):
-            raise InputError(
-                f"the masks in {path.name} are {self._labels.width}x{self._labels.height} px, but {video.name} is "
-                f"{video.width}x{video.height}: export them at the video's own size"
-            )
-        if len(self._labels) not in (len(video), video.stored_count):
-            raise InputError(
-                f"{path.name} holds {len(self._labels)} masks, but {video.name} has {len(video)} frames: "
-                "give one for each frame, and nothing else"
-            )
-        self._count = len(video)
+        self._labels, self._count = MaskStack(path, video), len(video)
 
     def cells(self, frame: int) -> Array:
         """The frame's detections, in its pixels."""
@@ -52,7 +38,7 @@ class Masks:
 
     def _read(self, frame: int) -> Array:
         """With 0 for the background."""
-        labels = self._labels.frame(self._first + frame).pixels
+        labels = self._labels.picture(frame)
         if labels.ndim == 3 or (labels.dtype.kind == "f" and (labels % 1).any()):
             raise InputError(
                 f"{self._labels.name} holds colours or probabilities, not labels: "

@@ -5,14 +5,13 @@ A small convolutional network answers, whatever the cell's shape or the contrast
 disc of equal area and the blur is the log of a share of it.
 """
 
-from functools import cache
 from itertools import product
 from pathlib import Path
 
 import cv2
 import numpy as np
-import onnxruntime
 
+from vivotrack.core import networks
 from vivotrack.core.arrays import Array
 from vivotrack.core.jit import kernel, step
 from vivotrack.core.threads import in_parallel
@@ -83,17 +82,9 @@ def _surest_first(detections: Array) -> Array:
     return detections[np.argsort(-detections[:, LOG_ODDS], kind="stable")]
 
 
-@cache
-def _session() -> onnxruntime.InferenceSession:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # callers spread their work over the cores
-    options.enable_mem_pattern = False  # it is kept for each size of input, and those are many
-    return onnxruntime.InferenceSession(MODEL_FILE, options, providers=["CPUExecutionProvider"])
-
-
 def _answers(pictures: Array) -> Array:
     """`(N, 5, H / 2, W / 2)`: log-odds, the offset to the nearest centre, log size and blur."""
-    return np.asarray(_session().run(None, {"pictures": pictures[:, None]})[0])
+    return networks.answers(MODEL_FILE, pictures[:, None])
 
 
 @kernel

@@ -27,7 +27,7 @@ _REORDERED_FRAMES = 4  # how far from its place in the file a frame is shown, at
 _MOST_THREADS = 16  # as in FFmpeg, which would otherwise start one more than there are cores
 _LOCAL_ONLY = {"protocol_whitelist": "file"}
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}  # FFmpeg would draw a text file as a film of a terminal
-# PyAV 18, the last for Python 3.11, refuses a file whose tags are not UTF-8 unless told not to.
+# PyAV 18 refuses a file whose tags are not UTF-8 unless told not to.
 _LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 
 
