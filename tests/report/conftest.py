@@ -1,5 +1,6 @@
 """Real browsers on pages opened from disk. Playwright drives Chromium, and Mozilla's Marionette a stock Firefox."""
 
+import gc
 import shutil
 import subprocess
 import time
@@ -177,6 +178,8 @@ def firefox(scratch):
     finally:
         driver.quit(in_app=False, clean=True)
         driver.cleanup()
+        driver.instance = None  # its profile complains if it is finalised only as Python exits
+        gc.collect()
 
 
 @pytest.fixture(scope="module", params=[chromium, firefox], ids=lambda start: start.__name__)

@@ -17,7 +17,7 @@ from vivotrack.core.progress import ignore_progress
 from vivotrack.core.region import Region
 from vivotrack.core.tracks import Tracks
 from vivotrack.measures.review import statuses
-from vivotrack.report import doubt_pictures, player, preview
+from vivotrack.report import doubt_pictures, player, preview, single
 from vivotrack.report.overlay import write_overlay
 from vivotrack.report.plotting import drawing
 
@@ -127,6 +127,17 @@ def test_pictures_of_pure_noise_keep_to_their_share_of_the_page(monkeypatch):
     noise = open_video(255 * np.random.default_rng(0).integers(0, 2, (2, 640, 640, 3), np.uint8))
     pictures = preview.WatchedVideo(noise, for_kymograph=False).preview(ignore_progress).pictures
     assert sum(map(len, pictures.values())) <= preview.PICTURES_BYTES
+
+
+def test_a_page_that_is_too_large_keeps_every_frame_in_coarser_pictures(tmp_path, monkeypatch):
+    noise = open_video(np.random.default_rng(0).integers(0, 255, (30, 40, 200), np.uint8))
+    pages = []
+    for name in ("free", "limited"):
+        folder = save(Run(job="cells"), venule(seconds=1), tmp_path / name, video=noise).folder
+        pages.append((folder / "report.html").read_bytes())
+        monkeypatch.setattr(single, "MOST_BYTES", len(pages[0]) - 40_000)
+    assert len(pages[1]) <= single.MOST_BYTES
+    assert pages[1].count(b"data:image/jpeg") == 30
 
 
 def test_tracks_that_do_not_fit_are_left_out_and_said_to_be(tmp_path, monkeypatch):

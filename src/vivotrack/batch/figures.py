@@ -129,7 +129,7 @@ def _drawing_over(names: list[str], key: str, quantity: Quantity, x_label: str =
 
 def _mark_animals(plot: Plot, animals: pd.DataFrame, key: str, quantity: Quantity) -> None:
     for row, animal in animals.iterrows() if len(animals) <= _MOST_LINKED_DOTS else ():
-        label = f"{animal.animal}, {animal.group}: {replace(quantity, value=animal[key])}"
+        label = f"{', '.join(animal.filter(['animal', 'group', 'timepoint']))}: {replace(quantity, value=animal[key])}"
         plot.mark(f"#{animal_anchor(row)}", (animal.x, animal[key]), label)
 
 

@@ -23,7 +23,8 @@ _DEFINED = {
     "rolling_flux_per": "Rolling flux is the number of cells per minute that rolled across a line "
     "{counting_line_percent}% of the way along.",
     "rolling_flux_fraction": "The rolling flux fraction is that flux over blood count times Vm πD²/4.",
-    "adherent_count": "Cells that stayed within one cell diameter for {adhesion_s} s were classed as adherent.",
+    "adherent_count": "Cells that stayed within one cell diameter ({cell_diameter}) for {adhesion_s} s, and advanced "
+    "at under {slowest_rolling_um_s} µm/s, were classed as adherent.",
     "crawling_percent": "Adherent cells that got more than a diameter from where they had arrested were classed as "
     "crawling.",
     "crawling_speed": "Their speed is path length over time, sampled no more often than every {crawling_sample_s} s.",
@@ -56,7 +57,7 @@ def study_methods(study: Study, settings: dict[str, str], video: str) -> Iterato
         yield f"Of {len(study.sheet.rows)} {video}s, {len(study.failed)} could not be analysed."
     for start, sentence in _DEFINED.items():
         if any(key.startswith(start) for key in tables.compared):
-            yield sentence.format_map(settings | _bands(study))
+            yield sentence.format_map(settings | _bands(study) | {"cell_diameter": _cell_diameter(study)})
     yield (
         f"An animal's value is the mean over its {video}s, and n is the number of animals in which a measure was "
         "taken. Groups are given as the mean over animals with its 95% confidence interval."
@@ -89,8 +90,14 @@ def _range(values: Iterable[float]) -> str:
     return " to ".join(dict.fromkeys(f"{end:.4g}" for end in (ordered[0], ordered[-1])))
 
 
+def _cell_diameter(study: Study) -> str:
+    stated_um = [done.row.run.definitions.get("cell_diameter_um") for done in study.finished]
+    known = [f"{_range(filter(None, stated_um))} µm"] if any(stated_um) else []
+    return ", or ".join(known + ["as given in each vessel's report"] * (not all(stated_um)))
+
+
 def _bands(study: Study) -> dict[str, str]:
-    species = sorted({done.row.run.definitions.get("species", "") for done in study.finished} & BANDS_HZ.keys())
+    species = sorted({done.row.run.definitions.get("species") or "" for done in study.finished} & BANDS_HZ.keys())
     return {
         f"{rhythm}_band": " or ".join("{:g} to {:g} Hz".format(*BANDS_HZ[name][rhythm]) for name in species)
         for rhythm in ("heart", "breathing")

@@ -15,7 +15,7 @@ from vivotrack.napari.session import Session
 from vivotrack.report import colours, marks
 
 SELECTED, SEED, REGION = (1.0, 1.0, 1.0), (0.3, 1.0, 0.3), (1.0, 1.0, 0.2)
-VESSEL, MAIN_VESSEL, UNSEEN = (0.6, 0.6, 0.6), to_rgb(colours.GUIDE), (0.0, 0.0, 0.0, 0.0)
+VESSEL, MAIN_VESSEL, UNSEEN = (0.45, 0.45, 0.55), (0.75, 0.75, 1.0), (0.0, 0.0, 0.0, 0.0)
 SYMBOLS = {SEEN: "ring", COVERED: "star", OUT_OF_VIEW: "square", LOST: "x", HIDDEN: "x"}
 TRAIL_FRAMES = 30
 MOST_TRAIL_SEGMENTS = 2000  # in all; with many tracks, each trail skips frames

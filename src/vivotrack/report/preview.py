@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
@@ -45,6 +45,16 @@ class Preview:
     thumbnails: dict[int, Array]
     close_ups: tuple[CloseUp, ...] = ()
     doubt_reach: int = 0
+
+    def smaller_by(self, excess_bytes: int) -> Self:
+        """The same frames, with coarser whole pictures."""
+        share = max(1 - excess_bytes / sum(map(len, self.pictures.values())), 0)
+
+        def coarser(jpeg: bytes) -> bytes:
+            picture = np.asarray(cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_UNCHANGED))
+            return jpeg_of(picture, int(share * len(jpeg)))
+
+        return replace(self, pictures={frame: coarser(jpeg) for frame, jpeg in self.pictures.items()})
 
 
 def sampled_frames(count: int, most: int = MOST_PICTURES) -> range:

@@ -1,5 +1,6 @@
 """The report of one video. `cells` and `tissue` supply what is particular to their job."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from vivotrack.measures.cells import CellMeasures
@@ -14,11 +15,18 @@ from vivotrack.report.subject import Content, Subject
 
 __all__ = ["Content", "Subject", "write_report"]
 
+MOST_BYTES = 19_900_000
 MOST_DOUBTS = 3000  # on the page; doubts.csv has them all
 
 
 def write_report(content: Content, subject: Subject, path: Path) -> None:
-    """Write report.html, and its figures beside it."""
+    """Write report.html, and its figures beside it. If the page is too large to mail, the pictures give way."""
+    _write(content, subject, path)
+    if subject.preview is not None and (excess_bytes := path.stat().st_size - MOST_BYTES) > 0:
+        _write(content, replace(subject, preview=subject.preview.smaller_by(excess_bytes)), path)
+
+
+def _write(content: Content, subject: Subject, path: Path) -> None:
     tracks, measures, doubts = subject.tracks, subject.measures, subject.doubts
     if isinstance(measures, CellMeasures):
         sites, points, table, plots = measures.sites, None, cell_table(measures), content.plots

@@ -92,6 +92,7 @@ function drawTarget(target) {
   pen.setLineDash(["covered", "hidden"].includes(target.status) ? [3, 3] : []);
   drawShape(target, centre, radius);
   pen.setLineDash([]);
+  pen.globalAlpha = 1;
   if ((isMarked || element("show-ids").checked) && isInSight(centre, radius)) {
     write(target.id, isMarked ? "white" : target.colour, centre[0] + 0.75 * radius + 3, centre[1] - 0.75 * radius - 3);
   }
