@@ -81,7 +81,7 @@ class Marking:
         bench, session = self.bench, self.bench.session
         if (ends := self._two_ends(x, y)) is None:
             return
-        across, down = np.subtract(*ends)
+        across, down = np.subtract(ends[0], ends[1])
         is_long_enough = np.hypot(across, down) >= SHORTEST_SCALE_LINE_PX
         length_um = dialogs.line_length_um(bench.window) if is_long_enough else None
         self.put_down()
