@@ -35,7 +35,7 @@ class LocalWorkers:
         pool = ProcessPool(min(self.count or core_count(), len(tasks)), initializer=_prepare, context=context)
         try:
             with _ignoring_ctrl_c():
-                index_of = {pool.schedule(attempt, [work, *task]): index for index, task in enumerate(tasks)}
+                index_of: dict[Any, int] = {pool.schedule(attempt, [work, *task]): i for i, task in enumerate(tasks)}
             for future in as_completed(index_of):
                 error = future.exception()
                 yield index_of[future], future.result() if error is None else _failure(error)

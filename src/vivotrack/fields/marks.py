@@ -48,7 +48,7 @@ def find_marks(pictures: list[Array], motion_px: float) -> Marks:
     ever, always = brightest > ink, darkest > ink
     zone = _lettering(ever, always, pictures[0] > ink)
     if motion_px > _LEAST_MOTION_PX:
-        shapes = cv2.connectedComponents(ever.view(np.uint8))[1][ever]
+        shapes = cv2.connectedComponents(ever.view(np.uint8))[1][ever].astype(int)
         steady_shares = np.bincount(shapes, always[ever]) / np.bincount(shapes).clip(1)
         zone[ever] |= steady_shares[shapes] > _LEAST_STEADY
     covered = cv2.dilate(zone.view(np.uint8), _RIM)

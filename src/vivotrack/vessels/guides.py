@@ -62,7 +62,7 @@ def between_banks(body: Array, within: Array) -> list[Guide]:
     """
     distances_px = _to_banks(body, within)
     while True:
-        ridges = list(_ridges(np.array(distances_px), within)) if len(distances_px) > 1 else []
+        ridges = list(_ridges(distances_px, within)) if len(distances_px) > 1 else []
         if (least := _least_of_a_false_junction(ridges)) is None:
             break
         one, other = least.banks  # these then count as one bank
@@ -107,19 +107,28 @@ def _to_banks(body: Array, within: Array) -> list[Array]:
     return [_distance_px(labels != bank) for bank in banks[np.argsort(-radii_px[banks])[:_MOST_BANKS]]]
 
 
-def _ridges(distances_px: Array, within: Array) -> Iterator[_Ridge]:
-    nearest = distances_px.argmin(axis=0)
+def _nearest_bank(distances_px: list[Array]) -> Array:
+    """One map at a time, since `argmin` would copy them all twice."""
+    nearest, least_px = np.zeros(distances_px[0].shape, np.uint8), distances_px[0].copy()
+    for bank, to_bank_px in enumerate(distances_px[1:], 1):
+        nearest[to_bank_px < least_px] = bank
+        np.minimum(least_px, to_bank_px, out=least_px)
+    return nearest
+
+
+def _ridges(distances_px: list[Array], within: Array) -> Iterator[_Ridge]:
+    nearest = _nearest_bank(distances_px)
     for bank in range(len(distances_px) - 1):
         for outline in cv2.findContours((nearest == bank).view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]:
             x, y = outline[:, 0].T
-            further_px = distances_px[:, y, x] - distances_px[bank, y, x]
+            further_px = np.array([to_bank_px[y, x] for to_bank_px in distances_px]) - distances_px[bank][y, x]
             further_px[bank] = np.inf
             facing = np.where((further_px.min(axis=0) < _EQUAL_PX) & within[y, x], further_px.argmin(axis=0), -1)
             order = np.roll(np.arange(len(x)), -run_starts(facing)[-1])  # an outline may begin in the midst of a ridge
             for run in np.split(order, run_starts(facing[order])[1:]):
                 if facing[run[0]] > bank:
                     at_junction = (further_px[:, run[[0, -1]]] < 2 * _EQUAL_PX).sum(axis=0) > 1
-                    half_width_px = distances_px[bank, y[run], x[run]]
+                    half_width_px = distances_px[bank][y[run], x[run]]
                     yield _Ridge((bank, facing[run[0]]), outline[run, 0], half_width_px, at_junction)
 
 

@@ -17,7 +17,9 @@ _PROFILE_STEP_PX = 0.25
 def fit_band(evidence: Array, within: Array, guide: Guide) -> Lumen | None:
     """The smooth band along the guide that holds the most evidence, if both its walls are in view."""
     rows, across = np.arange(2 * guide.reach_px + 1), normals(guide.points)
-    grid = (guide.points + (rows - guide.reach_px)[:, None, None] * across).astype(np.float32)
+    grid = np.empty((len(rows), *across.shape), np.float32)
+    for row in rows:  # one at a time, as a straight guide's grid is twice the whole field
+        grid[row] = guide.points + (row - guide.reach_px) * across
     turned = cv2.blur(cv2.remap(evidence * within, grid, None, cv2.INTER_LINEAR), (3 * _STATION_PX + 1, 1))
     grid, across, turned = grid[:, ::_STATION_PX].copy(), across[::_STATION_PX], turned[:, ::_STATION_PX]
     course = Lumen(guide.points[::_STATION_PX], np.empty(0), guide.overrun_px)
