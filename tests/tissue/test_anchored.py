@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from vivotrack import InputError, Region, open_video, track_tissue
-from vivotrack.synthetic import Organ
+from vivotrack import InputError, Region, measure_tissue, open_video, track_tissue
+from vivotrack.synthetic import Airway, Organ
 from vivotrack.tissue.anchored import Anchored, passes
 
 WIDTH, HEIGHT = 240, 180
@@ -67,10 +67,28 @@ def test_covered_points_are_flagged_and_the_rest_are_not(surgery):
     assert surgery.visible[surgery.visible_true].mean() > 0.9
 
 
-def test_error_falls_as_confidence_rises(surgery):
-    errors = surgery.groupby(pd.qcut(surgery.confidence, 4), observed=True).error_px.mean()
-    assert errors.is_monotonic_decreasing
-    assert errors.iloc[0] > 3 * errors.iloc[-1]
+def test_confidence_is_the_chance_of_being_in_sight_and_within_a_pixel(surgery):
+    is_right = surgery.visible_true & (surgery.error_px < 1)
+    bins = is_right.groupby(pd.cut(surgery.confidence, [-1, 0.2, 0.9, 1]), observed=False)
+    assert bins.size().min() > 20
+    assert bins.mean().is_monotonic_increasing
+    assert bins.mean().tolist() == pytest.approx(surgery.confidence.groupby(bins.keys, observed=False).mean(), abs=0.2)
+
+
+def test_an_airway_is_followed_by_its_shading():
+    scene = Airway(seed=5, frames=50, size=(280, 280), points=30, advance=0.3)
+    truth = scene.truth()
+    found = track_tissue(scene.video(), truth[truth.frame == 0]).table
+    assert np.hypot(found.x - truth.x, found.y - truth.y)[truth.visible].median() < 2.5
+    assert found.visible[truth.visible].mean() > 0.7
+
+
+def test_a_cut_is_named_and_a_jolt_is_not():
+    frames = pan(10)[0]
+    cut = track_tissue(open_video(np.stack([*frames, *(seen_from(t, seed=1)[0] for t in range(30))]), fps=25))
+    assert "cuts to another scene at frame 10" in cut.notes[0]
+    assert "cuts to another scene at frame 10" in measure_tissue(cut).summary()["not_measured"]["displacement_px"]
+    assert not track_tissue(open_video(np.stack([*frames, *[seen_from(50, 20)[0]] * 30]), fps=25)).notes
 
 
 def test_points_follow_a_loop_that_is_shoved_across_other_tissue():

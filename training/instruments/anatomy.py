@@ -12,7 +12,7 @@ from numpy.random import Generator
 
 from training.chance import bump, edge, log_uniform, sometimes
 from vivotrack.core.arrays import Array
-from vivotrack.synthetic.fields import texture
+from vivotrack.synthetic.fields import texture, wander
 from vivotrack.synthetic.surface import vessel_trees
 
 _SHEET_PX = 768
@@ -67,6 +67,8 @@ def anatomy(rng: Generator, shape: tuple[int, int]) -> Array:
         picture *= (1 - sometimes(rng, 0.8, 0.2, 0.9) * bump(inside, log_uniform(rng, 1, 9)))[..., None]
         picture += cover[..., None] * (_surface(rng, shape, rng.choice(palette)) - picture)
         height += cover * (roundness_px * np.tanh(inside / roundness_px) - 0.8 * height)
+    for _ in range(rng.poisson(0.9)):
+        _add_loop(rng, picture, rng.choice(_COLOURS))
     for _ in range(rng.poisson(0.7)):  # pooled blood, clots, char and openings
         pool = edge(_outline(rng, shape, 0.4) + 3 * mottle(rng, shape, 4), log_uniform(rng, 0.6, 6))
         colour = _BLOOD * rng.uniform(0.2, 1.4) if rng.random() < 0.6 else rng.uniform(0.02, 0.09, 3).astype("f4")
@@ -84,13 +86,36 @@ def _surface(rng: Generator, shape: tuple[int, int], colour: Array) -> Array:
     return np.asarray(colour * np.exp(-blood[..., None] * _ABSORBANCE))
 
 
-def _outline(rng: Generator, shape: tuple[int, int], size: float = 1.0) -> Array:
-    """About how far each pixel lies inside a lobe, a tube or the side of a large organ."""
+def _add_loop(rng: Generator, picture: Array, colour: Array) -> None:
+    """Bowel, a ligament or a vessel: as round and glossy as a shaft, but it bends, and swells here and there."""
+    shape, width = picture.shape[:2], max(picture.shape)
+    along, across = _bent_axes(rng, shape)
+    stations = np.linspace(-width, width, 64)
+    girths = np.exp(rng.uniform(0.1, 0.35) * wander(rng, len(stations), rng.uniform(3, 9)))
+    radius = log_uniform(rng, 0.03, 0.14) * width * np.interp(along, stations, girths).astype(np.float32)
+    across += rng.uniform(0.004, 0.02) * width * mottle(rng, shape, log_uniform(rng, 0.06, 0.2) * width)
+    inside = radius - np.hypot(np.maximum(along - sometimes(rng, 0.5, -width, 0) - width / 2, 0) / 2, across)
+    facing = np.maximum(1 - (1 - inside / radius) ** 2, 0.03) ** rng.uniform(0.1, 0.6)
+    highlight = bump(across / radius - rng.uniform(-0.5, 0.5), log_uniform(rng, 0.1, 0.5))
+    highlight *= sometimes(rng, 0.7, 0.1, 0.6) * edge(mottle(rng, shape, 20) + 0.4 * mottle(rng, shape, 1.5), 1)
+    loop = _surface(rng, shape, colour) * (rng.uniform(1, 1.6) * facing)[..., None] + highlight[..., None]
+    picture *= (1 - sometimes(rng, 0.8, 0.1, 0.7) * bump(inside, log_uniform(rng, 1, 9)))[..., None]
+    picture += edge(inside, log_uniform(rng, 0.6, 2.5))[..., None] * (loop - picture)
+
+
+def _bent_axes(rng: Generator, shape: tuple[int, int]) -> tuple[Array, Array]:
+    """Each pixel's distance along and across a random arc."""
     width, angle = max(shape), rng.uniform(0, 2 * np.pi)
     y, x = (np.arange(side, dtype=np.float32) - rng.uniform(0, side) for side in shape)
     cos, sin = float(np.cos(angle)), float(np.sin(angle))
     along, across = cos * x + sin * y[:, None], cos * y[:, None] - sin * x
     across += float(rng.choice([-1, 1]) * log_uniform(rng, 0.15, 2)) * along**2 / width
+    return along, across
+
+
+def _outline(rng: Generator, shape: tuple[int, int], size: float = 1.0) -> Array:
+    """About how far each pixel lies inside a lobe, a tube or the side of a large organ."""
+    width, (along, across) = max(shape), _bent_axes(rng, shape)
     wobble = log_uniform(rng, 0.006, 0.04) * width * size * mottle(rng, shape, log_uniform(rng, 0.04, 0.15) * width)
     radius = size * width * log_uniform(rng, 0.03, 0.2)
     match rng.integers(3 if size == 1 else 1):

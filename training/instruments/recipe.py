@@ -18,7 +18,7 @@ from training.loop import export, train
 from vivotrack.core.arrays import Array
 from vivotrack.tissue.instruments import MODEL_FILE as MODEL_FILE
 
-STEPS = 8000
+STEPS = 7000
 _SIZE = (128, 96)
 _BATCH, _FRESH = 16, 3  # drawings in each step
 _KEPT_DRAWINGS, _KEPT_PARTS, _FIRST_DRAWINGS = 12_000, 600, 300

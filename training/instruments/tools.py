@@ -109,7 +109,7 @@ def _add_part(rng: Generator, planes: Array, inside: Array, across: Array, metal
         shine = shine + rng.uniform(-0.1, 0.5) * marks * bump(_ALONG - rng.uniform(0, 10), rng.uniform(1, 5))
     own = ((facing[..., None] * colour + shine[..., None]) * detail[..., None]).clip(0)
     # Light that has bounced off tissue gives even the highlights its colour.
-    bounced = sometimes(rng, 0.45 if metal else 0.2, 0.3, 0.9)
+    bounced = sometimes(rng, 0.45 if metal else 0.12, 0.3, 0.9)
     own, mirrored = (1 - bounced) * own, mirrored * detail + bounced * own.mean(axis=2) / _TISSUE_GREY
     part = np.dstack([own, mirrored, np.ones_like(detail)]).astype(np.float32)
     planes += edge(inside, 0.06)[..., None] * (part - planes)

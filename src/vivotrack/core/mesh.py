@@ -7,6 +7,8 @@ from scipy import linalg, sparse
 
 from vivotrack.core.arrays import Array
 
+HIDDEN_WEIGHT = 0.1  # for a point whose place is an estimate
+
 _STIFFNESS = 0.3  # against bending, in units of the weight of the points in one cell
 _STIFFENING = 4.0 ** np.arange(12)  # tried in turn until nothing folds; the stiffest is an affine map
 _LEAST_AREA_SHARE = 0.1  # of the mean triangle's

@@ -1,6 +1,7 @@
 """What a tracker is: settings that can be run on a video."""
 
 from abc import abstractmethod
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from vivotrack.core.errors import InputError
@@ -9,6 +10,8 @@ from vivotrack.core.progress import Progress
 from vivotrack.core.settings import Settings
 
 if TYPE_CHECKING:
+    from importlib.metadata import EntryPoints
+
     import pandas as pd
 
     from vivotrack.core.region import Region
@@ -65,11 +68,35 @@ class Method(Settings):
             return self.track(video, table, region, progress)
 
 
-class Methods(dict[str, type[Method]]):
-    """The methods for one job, by name. The first is the default."""
+class Methods(Mapping[str, type[Method]]):
+    """The methods for one job, by name: our own, of which the first is the default, and those of other packages.
+
+    Those are the entry points of the `group` that is named as our package for the job is, such as `vivotrack.cells`.
+    """
 
     def __init__(self, *methods: type[Method]) -> None:
-        super().__init__({method.name: method for method in methods})
+        self._own = {method.name: method for method in methods}
+        self.group = ".".join(methods[0].__module__.split(".")[:2])
+
+    def __getitem__(self, name: str) -> type[Method]:
+        if name in self._own:
+            return self._own[name]
+        method: type[Method] = self._entry_points()[name].load()
+        if method.name != name:
+            raise InputError(f"the entry point {name} gives a method named {method.name}: give both one name")
+        return method
+
+    def __iter__(self) -> Iterator[str]:
+        yield from self._own
+        yield from sorted(self._entry_points().names - self._own.keys())
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def _entry_points(self) -> EntryPoints:
+        from importlib.metadata import entry_points  # slow to import and to search, and seldom needed
+
+        return entry_points(group=self.group)
 
     def choose(self, method: str | Method | None = None, /, **settings: Any) -> Method:
         """The method of that name, or the default, with the given settings changed. A user's own is taken too."""

@@ -42,6 +42,7 @@ class Tracks:
         The frame's size, the frames' times, the tissue's motion and the vessel. None for imported tracks.
     outlines
         `track_id, frame, x, y`: one row per vertex, in order round the cell, from methods that follow an outline.
+        Margins drawn on tissue are numbered apart from the tracks, and have a further column `visible`.
     unit
         Of `x` and `y`. Only imported tracks with no scale to be had are in micrometres.
     notes
@@ -81,6 +82,14 @@ class Tracks:
 
     def __repr__(self) -> str:
         return f"<Tracks: {len(self)} tracks in {len(self.table)} rows>"
+
+    def _repr_html_(self) -> str:
+        return f"<p>{len(self):,} tracks in {len(self.table):,} rows</p>{self.table.to_html(max_rows=8, index=False)}"
+
+    @property
+    def margins(self) -> pd.DataFrame | None:
+        """The outlines, if they are margins on tissue and so belong to no track."""
+        return self.outlines if self.outlines is not None and "visible" in self.outlines else None
 
     def digest(self) -> str:
         """Changes when a row is moved, hidden, added or deleted, but not when the table is merely saved and opened.

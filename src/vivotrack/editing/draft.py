@@ -64,7 +64,7 @@ class Draft:
     Attributes
     ----------
     blank
-        The calibration, field and notes, with no rows.
+        The calibration, field, notes and margins, with no rows.
     free_id
         An id above any that this draft or its forerunners have used.
     """
@@ -76,7 +76,9 @@ class Draft:
     @classmethod
     def of(cls, tracks: Tracks) -> Self:
         by_id = _apart(tracks)
-        return cls(replace(tracks, table=tracks.table.iloc[:0], outlines=None), by_id, max(by_id, default=-1) + 1)
+        return cls(
+            replace(tracks, table=tracks.table.iloc[:0], outlines=tracks.margins), by_id, max(by_id, default=-1) + 1
+        )
 
     def after(self, edit: Callable[[Tracks], Tracks], *track_ids: int) -> Self:
         """The draft after an edit, which is shown only the tracks named. It must number new ones from `free_id`."""
@@ -97,11 +99,15 @@ class Draft:
             marks = [track.rows["edited"] if track.edited else np.zeros(len(track.frames), bool) for track in tracks]
             table["edited"] = np.concatenate(marks)
         outlines = [track.outline for track in tracks if track.outline is not None]
-        return replace(self.blank, table=table, outlines=pd.concat(outlines, ignore_index=True) if outlines else None)
+        return replace(
+            self.blank, table=table, outlines=pd.concat(outlines, ignore_index=True) if outlines else self.blank.margins
+        )
 
 
 def _apart(tracks: Tracks) -> dict[int, Track]:
-    outlines = {} if tracks.outlines is None else _slices(tracks.outlines.sort_values(KEY))
+    outlines = (
+        {} if tracks.outlines is None or tracks.margins is not None else _slices(tracks.outlines.sort_values(KEY))
+    )
     return {one: Track(rows, outlines.get(one)) for one, rows in _slices(tracks.table).items()}
 
 

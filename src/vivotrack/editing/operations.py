@@ -1,4 +1,4 @@
-"""The corrections. Outlines follow their rows."""
+"""The corrections. Cells' outlines follow their rows, and margins on tissue stay as they are."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -7,7 +7,10 @@ import numpy as np
 import pandas as pd
 
 from vivotrack.core.errors import InputError
+from vivotrack.core.status import SEEN, STATUSES
 from vivotrack.core.tracks import KEY, Tracks
+
+DEPTH_COLUMNS = ("x_mm", "y_mm", "z_mm", "z_sd_mm", "x_right", "y_right", "disparity_px")
 
 
 def delete_track(tracks: Tracks, track_id: int) -> Tracks:
@@ -64,6 +67,8 @@ def move_point(tracks: Tracks, track_id: int, frame: int, x: float, y: float) ->
     nearest = rows.iloc[[np.abs(rows.frame - frame).argmin()]]
     outline.loc[outline.frame == frame, ["x", "y"]] += np.array([x, y]) - nearest[["x", "y"]].to_numpy()[0]
     moved = nearest.assign(frame=frame, x=x, y=y, visible=True, confidence=1.0, edited=True)
+    stale = {"status": STATUSES[SEEN], "visible_right": False} | dict.fromkeys(DEPTH_COLUMNS, np.nan)
+    moved = moved.assign(**{name: value for name, value in stale.items() if name in moved})
     if nearest.frame.iloc[0] != frame:
         moved["time_s"] = frame / (tracks.calibration.fps or np.nan)  # the field's own times, if any, replace this
     return _rebuilt(tracks, [track_id], [rows[rows.frame != frame], moved], [outline])
@@ -100,7 +105,7 @@ def _rows_of(tracks: Tracks, track_id: int) -> pd.DataFrame:
 
 
 def _outline_of(tracks: Tracks, *track_ids: int) -> pd.DataFrame:
-    if tracks.outlines is None:
+    if tracks.outlines is None or tracks.margins is not None:
         return tracks.table.loc[[], [*KEY, "x", "y"]]
     return tracks.outlines[tracks.outlines.track_id.isin(track_ids)].astype({"x": "float64", "y": "float64"})
 
@@ -127,6 +132,8 @@ def _rebuilt(
 ) -> Tracks:
     """The tracks, less those of some ids, with other rows and outlines put in."""
     table = pd.concat([_with_marks(tracks.table[~tracks.table.track_id.isin(without)]), *rows], ignore_index=True)
+    if tracks.margins is not None:
+        return replace(tracks, table=table)
     kept = [] if tracks.outlines is None else [tracks.outlines[~tracks.outlines.track_id.isin(without)]]
     parts = [part for part in (*kept, *outlines) if len(part)]
     vertices = pd.concat(parts).sort_values(KEY, ignore_index=True) if parts else None

@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from html import escape
 from typing import Any
 
 import pandas as pd
@@ -69,6 +70,16 @@ class Measures(ABC):
     headlines: tuple[str, ...]
     table: pd.DataFrame
     notes: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return "\n".join(
+            [*(f"{self.quantities[key].label}: {self.quantities[key]}" for key in self.headlines), *self.notes]
+        )
+
+    def _repr_html_(self) -> str:
+        rows = {key: (measured.label, str(measured)) for key, measured in self.quantities.items()}
+        table = pd.DataFrame.from_dict(rows, "index", columns=["Measure", "Value"]).to_html(justify="left")
+        return table + "".join(f"<p>{escape(note)}</p>" for note in self.notes)
 
     @abstractmethod
     def tables(self) -> dict[str, pd.DataFrame]:

@@ -12,7 +12,7 @@ from vivotrack.measures.camera import CommonMotion
 from vivotrack.measures.definitions import TissueDefinitions
 from vivotrack.measures.outlines import outline_summaries, outlines_over_time
 from vivotrack.measures.points import LEAST_SEEN_SHARE, Points
-from vivotrack.measures.rates import least_amplitude, rates, spectrum_of
+from vivotrack.measures.rates import NO_SPECIES, least_amplitude, rates, spectrum_of
 from vivotrack.measures.result import Measures, Quantity, clip_length, format_number, quantity
 from vivotrack.measures.rhythm import Peak, Spectrum
 from vivotrack.measures.strain import UPPER_PERCENTILE, Strain
@@ -62,7 +62,12 @@ class TissueMeasures(Measures):
     def summary(self) -> dict[str, Any]:
         rate, length = "per_frame" if self.recording.no_rate else "hz", self.recording.length_unit
         names = f"frequency_{rate}", f"amplitude_{length}", "deforms", f"harmonic_of_{rate}"
-        return super().summary() | {
+        summary = super().summary()
+        if self.definitions.species is None:
+            summary["not_measured"]["species"] = NO_SPECIES
+        if self.recording.no_rate:
+            summary["not_measured"]["rhythms_per_min"] = self.recording.no_rate
+        return summary | {
             "species": self.definitions.species,
             "rhythms_per_min": None if self.recording.no_rate else _rhythms_per_min(self.peaks),
             "peaks": [dict(zip(names, asdict(peak).values(), strict=True)) for peak in self.peaks],

@@ -109,13 +109,15 @@ class State:
             elif marks:
                 what = name.replace("_", " ")
                 raise InputError(f"the method {method.name} takes no {what}: choose another, or press Clear")
-        run = Run.plan(job, video.path, video.options, method=method, seeds=seeds, region=self.region)
+        stereo = self.run.stereo if job == "tissue" else None
+        path = self.run.video if stereo else video.path
+        run = Run.plan(job, path, video.options, method=method, seeds=seeds, region=self.region, stereo=stereo)
         if job == self.run.job:
             definitions = type(run.measure_definitions())(**self.run.definitions).model_dump(exclude_defaults=True)
             if self.vessel_outlines:  # the number of a vessel that was found says nothing of those drawn
                 definitions.pop("chosen_vessel", None)
             run = run.redefined({name: value for name, value in definitions.items() if not getattr(method, name, None)})
-        tracks = method.run(video, seeds, self.region, progress)
+        tracks = (run.tracker() or method).run(video, seeds, self.region, progress)
         draft, margins = _parted(replace(tracks, notes=(*video.notes, *tracks.notes)), job)
         return replace(self, run=run, draft=draft, automatic=None, margins=margins)
 

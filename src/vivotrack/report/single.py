@@ -13,8 +13,6 @@ from vivotrack.report.provenance import described, facts, provenance
 from vivotrack.report.stretches import stretches_of
 from vivotrack.report.subject import Content, Subject
 
-__all__ = ["Content", "Subject", "write_report"]
-
 MOST_BYTES = 19_900_000
 MOST_DOUBTS = 3000  # on the page; doubts.csv has them all
 

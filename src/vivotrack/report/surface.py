@@ -1,5 +1,7 @@
 """The tissue's surface in space, and its motion."""
 
+from typing import Any
+
 import numpy as np
 from mpl_toolkits.mplot3d.art3d import Poly3DCollection
 
@@ -20,7 +22,7 @@ def surface_plot(strain: Strain) -> Plot:
     with drawing("surface", "Surface", caption) as (plot, flat):
         figure = flat.figure
         flat.remove()
-        axes = figure.add_axes((0, 0.06, 0.74, 0.98), projection="3d", elev=28, azim=-65, computed_zorder=False)
+        axes: Any = figure.add_axes((0, 0.06, 0.74, 0.98), projection="3d", elev=28, azim=-65, computed_zorder=False)
         axes.add_collection3d(Poly3DCollection(at_first, facecolor="none", edgecolor="#b4bcc4", linewidth=0.3))
         surface = Poly3DCollection(now, array=moves_mm[seen, column].mean(axis=1), edgecolor="white", linewidth=0.2)
         axes.add_collection3d(surface)

@@ -1,7 +1,6 @@
 """The figures and the Methods sentences for tissue."""
 
 from itertools import cycle
-from typing import Any
 
 import cv2
 import numpy as np
@@ -18,12 +17,12 @@ from vivotrack.measures.strain import UPPER_PERCENTILE, Strain
 from vivotrack.measures.tissue import TissueMeasures
 from vivotrack.report import colours
 from vivotrack.report.plotting import WIDE, Plot, drawing
-from vivotrack.report.single import Content, Subject
+from vivotrack.report.subject import Content, Subject
 from vivotrack.report.surface import surface_plot
 
 MOST_TRACE_FRAMES = 3000
 MOST_SPECTRUM_POINTS = 1500
-MOST_PEAK_LABELS = 6
+MOST_PEAK_MARKS = 6
 CURVES = ("As filmed", "#9aa5b1"), ("Deformation: less camera motion", colours.BLUE)
 BAND_COLOURS = {"heart": colours.RED, "breathing": colours.GREEN}
 
@@ -58,7 +57,7 @@ def _over_time(axes: Axes, measures: TissueMeasures, ylabel: str) -> str:
     """Finish axes whose curves run over time, and return the column of that."""
     no_rate = measures.recording.no_rate
     axes.set(xlabel="Frame" if no_rate else "Time (s)", ylabel=ylabel)
-    axes.margins(x=0, y=0.25)  # room for the legend
+    axes.margins(x=0, y=0.08)
     axes.grid(axis="y")
     return "frame" if no_rate else "time_s"
 
@@ -74,7 +73,7 @@ def _traces(measures: TissueMeasures) -> Plot:
         for name, (label, colour) in zip(("displacement", "deformation"), CURVES, strict=True):
             axes.plot(times, motion[f"{name}_{recording.length_unit}"], color=colour, linewidth=1.3, label=label)
         axes.set_ylim(bottom=0)
-        axes.legend(ncols=2)
+        axes.legend()
     return plot
 
 
@@ -89,7 +88,7 @@ def _strain_traces(measures: TissueMeasures) -> Plot:
             ("stretch", "Median", colours.BLUE),
         ):
             axes.plot(times, 100 * motion[name], color=colour, linewidth=1.3, label=label)
-        axes.legend(ncols=2)
+        axes.legend()
     return plot
 
 
@@ -102,7 +101,7 @@ def _outline_traces(measures: TissueMeasures, outlines: pd.DataFrame) -> Plot:
             rows = rows.iloc[:: 1 + len(rows) // MOST_TRACE_FRAMES]
             axes.plot(rows[clock], 100 * (rows.area_ratio - 1), color=colour, label=f"Outline {outline_id}")
             axes.plot(rows[clock], 100 * rows.perimeter_strain, "--", color=colour, linewidth=1)
-        axes.legend(ncols=3)
+        axes.legend()
     return plot
 
 
@@ -125,16 +124,16 @@ def _spectrum(measures: TissueMeasures, spectrum: Spectrum) -> Plot:
     caption += f" The shaded bands are those of a {species}." * bool(bands)
     with drawing("spectrum", "Spectrum", caption) as (plot, axes):
         for name, band in bands.items():
-            axes.axvspan(scale * band[0], scale * band[1], color=BAND_COLOURS[name], alpha=0.1, linewidth=0)
-            style: dict[str, Any] = {"color": BAND_COLOURS[name], "size": 9, "va": "top", "clip_on": True}
-            axes.text(scale * band[0], 0.98, f" {name}", transform=axes.get_xaxis_transform(), **style)
+            axes.axvspan(
+                *np.multiply(scale, band), color=BAND_COLOURS[name], alpha=0.12, linewidth=0, label=name.title()
+            )
         for curve, (_, colour) in zip(curves, CURVES, strict=True):
             axes.plot(scale * spectrum.frequencies[starts], curve, color=colour, linewidth=1.2)
-        for peak in sorted(measures.peaks, key=lambda peak: -peak.amplitude)[:MOST_PEAK_LABELS]:
+        for peak in sorted(measures.peaks, key=lambda peak: -peak.amplitude)[:MOST_PEAK_MARKS]:
             top = scale * peak.frequency, peak.amplitude
             axes.plot(*top, "o", color=colours.INK, markerfacecolor="white" if peak.harmonic_of else None, markersize=4)
-            if not peak.harmonic_of:
-                axes.annotate(f"{top[0]:.3g}", top, (5, 4), textcoords="offset points")
+        if bands:
+            axes.legend()
         # The camera's drift may run off the top, so that the rhythms stay readable.
         tallest = max([curves[1].max(), *(peak.amplitude for peak in measures.peaks)])
         axes.set(xlim=(0, scale * highest), ylim=(0, max(1.3 * tallest, 1e-3)), xlabel=f"Frequency ({unit})")

@@ -1,15 +1,14 @@
 """How the cells of a venule scene arrive, roll and look."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import Literal, Self
 
 import numpy as np
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 
 from vivotrack.core.arrays import Array
 from vivotrack.synthetic.fields import bump, patch_around, sample, soft, texture, wander
-
-if TYPE_CHECKING:
-    from vivotrack.synthetic.venule import Venule
+from vivotrack.synthetic.scene import Scene
 
 BEND_PERIOD_UM = 180.0
 SPEED_SPREAD = 0.45  # between cells, as the standard deviation of the logarithm
@@ -18,6 +17,18 @@ OPACITY = 0.6  # how much a cell hides of what lies behind it
 GRAIN_SHEET_PX = 96
 PAINT_REACH = 2.2  # in radii: the halo has faded by here
 PLACING_TRIES = 50
+
+
+class Traffic(Scene):
+    """The part of a `Venule`'s recipe that its cells depend on."""
+
+    optics: Literal["transmitted", "fluorescent", "chamber"] = "transmitted"
+    cell_diameter_um: PositiveFloat = 7.0
+    speed_um_s: PositiveFloat = 10.0
+    rolling: NonNegativeInt = 10
+    adherent: NonNegativeInt = 2
+    dark_share: float = Field(0.4, ge=0, le=1)
+    breathing_um: NonNegativeFloat = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +82,7 @@ class Leukocyte:
 
     @classmethod
     def drawn(
-        cls, scene: Venule, rng: np.random.Generator, course: Course, kind: str, first: int, along: Array, lane: float
+        cls, scene: Traffic, rng: np.random.Generator, course: Course, kind: str, first: int, along: Array, lane: float
     ) -> Self:
         """A cell of random looks that covers the distances `along` the course, swaying about its lane."""
         radius, count = scene.cell_diameter_um * course.um / 2, len(along)
@@ -128,7 +139,7 @@ def _shading(optics: str, radii: Array, focus: float, grain: Array) -> Array:
     return np.asarray(abs(focus) * shade - 14 * max(1 - abs(focus), 0.3) * bump(radii - 0.97, 0.08) + 3 * grain)
 
 
-def populate(scene: Venule, course: Course) -> list[Leukocyte]:
+def populate(scene: Traffic, course: Course) -> list[Leukocyte]:
     """The cells in view at the start, and those that arrive from upstream."""
     rng = scene.random("cells")
     median_step_px = scene.speed_um_s * course.um / scene.fps
@@ -155,7 +166,7 @@ def populate(scene: Venule, course: Course) -> list[Leukocyte]:
     return cells
 
 
-def _room_px(scene: Venule, course: Course) -> float:
+def _room_px(scene: Traffic, course: Course) -> float:
     """How far from the centreline a cell's centre can lie."""
     return max(course.width_px - 0.9 * scene.cell_diameter_um * course.um, 0) / 2
 

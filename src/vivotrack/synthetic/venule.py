@@ -1,17 +1,15 @@
 """Leukocytes that roll along a breathing venule, or over the floor of a flow chamber."""
 
 from collections.abc import Iterator
-from typing import Literal
 
 import cv2
 import numpy as np
 import pandas as pd
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
+from pydantic import PositiveFloat
 
 from vivotrack.core.arrays import Array
 from vivotrack.synthetic.fields import bump, pulse, sample, soft, texture, wander
-from vivotrack.synthetic.leukocytes import Course, Leukocyte, populate
-from vivotrack.synthetic.scene import Scene
+from vivotrack.synthetic.leukocytes import Course, Leukocyte, Traffic, populate
 
 # Grey levels, as in transmitted-light video of a mouse's cremaster muscle.
 TISSUE_GREY = 127
@@ -25,7 +23,7 @@ BREATH_STRAIN_PER_UM = 1.6e-3
 TRUTH_COLUMNS = ["track_id", "frame", "x", "y", "x_tissue", "y_tissue", "radius_px", "kind", "dark", "whole"]
 
 
-class Venule(Scene):
+class Venule(Traffic):
     """Rolling and adherent leukocytes, which pause, change focus and hide each other.
 
     Attributes
@@ -47,15 +45,8 @@ class Venule(Scene):
     """
 
     pixel_size_um: PositiveFloat | tuple[PositiveFloat, PositiveFloat] = 0.25
-    optics: Literal["transmitted", "fluorescent", "chamber"] = "transmitted"
     flow_deg: float = 15.0
     diameter_um: PositiveFloat = 30.0
-    cell_diameter_um: PositiveFloat = 7.0
-    speed_um_s: PositiveFloat = 10.0
-    rolling: NonNegativeInt = 10
-    adherent: NonNegativeInt = 2
-    dark_share: float = Field(0.4, ge=0, le=1)
-    breathing_um: NonNegativeFloat = 2.0
     breathing_per_min: PositiveFloat = 100.0
 
     def truth(self) -> pd.DataFrame:

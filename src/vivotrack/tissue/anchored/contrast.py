@@ -21,14 +21,15 @@ MASKED = np.uint32(1)  # the bit of a packed square that marks an instrument
 
 
 @kernel
-def contrasts(colours: Array, grey: Array, scope: Array) -> tuple[Array, Array, Array]:
-    """For patches, packed, at the picture's size and at half of it; and for the flow at a quarter, as plain uint8."""
+def contrasts(colours: Array, grey: Array, scope: Array) -> tuple[tuple[Array, Array, Array], Array]:
+    """For patches, packed, at the picture's size, a half and a quarter; and for the flow at a quarter, as uint8."""
     full = _usable_logarithm(grey, _dimmest_channel(colours), scope)
     half = _halved(full)
     fine = _contrast(_smoothed(full), _PATCH_BOX, _PATCH_HALF_CONTRAST, UNUSABLE)
     coarse = _contrast(half, _PATCH_BOX, _PATCH_HALF_CONTRAST, UNUSABLE)
-    broad = _contrast(_halved(half), _FLOW_BOX, _FLOW_HALF_CONTRAST, FLAT)
-    return _packed(fine), _packed(coarse), broad
+    quarter = _halved(half)
+    broad = _contrast(quarter, _PATCH_BOX, _PATCH_HALF_CONTRAST, UNUSABLE)
+    return (_packed(fine), _packed(coarse), _packed(broad)), _contrast(quarter, _FLOW_BOX, _FLOW_HALF_CONTRAST, FLAT)
 
 
 def unpacked(level: Array) -> Array:

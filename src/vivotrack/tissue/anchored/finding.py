@@ -6,7 +6,7 @@ import numpy as np
 from vivotrack.core.arrays import Array
 from vivotrack.tissue.anchored import patches
 from vivotrack.tissue.anchored.contrast import FLAT, UNUSABLE, unpacked
-from vivotrack.tissue.anchored.nodes import COARSE, LEAST_GUIDES, RECENT, SIDE, SPACING_PX, Record, Tables
+from vivotrack.tissue.anchored.nodes import COARSE, GOOD, LEAST_GUIDES, RECENT, SIDE, SPACING_PX, Record, Tables
 from vivotrack.tissue.anchored.views import View
 
 _SEARCH_PX = 30.0  # beyond three standard deviations
@@ -19,7 +19,6 @@ _TEMPLATE_SIDE = 15  # fits inside a patch when turned
 _LEAST_PEAK = 0.6
 _WITNESSES = 10
 _MISFIT_COST = 50
-_CONFIRMED = 0.75
 _LEAST_CONFIRMED = 4
 _LEAST_INFORMATION = 0.5  # its determinant; an edge matches anywhere along itself
 
@@ -71,7 +70,7 @@ class Finder:
         trial["likeness"] = trial["expected_variance"] = 0
         patches.match(view.levels, view.instruments, trial, looks[group], self._work)
         xx, xy, yy = trial["information"].T
-        found = (trial["likeness"] > _CONFIRMED) & (xx * yy - xy * xy > _LEAST_INFORMATION)
+        found = (trial["likeness"] > GOOD) & (xx * yy - xy * xy > _LEAST_INFORMATION)
         if found[0] and found.sum() >= _LEAST_CONFIRMED:
             trial["pose"] = trial["expected"] = trial["matched"]
             trial["visible"], trial["variance"], trial["frames_hidden"] = True, 1, 0

@@ -5,13 +5,12 @@ import numpy as np
 from vivotrack.core.arrays import Array
 from vivotrack.core.jit import kernel, step
 from vivotrack.core.motion import STIFFNESS, U, V, X, Y, fit_poses
-from vivotrack.tissue.anchored.nodes import FAIR, SUPPORT_SLOTS
+from vivotrack.tissue.anchored.nodes import FAIR, GOOD, SUPPORT_SLOTS
 from vivotrack.tissue.anchored.views import FLOW_STEP_PX
 
 _FLOW_VARIANCE_PX2 = 0.5  # gained in each frame
 _HIDDEN_VARIANCE_PX2 = 1.0
 _CUT_VARIANCE_PX2 = 30.0
-_GOOD = 0.75  # a likeness that unrelated tissue seldom reaches
 _CUT_SHARE = 0.2  # if no more of the good matches last, the picture has jumped or been replaced
 _LEAST_SUPPORTS = 12  # with fewer matches, the flow itself is sampled
 _PROBES_ACROSS = 7
@@ -65,8 +64,8 @@ def follow_flow(flow: Array, nodes: Array) -> None:
 def _is_cut(nodes: Array) -> bool:
     before = now = 0
     for node in nodes[:SUPPORT_SLOTS]:
-        if node.visible and node.last_likeness > _GOOD:
-            before, now = before + 1, now + (node.likeness > _GOOD)
+        if node.visible and node.last_likeness > GOOD:
+            before, now = before + 1, now + (node.likeness > GOOD)
     return before >= _LEAST_SUPPORTS and now < _CUT_SHARE * before
 
 
@@ -115,7 +114,7 @@ def _carry(nodes: Array, turn: complex, shift: complex, cut: bool) -> None:
         if not node.alive:
             continue
         growth_px2 = _FLOW_VARIANCE_PX2 if node.visible else _HIDDEN_VARIANCE_PX2
-        if cut and node.likeness < _GOOD:
+        if cut and node.likeness < GOOD:
             node.visible, growth_px2 = False, _CUT_VARIANCE_PX2
             node.likeness = node.anchor_likeness = node.information[0] = node.information[1] = node.information[2] = 0
         node.carried_variance = node.variance + growth_px2

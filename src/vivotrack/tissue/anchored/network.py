@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vivotrack.core.arrays import Array
+from vivotrack.core.status import LOST
 from vivotrack.tissue.anchored import motion, neighbours, patches, sight, ties
 from vivotrack.tissue.anchored.choosing import free_corners
 from vivotrack.tissue.anchored.finding import Finder
@@ -30,11 +31,17 @@ class Report(NamedTuple):
 class Network:
     """Follows the user's points, in the order in which they were added, and supports of its own."""
 
-    def __init__(self) -> None:
+    def __init__(self, model: sight.Model | None = None) -> None:
+        self._model = model or sight.shipped_model()
         self._tables = Tables.empty(SUPPORT_SLOTS)
         self._patch_work = patches.workspace()
         self._finder = Finder()
         self._views_seen = 0
+
+    @property
+    def points(self) -> Array:
+        """The records of the user's points."""
+        return self._tables.nodes[SUPPORT_SLOTS:]
 
     def advance(self, view: View) -> bool:
         """Move every node on to the next view, and say whether that follows a cut. A blank one moves nothing."""
@@ -49,7 +56,7 @@ class Network:
         patches.match(view.levels, view.instruments, nodes, looks, self._patch_work)
         neighbours.lean(nodes, tied, last_word=True)
         self._examine(view, self._tables)
-        sight.judge(nodes, looks, tied)
+        sight.judge(nodes, looks, tied, self._model)
         ties.remember(nodes, tied)
         self._finder.search(view, self._tables)
         if self._views_seen % _UPKEEP_FRAMES == 0:
@@ -72,8 +79,10 @@ class Network:
 
     def report(self, view: View) -> Report:
         """The points in the view last advanced to."""
-        points = self._tables.nodes[SUPPORT_SLOTS:]
-        status, confidence = sight.statuses(points, view.blank)
+        points = self.points
+        status, confidence = sight.statuses(points)
+        if view.blank:
+            status[:], confidence[:] = LOST, 0
         return Report(points["pose"][:, :2].astype(float), status, confidence, points["variance"] + points["drift"])
 
     def _examine(self, view: View, tables: Tables) -> None:

@@ -16,7 +16,7 @@ SUPPORT_SLOTS = 1024
 TIE_COUNT = 48
 LEAST_GUIDES = 3  # fewer neighbours cannot fix an affine map
 LOST_VARIANCE_PX2 = 20.0
-FAIR, STRONG = 0.6, 0.85  # likenesses
+FAIR, GOOD, STRONG = 0.6, 0.75, 0.85  # likenesses; unrelated tissue seldom reaches a good one
 LIKELY, GIVEN = 128, 255  # levels of `View.instruments`
 REST_FRAMES = 4  # a node that matches its anchor strongly does its bookkeeping once in so many frames
 
@@ -25,9 +25,12 @@ AREA = SIDE * SIDE
 V, U = (np.mgrid[:SIDE, :SIDE].reshape(2, AREA) - (SIDE - 1) / 2).astype(np.float32)
 # Indices are NumPy integers because numba compiles a step anew for each literal that it is called with.
 Index = int | np.integer
-FINE, COARSE = np.int64(0), np.int64(1)  # levels; the coarse picture has half the size
-SPACING_PX = (1.1, 2.5)  # between samples, on each level
-ANCHOR, RECENT, LATEST = np.int64(0), np.int64(1), np.int64(2)  # the first look, a running mean, and this frame's
+FINE, COARSE, BROAD = map(np.int64, range(LEVELS := 3))  # each picture has half the size of the last
+SPACING_PX = (1.1, 2.5, 5.5)  # between samples, on each level
+# The first look, a running mean, this frame's, and the first of a bank of older ones.
+ANCHOR, RECENT, LATEST, OLDER = map(np.int64, range(4))
+BANK_SIZE = 3
+CUE_COUNT = 20
 SPOTS = 9  # where colour is read: the node itself, then a ring round it
 
 # A pose is (x, y, a, b, c, d): what lay (u, v) from the node when it was placed is at (x + a u + b v, y + c u + d v).
@@ -57,6 +60,10 @@ NODE = np.dtype(
         ("likeness", "f4"),  # of the match; 0 for none
         ("anchor_likeness", "f4"),
         ("last_likeness", "f4"),
+        ("older", "i4"),  # which of the bank to try
+        ("banked", "i4"),  # how many looks it has put in the bank
+        ("frames_unfamiliar", "i4"),  # in sight, yet like neither its anchor nor an older look
+        ("older_likeness", "f4"),
         ("expected", "f4", 6),  # where its neighbours say that it is
         ("expected_variance", "f4"),
         ("guides", "i4"),  # how many neighbours said so
@@ -66,6 +73,9 @@ NODE = np.dtype(
         ("calm", "f4"),  # 1 while the colours round it are as remembered, and 0 once something has moved in
         ("centre_likeness", "f4"),
         ("instrument", "f4"),  # the level of `View.instruments` at its place
+        ("cues", "f4", CUE_COUNT),  # what the model of visibility was last told; NaN if it was not asked
+        ("in_sight", "f4"),  # its two answers
+        ("confidence", "f4"),
         ("seen_shape", "f4", 4),  # when it was last in sight
         ("colour", "f4", (SPOTS, 3)),  # log brightness, redness and blueness; NaN until seen
         ("colour_change", "f4", (SPOTS, 3)),
@@ -75,8 +85,9 @@ NODE = np.dtype(
 
 LOOKS = np.dtype(
     [
-        ("patches", "f4", (3, 2, AREA)),  # by look, then by level; NaN where unseen
-        ("basis", "f4", (2, 4)),  # ANCHOR or RECENT is sampled in the node's shape times this; LATEST as RECENT
+        ("patches", "f4", (OLDER + BANK_SIZE, LEVELS, AREA)),  # by look, then by level; NaN where unseen
+        ("basis", "f4", (OLDER + BANK_SIZE, 4)),  # a look is sampled in the node's shape times this; LATEST as RECENT
+        ("drift", "f4", BANK_SIZE),  # that of the recent look when each older one was taken from it
     ],
     align=True,
 )
@@ -107,7 +118,7 @@ class Tables(NamedTuple):
     def at(cls, positions: Array, on_tissue: bool) -> Tables:
         """New nodes, which have yet to be seen and tied."""
         nodes, looks, ties = tables = cls.empty(len(positions))
-        nodes["alive"] = nodes["calm"] = nodes["anchor_likeness"] = 1
+        nodes["alive"] = nodes["calm"] = nodes["anchor_likeness"] = nodes["in_sight"] = nodes["confidence"] = 1
         nodes["pose"][:, :2], nodes["on_tissue"] = positions, on_tissue
         nodes["pose"][:, 2:] = nodes["seen_shape"] = looks["basis"] = (1, 0, 0, 1)
         nodes["expected"] = nodes["pose"]

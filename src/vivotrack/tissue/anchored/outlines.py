@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 
 from vivotrack.core.arrays import Array
 from vivotrack.core.field import FieldOfView
-from vivotrack.core.mesh import Mesh
+from vivotrack.core.mesh import HIDDEN_WEIGHT, Mesh
 from vivotrack.core.region import Region
 from vivotrack.core.status import SEEN
 from vivotrack.tissue.anchored.network import Report
@@ -17,7 +17,6 @@ _MOST_CELLS = 9  # along the longer side
 _LEAST_CELL_PX = 12.0
 _MOST_MARGIN_POINTS = 48
 _LEAST_VARIANCE_PX2 = 0.2
-_HIDDEN_WEIGHT = 0.1
 
 
 class OutlineState(NamedTuple):
@@ -44,7 +43,7 @@ class Outline:
     def follow(self, report: Report) -> OutlineState:
         """The outline in pixels of the frame, given the report on its points."""
         seen = report.status == SEEN
-        self._mesh.fit(report.places, np.where(seen, 1, _HIDDEN_WEIGHT) / (_LEAST_VARIANCE_PX2 + report.variance_px2))
+        self._mesh.fit(report.places, np.where(seen, 1, HIDDEN_WEIGHT) / (_LEAST_VARIANCE_PX2 + report.variance_px2))
         return OutlineState(self.mapped(self._lens.to_frame(self._vertices)), seen[self._nearest])
 
     def mapped(self, pixels: Array) -> Array:

@@ -8,12 +8,17 @@ from vivotrack.tissue.anchored.contrast import MASKED
 from vivotrack.tissue.anchored.nodes import (
     ANCHOR,
     AREA,
+    BANK_SIZE,
+    BROAD,
     COARSE,
     FAIR,
     FINE,
     GIVEN,
+    GOOD,
     LATEST,
+    LEVELS,
     LIKELY,
+    OLDER,
     RECENT,
     SIDE,
     SPACING_PX,
@@ -26,7 +31,7 @@ from vivotrack.tissue.anchored.nodes import (
 )
 
 Pose = tuple[float, float, float, float, float, float]
-Levels = tuple[Array, Array]
+Levels = tuple[Array, Array, Array]
 Information = tuple[float, float, float]
 
 # Alignment.
@@ -38,16 +43,18 @@ _SHAPE_DAMPING = 12000.0  # a patch says little of its shape in one frame
 _OUTLIER_SD = 1.5
 _LEAST_COVER, _FULL_COVER = 0.3, 0.7  # shares of a patch that are free of glints and inside the picture
 _INDEPENDENT_SHARE = 0.12  # of the samples, as their errors are correlated
-_LEAST_VARIANCE_PX2 = (0.01, 0.1)  # on each level, as no tissue deforms quite affinely
+_LEAST_VARIANCE_PX2 = (0.01, 0.1, 0.5)  # on each level, as no tissue deforms quite affinely
 
 # The likeness that a match needs.
 _WEAK = 0.35
 _ANCHOR_LEAST = 0.5
 _VAGUE_PX2 = 50.0
+_CHANGE_PX2 = 1.5  # tissue that has changed biases its anchor by this, for each unit of likeness lost
 _COARSE_HANDICAP = 0.1  # smooth patches correlate more easily
+_BROAD_HANDICAP = 0.15
+_BARE_INFORMATION = 1.0  # per square pixel; with less in some direction, the detail leaves the place open
 _ANCHOR_CREDIT = 0.3
 _SECOND_TRY_CREDIT = 0.03  # for agreeing with the neighbours
-_CONVINCING = 0.75
 _AGREEMENT_PX = 1.75
 _RETRY_FRAMES = 3  # between tries for a support that stays hidden
 
@@ -99,7 +106,7 @@ def _product(a: float, b: float, c: float, d: float, basis: Array) -> tuple[floa
 def _sample(levels: Levels, level: Index, pose: Pose, basis: Array, work: Record) -> None:
     """Fill `work.sample` with the patch at a pose: NaN on glints, outside the picture, and on `work.shunned`."""
     quads = levels[level]
-    scale = 0.5 if level == COARSE else 1.0
+    scale = 1 / (1 << level)
     spacing = scale * SPACING_PX[level]
     x, y = np.float32(pose[0] * scale + 1), np.float32(pose[1] * scale + 1)
     p, q, r, s = _product(pose[2], pose[3], pose[4], pose[5], basis)
@@ -294,10 +301,10 @@ def _apart(first: Pose, second: Pose) -> float:
 
 
 @step
-def _match_look(
+def _match_detail(
     levels: Levels, looks: Record, which: Index, start: Pose, least: float, work: Record
 ) -> tuple[Pose, float, Information]:
-    """Align one look on both levels. The coarse one reaches further, and holds where tissue is bare or blurred."""
+    """Align one look on the two finer levels. The coarse one reaches further, and holds where tissue is bare or blurred."""
     coarse, coarse_likeness, coarse_information = _align(levels, looks, which, COARSE, start, work)
     fine, likeness, information = _align(levels, looks, which, FINE, coarse if coarse_likeness > FAIR else start, work)
     if likeness < FAIR < coarse_likeness and _apart(coarse, start) > 1:
@@ -309,6 +316,29 @@ def _match_look(
         return fine, likeness, information
     pose, information = _combined(fine, information, coarse, coarse_information)
     return pose, max(likeness, coarse_likeness - _COARSE_HANDICAP), information
+
+
+@step
+def _weakest(information: Information) -> float:
+    """The information in the direction that has least."""
+    xx, xy, yy = information
+    return (xx + yy) / 2 - np.sqrt((xx - yy) ** 2 / 4 + xy * xy)
+
+
+@step
+def _match_look(
+    levels: Levels, looks: Record, which: Index, start: Pose, least: float, work: Record
+) -> tuple[Pose, float, Information]:
+    """Align one look. Where its detail leaves the place open, as on a bare wall, the broad shading is heard too."""
+    pose, likeness, information = _match_detail(levels, looks, which, start, least, work)
+    if _weakest(information) >= _BARE_INFORMATION:
+        return pose, likeness, information
+    broad, broad_likeness, broad_information = _align(levels, looks, which, BROAD, start, work)
+    broad_likeness -= _BROAD_HANDICAP
+    if broad_likeness < least or (likeness > FAIR and _apart(pose, broad) > 2 * _AGREEMENT_PX):
+        return pose, likeness, information
+    pose, information = _combined(pose, information, broad, broad_information)
+    return pose, max(likeness, broad_likeness), information
 
 
 @step
@@ -327,10 +357,23 @@ def _match(levels: Levels, node: Record, looks: Record, work: Record) -> tuple[P
     anchored, anchor_likeness, anchor_information = _match_look(
         levels, looks, ANCHOR, pose if likeness > FAIR else start, max(least, _ANCHOR_LEAST), work
     )
-    if anchor_likeness > likeness or _apart(pose, anchored) < _AGREEMENT_PX or anchor_likeness > _CONVINCING:
+    anchor_information = _widened(anchor_information, _CHANGE_PX2 * max(0.0, likeness - anchor_likeness))
+    if anchor_likeness > likeness or _apart(pose, anchored) < _AGREEMENT_PX or anchor_likeness > GOOD:
         pose, information = _combined(pose, information, anchored, anchor_information)
     else:
         anchor_likeness = 0.0
+    if node.banked and anchor_likeness < GOOD:
+        slot = node.older % min(node.banked, BANK_SIZE)
+        older, older_likeness, older_information = _match_detail(
+            levels, looks, OLDER + slot, pose if likeness > FAIR else start, max(least, GOOD), work
+        )
+        node.older_likeness = older_likeness
+        if older_likeness > max(least, GOOD):
+            older_information = _widened(older_information, np.float64(looks.drift[slot]))
+            pose, information = _combined(pose, information, older, older_information)
+            likeness = max(likeness, older_likeness)
+        else:
+            node.older += 1
     return pose, max(likeness, anchor_likeness), anchor_likeness, information
 
 
@@ -345,7 +388,7 @@ def _heeds_mask(levels: Levels, instruments: Array, node: Record, looks: Record,
         return True
     work.shunned, start = 0, _read(node.start)
     pose, likeness, _ = _align(levels, looks, RECENT, FINE, start, work)
-    return likeness < (FAIR if node.unmasked else _CONVINCING) or _apart(pose, start) > _AGREEMENT_PX
+    return likeness < (FAIR if node.unmasked else GOOD) or _apart(pose, start) > _AGREEMENT_PX
 
 
 @kernel
@@ -394,7 +437,7 @@ def take_latest(levels: Levels, nodes: Array, looks: Array, works: Array) -> Non
             _, _, a, b, c, d = pose
             inverse = 1 / (a * d - b * c)
             basis[0], basis[1], basis[2], basis[3] = d * inverse, -b * inverse, -c * inverse, a * inverse
-        for level in range(2):
+        for level in range(LEVELS):
             _sample(levels, level, pose, basis, work)
             for which in range(RECENT if afresh else LATEST, LATEST + 1):
                 for k in range(AREA):

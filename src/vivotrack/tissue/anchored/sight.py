@@ -1,9 +1,13 @@
 """Decide which nodes are in sight, and let those learn how they look now.
 
 Smoke, blur and a change of light alter a whole neighbourhood at once, while an instrument covers some nodes and
-leaves the rest as they were. So each node's change is judged against that of its neighbours.
+leaves the rest as they were. So each node's change is judged against that of its neighbours, by a small model
+that was fitted on drawn scenes.
 """
 
+import json
+from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -14,11 +18,16 @@ from vivotrack.core.status import COVERED, LOST, OUT_OF_VIEW, SEEN
 from vivotrack.tissue.anchored.nodes import (
     ANCHOR,
     AREA,
-    FAIR,
+    BANK_SIZE,
+    CUE_COUNT,
     FINE,
+    GIVEN,
+    GOOD,
     LATEST,
+    LEVELS,
     LIKELY,
     LOST_VARIANCE_PX2,
+    OLDER,
     RECENT,
     REST_FRAMES,
     SPOTS,
@@ -30,20 +39,13 @@ from vivotrack.tissue.anchored.nodes import (
     V,
 )
 
-# The evidence that a node is in sight is a weighted sum, in units of the likeness at its centre.
-_LEAST_EVIDENCE = 0.15
-_MATCH_WEIGHT = 0.8
-_ANCHOR_WEIGHT = 0.1
-_SHARE_WEIGHT = 0.7  # of neighbours in sight
-_AROUND_WEIGHT = 0.4  # of their own likeness, which lowers the bar when they too have changed
-_HUE_WEIGHT = 3.0  # a change of log brightness weighs 1
-_RING_HUE_WEIGHT = 2.0
-_INTRUSION_WEIGHT = 2.0
-_MOST_COLOUR_DOUBT = 0.9
-_RETURN_MARGIN = 0.1
-_DOUBT_PER_PX = 0.1
-_PATIENCE_PER_FRAME = 0.005  # tissue goes on changing while it is hidden
-_PATIENT_FRAMES = 60
+MODEL_FILE = Path(__file__).with_name("visibility.json")
+PLACED_PX, PRECISE_PX = 6.0, 1.0  # the errors within which the model's two answers hold
+
+# A node is followed while there is a fair chance that it is in sight, but is reported as seen only if that is likely.
+_FOLLOWED_PROBABILITY, _SEEN_PROBABILITY = 0.35, 0.55
+_MOST_HIDDEN_CONFIDENCE = 1 / 3
+_HUE_WEIGHT = 2.0  # a change of log brightness weighs 1
 
 # Rates of learning, per frame.
 _LOOK_RATE = 0.03
@@ -51,12 +53,13 @@ _HASTE = 0.75  # more for each unit of likeness short of STRONG
 _MOST_HASTE = 0.6
 _COLOUR_RATE = 0.15
 _DRIFT_PX2 = 0.02
+_UNFAMILIAR_FRAMES = 8  # after which the recent look is banked
 _ANCHOR_FRAMES = 3  # averaged into the anchor, to quieten its noise
 
 _NEAR_PX = 20.0
 _FARTHEST_PX = 50.0
 _STRAY_MISFIT_PX2 = 20.0
-_SURROUNDED = 0.8  # the share of neighbours in sight that vouches for a node under a glint
+_LONG_FRAMES = 100
 _RING_PX = 6.0
 _WARY_INTRUSION = 0.15  # the change of colour on the ring at which looks are learnt at half the rate
 _ALARMING_INTRUSION = 0.22  # and at which a node is half calm
@@ -70,6 +73,17 @@ _LEAST_CENTRE = 0.4 * float(_CENTRE.sum())
 _RING = np.append(0, np.exp(2j * np.pi * np.arange(SPOTS - 1) / (SPOTS - 1)))
 _LOG = np.log(np.arange(256.0) + _DARK_OFFSET_GREY)
 _ZERO = np.float32(0)
+
+
+Model = tuple[Array, Array]
+"""The weights of a hidden layer and of the two answers, each row ending in its bias."""
+
+
+@cache
+def shipped_model() -> Model:
+    """`python -m training visibility` fits it, on drawn scenes."""
+    hidden, answers = (np.array(layer, np.float32) for layer in json.loads(MODEL_FILE.read_bytes()).values())
+    return hidden, answers
 
 
 class _Around(NamedTuple):
@@ -144,7 +158,7 @@ def _read_colours(colours: Array, fine: Array, node: Record) -> None:
 @step
 def _blend(looks: Record, which: Index, rate: float) -> None:
     """Move a look toward the latest, and fill in what it had never seen."""
-    for level in range(2):
+    for level in range(LEVELS):
         for k in range(AREA):
             old, new = looks.patches[which, level, k], looks.patches[LATEST, level, k]
             blended = old + np.float32(rate) * (new - old)
@@ -210,10 +224,10 @@ def _around(nodes: Array, ties: Record) -> _Around:
 
 
 @step
-def _surprise(node: Record, spot: Index, around: _Around, hue_weight: float) -> float:
+def _surprise(node: Record, spot: Index, around: _Around) -> float:
     """How far a spot's change of colour departs from the neighbours'. NaN on a glint."""
     change, (light, red, blue) = node.colour_change, around.colour_change
-    return abs(change[spot, 0] - light) + hue_weight * (abs(change[spot, 1] - red) + abs(change[spot, 2] - blue))
+    return abs(change[spot, 0] - light) + _HUE_WEIGHT * (abs(change[spot, 1] - red) + abs(change[spot, 2] - blue))
 
 
 @step
@@ -221,35 +235,79 @@ def _intrusion(node: Record, around: _Around) -> float:
     """The root mean square surprise of all spots, which rises as soon as an instrument enters the patch."""
     total = 0.0
     for spot in range(SPOTS):
-        surprise = _surprise(node, spot, around, _RING_HUE_WEIGHT)
+        surprise = _surprise(node, spot, around)
         total += 0.0 if np.isnan(surprise) else min(surprise, _GREATEST_SURPRISE) ** 2
     return np.sqrt(total / SPOTS)
 
 
 @step
-def _evidence(node: Record, around: _Around, intrusion: float) -> float:
-    """Positive if the node is in sight. NaN under a glint."""
-    evidence = node.centre_likeness - _AROUND_WEIGHT * around.centre_likeness - _LEAST_EVIDENCE
-    evidence += _MATCH_WEIGHT * node.likeness * node.trusted + _ANCHOR_WEIGHT * node.anchor_likeness
-    evidence += _SHARE_WEIGHT * around.share
-    doubt = _surprise(node, np.int64(0), around, _HUE_WEIGHT)
-    evidence -= np.minimum(doubt + _INTRUSION_WEIGHT * intrusion, _MOST_COLOUR_DOUBT)
-    if not node.visible:
-        evidence -= _RETURN_MARGIN + _DOUBT_PER_PX * np.sqrt(node.variance)
-        evidence += _PATIENCE_PER_FRAME * min(node.frames_hidden, _PATIENT_FRAMES)
-    return evidence
+def _note_cues(node: Record, around: _Around, intrusion: float) -> None:
+    """All that bears on whether a node is in sight, each on a scale of about 1."""
+    surprise, is_glint = _surprise(node, np.int64(0), around), np.isnan(node.centre_likeness)
+    straying_px2 = (node.matched[0] - node.expected[0]) ** 2 + (node.matched[1] - node.expected[1]) ** 2
+    cues = (
+        np.float64(is_glint),
+        0.0 if is_glint else np.float64(node.centre_likeness),
+        np.float64(node.likeness),
+        np.float64(node.anchor_likeness),
+        np.float64(node.trusted),
+        around.centre_likeness,
+        around.likeness,
+        around.share,
+        np.float64(np.isnan(surprise)),
+        0.0 if np.isnan(surprise) else np.sqrt(min(surprise, 2.0)),
+        np.sqrt(intrusion),
+        node.instrument / GIVEN * (not node.unmasked),
+        np.float64(node.visible),
+        np.log(1.0 + min(node.frames_hidden, _LONG_FRAMES)) / 4,
+        np.log(0.01 + node.variance) / 4,
+        np.log(0.01 + node.drift) / 4,
+        np.log(0.03 + min(node.slack, LOST_VARIANCE_PX2)) / 4,
+        np.log(0.03 + min(node.expected_variance, LOST_VARIANCE_PX2)) / 4,
+        np.log(0.1 + min(straying_px2, LOST_VARIANCE_PX2)) / 4,
+        np.log(0.1 + node.information[0] + node.information[2]) / 4,
+    )
+    for k in range(CUE_COUNT):
+        node.cues[k] = cues[k]
+
+
+@step
+def _probabilities(node: Record, model: Model) -> tuple[float, float]:
+    """That the node is in sight and within `PLACED_PX` of its true place; and that it is also within `PRECISE_PX`."""
+    hidden, answers = model
+    placed, precise = answers[0, -1], answers[1, -1]
+    for unit in range(len(hidden)):
+        total = hidden[unit, -1]
+        for k in range(CUE_COUNT):
+            total += hidden[unit, k] * node.cues[k]
+        placed, precise = placed + answers[0, unit] * max(total, _ZERO), precise + answers[1, unit] * max(total, _ZERO)
+    in_sight = 1 / (1 + np.exp(-placed))
+    return in_sight, in_sight / (1 + np.exp(-precise))
 
 
 @step
 def _learn_colours(node: Record, around: _Around) -> None:
     """Follow the neighbours' change even while hidden, and a spot's own unless it is sudden."""
     for spot in range(SPOTS):
-        surprise = _surprise(node, spot, around, _RING_HUE_WEIGHT)
+        surprise = _surprise(node, spot, around)
         for channel in range(3):
             change = around.colour_change[channel]
             if node.visible and not np.isnan(surprise):
                 change += (node.colour_change[spot, channel] - change) / (1 + (surprise / _SURPRISE) ** 2)
             node.colour[spot, channel] += _COLOUR_RATE * change
+
+
+@step
+def _bank(node: Record, looks: Record) -> None:
+    """Keep the recent look as it is now. The first one kept has drifted least, so it stays."""
+    slot = node.banked if node.banked < BANK_SIZE else 1 + node.banked % (BANK_SIZE - 1)
+    for level in range(LEVELS):
+        for k in range(AREA):
+            looks.patches[OLDER + slot, level, k] = looks.patches[RECENT, level, k]
+    for k in range(4):
+        looks.basis[OLDER + slot, k] = looks.basis[RECENT, k]
+    looks.drift[slot] = node.drift
+    node.older, node.banked, node.frames_unfamiliar = slot, node.banked + 1, 0
 
 
 @step
@@ -265,43 +323,47 @@ def _learn_looks(node: Record, looks: Record, around: _Around, intrusion: float)
         _blend(looks, ANCHOR, rate)
     node.drift += rate * (node.variance - node.drift + _DRIFT_PX2)
     _blend(looks, RECENT, rate)
+    is_familiar = max(node.anchor_likeness, node.older_likeness) > GOOD
+    node.frames_unfamiliar = 0 if is_familiar else node.frames_unfamiliar + 1
+    if node.frames_unfamiliar > _UNFAMILIAR_FRAMES and calm > 0.5 and node.trusted and node.likeness > GOOD:
+        _bank(node, looks)
 
 
 @kernel
-def judge(nodes: Array, looks: Array, ties: Array) -> None:
+def judge(nodes: Array, looks: Array, ties: Array, model: Model) -> None:
     """Decide which of the examined nodes are in sight, and update what they remember."""
     for i, node in enumerate(nodes):
+        node.cues[0] = np.nan
         if not node.in_view or _is_covered(node) or node.variance > LOST_VARIANCE_PX2:
-            node.visible = False
+            node.visible, node.confidence = False, 0
         elif not node.resting:
             around = _around(nodes, ties[i])
             intrusion = _intrusion(node, around)
             node.calm = 1 / (1 + (intrusion / _ALARMING_INTRUSION) ** 4)
-            evidence = _evidence(node, around, intrusion)
-            if np.isnan(evidence):  # a glint says nothing new
-                node.visible = node.visible or (node.trusted and node.likeness > FAIR) or around.share > _SURROUNDED
+            _note_cues(node, around, intrusion)
+            node.in_sight, node.confidence = _probabilities(node, model)
+            node.visible = node.in_sight > _FOLLOWED_PROBABILITY
+            if np.isnan(node.centre_likeness + node.colour_change[0, 0]):  # nothing is to be learnt from a glint
                 if node.visible:
                     _blend(looks[i], RECENT, 0.0)
                 continue
-            node.visible = evidence > 0
             _learn_colours(node, around)
             if node.visible:
                 _learn_looks(node, looks[i], around, intrusion)
 
 
 @kernel
-def statuses(nodes: Array, blank: bool) -> tuple[Array, Array]:
+def statuses(nodes: Array) -> tuple[Array, Array]:
     """Each node's index into `STATUSES`, and its confidence."""
-    status, confidence = np.full(len(nodes), LOST, np.int8), np.zeros(len(nodes), np.float32)
+    status, confidence = np.full(len(nodes), LOST, np.int8), np.empty(len(nodes), np.float32)
     for i, node in enumerate(nodes):
-        if blank:
-            break
-        if node.visible:
+        if node.visible and node.in_sight > _SEEN_PROBABILITY:
             status[i] = SEEN
         elif not node.in_view:
             status[i] = OUT_OF_VIEW
         elif node.variance < LOST_VARIANCE_PX2 and (_is_covered(node) or node.calm < 0.5):
             status[i] = COVERED
-        variance = node.variance + node.drift
-        confidence[i] = 1 / (1 + variance + (2 * variance**2 if node.visible else 2))
+        confidence[i] = node.confidence * (node.frames_seen > 0)
+        if status[i] != SEEN:
+            confidence[i] = min(confidence[i], _MOST_HIDDEN_CONFIDENCE)
     return status, confidence

@@ -19,7 +19,7 @@ _WORKING_AREA_PX2 = 320 * 240
 _SMALLEST_SIDE_PX = 64
 _BLANK_RANGE_GREY = 6
 # On each level, an instrument's edge reaches so far into the contrast round it.
-_MARGINS = tuple(cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side)) for side in (7, 7))
+_MARGIN = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (7, 7))
 
 
 class View(NamedTuple):
@@ -28,7 +28,7 @@ class View(NamedTuple):
     Attributes
     ----------
     levels
-        Local contrast, packed, at the working size and at half of it.
+        Local contrast, packed, at the working size, at half of it and at a quarter.
     colours
         The RGB picture.
     scope
@@ -41,7 +41,7 @@ class View(NamedTuple):
         Whether there is nothing to see.
     """
 
-    levels: tuple[Array, Array]
+    levels: tuple[Array, Array, Array]
     colours: Array
     scope: Array
     instruments: Array
@@ -52,8 +52,8 @@ class View(NamedTuple):
 class Lens:
     """Makes the views of consecutive frames of one size, and converts between their pixels and the frames'."""
 
-    def __init__(self, width: int, height: int) -> None:
-        self.frame_size = (width, height)
+    def __init__(self, width: int, height: int, finds_instruments: bool = True) -> None:
+        self.frame_size, self._finds_instruments = (width, height), finds_instruments
         self._shrink = max(1, round(np.sqrt(width * height / _WORKING_AREA_PX2)))
         self._flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
         self._flow.setFinestScale(0)
@@ -74,17 +74,21 @@ class Lens:
         darkest, brightest, _, _ = cv2.minMaxLoc(cv2.pyrDown(grey))
         blank = brightest - darkest < _BLANK_RANGE_GREY
         scope = scope_mask(grey)
-        fine, coarse, broad = contrasts(colours, grey, scope)
-        instruments = _instruments(small, mask)
+        levels, broad = contrasts(colours, grey, scope)
+        # Grey video is mostly ultrasound or microscopy, whose sectors and straight vessels are no instruments.
+        is_searched = self._finds_instruments and small.ndim == 3
+        instruments = np.minimum(find_instruments(small), GIVEN - 1) if is_searched else np.zeros_like(grey)
+        if mask is not None:
+            instruments[mask] = GIVEN
         masked = cv2.compare(instruments, LIKELY, cv2.CMP_GE)
         if cv2.hasNonZero(masked):
-            mark(fine, cv2.dilate(masked, _MARGINS[0]))
-            mark(coarse, cv2.dilate(masked[::2, ::2], _MARGINS[1]))
+            for halvings, level in enumerate(levels):
+                mark(level, cv2.dilate(masked[:: 2**halvings, :: 2**halvings], _MARGIN))
         last = broad if self._last_broad is None else self._last_broad
         flow = self._flow.calc(last, broad, None)  # type: ignore[call-overload]
         if not blank:
             self._last_broad = broad
-        return View((fine, coarse), colours, scope, instruments, flow, blank)
+        return View(levels, colours, scope, instruments, flow, blank)
 
     def shrunk(self, pixels: Array) -> Array:
         """A frame at the working size, as a new uint8 array that is large enough for optical flow."""
@@ -99,14 +103,6 @@ class Lens:
 def _padded(small: Array) -> Array:
     below, right = (max(0, _SMALLEST_SIDE_PX - side) for side in small.shape[:2])
     return cv2.copyMakeBorder(small, 0, below, 0, right, cv2.BORDER_REFLECT)  # a copy, even with no border
-
-
-def _instruments(small: Array, mask: Array | None) -> Array:
-    """Grey video is mostly ultrasound or microscopy, whose straight vessels and sectors are no instruments."""
-    found = np.minimum(find_instruments(small), GIVEN - 1) if small.ndim == 3 else np.zeros_like(small)
-    if mask is not None:
-        found[mask] = GIVEN
-    return found
 
 
 def _black_and_white(pixels: Array) -> tuple[float, float]:
