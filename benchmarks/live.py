@@ -41,24 +41,28 @@ def _steps_ms(frames: list[Array], point_count: int) -> list[float]:
 
 
 def live_stereo(_folder: Path | None = None) -> pd.DataFrame:
-    """CPU time on one thread, with 100 points on an organ and an instrument at 1280x1024, played to and fro."""
+    """With 100 points on an organ and an instrument at 1280x1024, played to and fro."""
     scene = StereoOrgan(size=STEREO_SIZE, frames=STEREO_FRAMES, points=STEREO_POINTS, instrument=True)
     pairs = list(zip(scene.frames(), scene.right_frames(), strict=True))
     trackers = {"One eye": TissueTracker(), "Stereo": StereoTracker(scene.calibration())}
-    steps_ms: dict[str, list[float]] = {name: [] for name in trackers}
+    steps_s: dict[str, list[Array]] = {name: [] for name in trackers}
     for tracker in trackers.values():
         tracker.add(scene.truth().query("frame == 0")[["x", "y"]])
     with libraries_on_one_thread():
         for _ in range(STEREO_ROUNDS):  # by turns, so that both meet the same load
             for eyes, (name, tracker) in enumerate(trackers.items(), 1):
                 for pair in pairs + pairs[::-1]:
-                    start = time.process_time()
+                    start = _clocks_s()
                     tracker.step(*pair[:eyes])
-                    steps_ms[name].append(1000 * (time.process_time() - start))
-    rows = {name: np.percentile(times[WARMING_STEPS:], (50, 99)) for name, times in steps_ms.items()}
-    table = pd.DataFrame.from_dict(rows, "index", columns=["Median, ms", "99th percentile, ms"])
-    table["Against one eye"] = table["Median, ms"] / table["Median, ms"].iloc[0]
-    return table.rename_axis("Tracker").round(2)
+                    steps_s[name].append(_clocks_s() - start)
+    rows = {name: 1000 * np.median(times, axis=0) for name, times in steps_s.items()}
+    table = pd.DataFrame.from_dict(rows, "index", columns=["CPU time, ms", "Wait, ms"])
+    table.loc["Stereo over one eye"] = table.loc["Stereo"] / table.loc["One eye"]
+    return table.rename_axis("Median step").round(2)
+
+
+def _clocks_s() -> Array:
+    return np.array([time.process_time(), time.perf_counter()])
 
 
 if __name__ == "__main__":

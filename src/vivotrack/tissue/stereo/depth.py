@@ -44,9 +44,13 @@ class DepthTracker:
         self._tiles, self._change = Tiles(*np.zeros((3, 0, 0))), 0.0
         self._last_matched: Tiles | None = None
 
-    def advance(self, left: Array, right: Array) -> None:
-        """Move on to the next pair of frames."""
-        last, tiles = self._last_matched, measure_tiles(*self._pictures.of(left, right), self._least)
+    def measure(self, left: Array, right: Array) -> Tiles:
+        """This changes nothing and needs no other frame, so it may run on another thread."""
+        return measure_tiles(*self._pictures.of(left, right), self._least)
+
+    def advance(self, tiles: Tiles) -> None:
+        """Move on to the pair of frames that these were measured in."""
+        last = self._last_matched
         changes = [] if last is None else (tiles.disparity - last.disparity)[(tiles.weight > 0) & (last.weight > 0)]
         self._tiles, self._change = tiles, float(np.median(changes)) if len(changes) else 0.0
         if tiles.weight.any():

@@ -1,5 +1,6 @@
 """Follow points in space live, one pair of frames at a time."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -66,6 +67,7 @@ class StereoTracker:
     def __init__(self, calibration: StereoCalibration | str | Path | None = None) -> None:
         self._calibration, self._left = as_calibration(calibration), TissueTracker()
         self._depth: DepthTracker | None = None
+        self._beside = ThreadPoolExecutor(1, "vivotrack")  # matches the eyes while the left one is tracked
         self._last_time_s = np.nan
         self._ids, self._surfaces = np.empty(0, np.int64), np.zeros(0, SURFACE)
         self._last_seen_at_mm = np.empty((0, 3))
@@ -85,11 +87,7 @@ class StereoTracker:
         """
         left, right = np.asarray(left), np.asarray(right)
         _check_alike(left, right)
-        state = self._left.step(left, mask, time_s)  # which checks all three
-        left, right = _plain(left), _plain(right)
-        self._depth = self._depth or self._started(left, right)
-        if self._depth is not None:
-            self._depth.advance(left, right)
+        state = self._advance(left, right, mask, time_s)
         now_s = np.nan if time_s is None else time_s
         interval_s, self._last_time_s = now_s - self._last_time_s, now_s
         elapsed_s = interval_s if np.isfinite(interval_s) else 1 / NOMINAL_FPS
@@ -135,18 +133,26 @@ class StereoTracker:
             return Depths.unknown(len(points))
         return self._depth.follow(surfaces, points, visible, interval_s)
 
-    def _started(self, left: Array, right: Array) -> DepthTracker | None:
-        size = left.shape[1], left.shape[0]
-        check_size(self._calibration, size)
-        places = matched_places(left, right)
-        return None if places is None else DepthTracker(fitted(self._calibration, size, places))
+    def _advance(self, left: Array, right: Array, mask: Array | None, time_s: float | None) -> TissueState:
+        """The left eye's tracker checks the arguments, and the depth moves on only if they pass."""
+        if self._depth is None:
+            state, size = self._left.step(left, mask, time_s), (left.shape[1], left.shape[0])
+            check_size(self._calibration, size)
+            if (places := matched_places(_plain(left), _plain(right))) is not None:
+                self._depth = DepthTracker(fitted(self._calibration, size, places))
+                self._depth.advance(self._depth.measure(_plain(left), _plain(right)))
+            return state
+        tiles = self._beside.submit(self._depth.measure, _plain(left), _plain(right))
+        state = self._left.step(left, mask, time_s)
+        self._depth.advance(tiles.result())
+        return state
 
 
 def _check_alike(left: Array, right: Array) -> None:
-    if (left.shape, left.dtype) != (right.shape, right.dtype):
+    if right.dtype.kind not in "uif" or (left.shape, left.dtype) != (right.shape, right.dtype):
         raise InputError(
             f"the left frame is {left.dtype} of shape {left.shape} and the right {right.dtype} of {right.shape}: "
-            "give two that are alike"
+            "give two that are alike, of numbers"
         )
     if right.dtype.kind == "f" and not np.isfinite(right).all():
         raise InputError("the right frame holds NaN or infinity: replace those pixels, as with numpy.nan_to_num")

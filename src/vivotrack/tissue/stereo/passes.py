@@ -45,7 +45,7 @@ def with_depth(tracks: Tracks, left: Video, right: Video, fit: Fit, progress: Pr
     tracker, intervals_s = DepthTracker(fit), np.diff(Clock.of(left).times_s, prepend=0)
     with closing(ahead(paired_frames(left, right))) as pairs:
         for number, pair in enumerate(pairs):
-            tracker.advance(*pair)
+            tracker.advance(tracker.measure(*pair))
             for rows in filter(None, (points, vertices)):
                 rows.follow(tracker, number, float(intervals_s[number]))
             progress("Measuring depth", number + 1, len(left))

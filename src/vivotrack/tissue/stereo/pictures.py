@@ -108,9 +108,10 @@ def _grey_and_dimmest(lines: Array, channels: int, shrink: int) -> tuple[Array, 
     height, width = len(lines) // shrink, lines.shape[1] // channels // shrink
     grey, dimmest = np.empty((height, width), np.uint8), np.empty((height, width), np.uint8)
     scratch, sums = np.empty((2, lines.shape[1]), np.uint16), np.empty((3, width), np.uint16)
-    share = np.float32(1 / shrink**2)
+    skip = 2 if shrink % 4 == 0 else 1  # reading the frame is most of the cost, and adjacent rows are much alike
+    share = np.float32(skip / shrink**2)
     for row in range(height):
-        _sum_blocks(lines[row * shrink : (row + 1) * shrink], channels, scratch[0], scratch[1], sums)
+        _sum_blocks(lines[row * shrink : (row + 1) * shrink], channels, skip, scratch[0], scratch[1], sums)
         for x in range(width):
             red, green, blue = sums[0, x], sums[1, x], sums[2, x]
             grey[row, x] = np.int32(share * (_RED * red + _GREEN * green + _BLUE * blue) + np.float32(0.5))
@@ -119,10 +120,10 @@ def _grey_and_dimmest(lines: Array, channels: int, shrink: int) -> tuple[Array, 
 
 
 @step
-def _sum_blocks(lines: Array, channels: int, columns: Array, runs: Array, sums: Array) -> None:
+def _sum_blocks(lines: Array, channels: int, skip: int, columns: Array, runs: Array, sums: Array) -> None:
     """Red, green and blue over each square of a strip. In 16 bits this takes half as long as `shrunk`."""
     side, columns[:], runs[:] = len(lines), 0, 0
-    for y in range(side):
+    for y in range(0, side, skip):
         for at in range(len(columns)):
             columns[at] += lines[y, at]
     for x in range(side):
