@@ -4,7 +4,6 @@ import pytest
 
 from vivotrack import InputError, open_video, track_tissue
 from vivotrack.core.stereo import StereoCalibration
-from vivotrack.synthetic import Organ
 from vivotrack.tissue.stereo import track_stereo
 from vivotrack.tissue.stereo.live import StereoTracker
 from vivotrack.video.eyes import recognised_layout, split_eyes
@@ -112,9 +111,9 @@ def test_both_eyes_in_one_picture_are_recognised(pair, layout, axis):
     assert len(track_tissue(video, [(50, 50)], single=True)) == 1
 
 
-def test_one_picture_is_not_taken_for_two():
+def test_one_picture_is_not_taken_for_two(pair, pair_with_instrument):
     squares = (np.indices((240, 320)) // 10).sum(axis=0) % 2 * 200
-    pictures = [next(Organ(size=(320, 240), seed=seed).frames()) for seed in range(3)]
+    pictures = pair.left[0], pair_with_instrument.right[-1]
     for picture in (*pictures, squares.astype(np.uint8), np.zeros((240, 320), np.uint8)):
         assert recognised_layout(open_video(picture[None])) is None
 
@@ -153,3 +152,13 @@ def test_live_input_is_checked(pair):
         tracker.step(pair.left[1], pair.right[1], time_s=1)
     with pytest.raises(InputError, match="swapped"):
         StereoTracker(pair.calibration).step(pair.right[0], pair.left[0])
+
+
+def test_real_eyes_are_told_apart_where_the_geometry_fits_both_ways(shared):
+    left, right = split_eyes(open_video(shared / "footage/stereo/surgt.mp4", frames=(0, 2)))
+    calibration = shared / "footage/stereo/surgt-calibration.yaml"
+    table = track_stereo(left, right, calibration, [(1000, 550)]).table
+    assert table.visible_right.all()
+    assert table.z_mm.between(50, 80).all()
+    with pytest.raises(InputError, match="swapped"):
+        track_stereo(right, left, calibration, [(1000, 550)])

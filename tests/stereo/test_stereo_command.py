@@ -37,10 +37,15 @@ def test_two_files_give_millimetres_and_repeat_after_a_move(here, pair, tmp_path
     assert status("repeat", "moved/out", "--video", "moved/left.mp4", "-o", "other") == 2
 
 
-def test_a_calibration_is_enough_for_a_file_with_both_eyes(here, pair):
+def test_a_calibration_is_enough_for_both_eyes_in_one_file_and_a_moved_point_loses_its_depth(here, pair):
     assert status("tissue", "stacked.mp4", *GIVEN) == 0
     assert depth_error_mm(here / "out", pair) < 0.3
-    assert reopen(here / "out").video.height == 240
+    table = pd.read_csv(here / "out/tracks.csv")
+    table.loc[7, "y"] += 3
+    table.to_csv(here / "out/tracks.csv", index=False)
+    corrected = reopen(here / "out")
+    assert corrected.video.height == 240
+    assert np.flatnonzero(corrected.tracks.table.z_mm.isna() & table.z_mm.notna()).tolist() == [7]
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ from vivotrack.core.field import FieldOfView
 from vivotrack.core.tracks import KEY, Tracks
 from vivotrack.formats import read_tracks
 from vivotrack.formats.tracks.folder import holds_results
+from vivotrack.tissue.stereo.corrections import without_stale_depth
 from vivotrack.video import Clip, VideoOptions
 
 SAME_PLACE_PX = 0.01  # a spreadsheet may have rounded the positions
@@ -52,6 +53,8 @@ def reopen(
     run, tracks, automatic = _read(path, job, scale)
     if job not in (None, run.job):
         raise InputError(f"{path} holds tracks of {run.job}: leave out --job")
+    if run.stereo is not None:
+        tracks = without_stale_depth(tracks, run.stereo.calibration)
     options = VideoOptions(**run.video_options.model_dump() | given)
     video_path = Path(video).expanduser().absolute() if video else run.video
     run = run.model_copy(update={"video": video_path, "video_options": options})

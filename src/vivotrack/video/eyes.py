@@ -24,6 +24,7 @@ _LEAST_LEAD = 0.1  # of the best correlation over that of any other place
 _GLANCE_SIDE_PX, _GLANCE_PATCHES = 128, 6  # each way
 _LEAST_MATCHED_SHARE = 0.3
 _SAME_ROW_PX = 2.0
+_BLANK_SD_GREY = 8
 _OPTIONS_FOR_STEREO = (
     "give --layout {layout}, with --calibration FILE for millimetres (or --layout single if it is one picture)"
 )
@@ -84,15 +85,16 @@ def refuse_if_stereo(video: Video, remedy: str = _OPTIONS_FOR_STEREO) -> None:
 
 def recognised_layout(video: Video) -> Layout | None:
     """How the video holds two views of one scene, if it does. The middle frame stands in for a blank first one."""
-    for number in dict.fromkeys((0, len(video) // 2)):
-        pixels = video.frame(number, grey=True).pixels
-        for layout in LAYOUTS:
-            if min((eyes := halves(pixels, layout))[0].shape) < _PATCH_PX:
-                continue
-            matches = find_matches(*eyes, _GLANCE_SIDE_PX, _GLANCE_PATCHES)
-            rows_px = (matches.right - matches.left)[:, 1] / matches.step_px
-            if matches.are_enough and np.median(np.abs(rows_px - np.median(rows_px))) < _SAME_ROW_PX:
-                return layout
+    if min(video.width, video.height) < 2 * _PATCH_PX:
+        return None
+    pixels = video.frame(0, grey=True).pixels
+    if pixels.dtype == np.uint8 and cv2.meanStdDev(pixels)[1].item() < _BLANK_SD_GREY:
+        pixels = video.frame(len(video) // 2, grey=True).pixels
+    for layout in LAYOUTS:
+        matches = find_matches(*halves(pixels, layout), _GLANCE_SIDE_PX, _GLANCE_PATCHES)
+        rows_px = (matches.right - matches.left)[:, 1] / matches.step_px
+        if matches.are_enough and np.median(np.abs(rows_px - np.median(rows_px))) < _SAME_ROW_PX:
+            return layout
     return None
 
 

@@ -17,6 +17,8 @@ _MOST_OFF_CENTRE = 0.15  # of the frame, for the point between the two principal
 _MOST_ROW_ERROR, _MOST_ROW_ERROR_PX = 0.0025, 1.5  # a share of the width, or so many pixels if that is more
 _ROW_NOISE_PX = 0.25
 _SWAPPED_GAIN = 2.5  # how many times better the rows must agree the other way round
+_DEEP_RELIEF = 1.7  # as a ratio of distances, over which the light falls to a third
+_LIT_BY_NEARNESS = 0.3  # a rank correlation
 _SAME_PICTURE_PX = 0.05
 
 
@@ -52,7 +54,7 @@ def check_size(calibration: StereoCalibration | None, size: tuple[int, int]) -> 
 
 
 def matched_places(left: Array, right: Array) -> Array | None:
-    """`(N, 2, 2)`: places in the left and in the right frame, to a fraction of a pixel. None if too few are alike."""
+    """`(N, 2, 3)`: x and y in each eye, with the brightness of the place. None if too few are alike."""
     greys = [eye if eye.ndim == 2 else cv2.cvtColor(eye, cv2.COLOR_RGB2GRAY) for eye in (left, right)]
     rough = find_matches(greys[0], greys[1], _SEARCH_SIDE_PX, _PATCHES)
     if len(rough.left) < LEAST_MATCHES:
@@ -63,22 +65,23 @@ def matched_places(left: Array, right: Array) -> Array | None:
         one, other, starts, rough.right.astype(np.float32), None, None, window, 0, flags=cv2.OPTFLOW_USE_INITIAL_FLOW
     )
     held = np.abs(ends - rough.right).max(axis=1) < 1.5 * rough.step_px
-    return np.stack([starts, ends], axis=1)[held].astype(float) if held.sum() >= LEAST_MATCHES else None
+    if held.sum() < LEAST_MATCHES:
+        return None
+    columns, rows = starts[held].astype(int).T
+    brightness = cv2.blur(greys[0], window)[rows, columns]
+    return np.stack([np.column_stack([places[held], brightness]) for places in (starts, ends)], axis=1).astype(float)
 
 
 def fitted(calibration: StereoCalibration | None, size: tuple[int, int], places: Array) -> Fit:
     """The rectification, corrected for what is left between the rows; or the reason why it does not fit the places."""
-    if np.median(np.abs(places[:, 0] - places[:, 1])) < _SAME_PICTURE_PX and np.ptp(np.diff(places, axis=1)) < 1:
+    if np.median(np.linalg.norm(places[:, 0] - places[:, 1], axis=1)) < _SAME_PICTURE_PX:
         raise InputError("the two eyes are the same picture: give the other eye's video as --right")
     rectification = Rectification.of(calibration, size)
     right, disparities_px, rows_px = _offsets(rectification, places)
     error_px, limit_px = float(np.median(np.abs(rows_px))), max(_MOST_ROW_ERROR * size[0], _MOST_ROW_ERROR_PX)
     if rectification.is_calibrated:
-        _, swapped_disparities_px, swapped_rows_px = _offsets(rectification, places[:, ::-1])
-        swapped_error_px = np.median(np.abs(swapped_rows_px))
-        is_behind, fits_worse = np.median(disparities_px) <= 0, error_px > _SWAPPED_GAIN * swapped_error_px
-        could_be_swapped = np.median(swapped_disparities_px) > 0 and swapped_error_px <= limit_px
-        if could_be_swapped and (is_behind or (fits_worse and error_px > 2 * _ROW_NOISE_PX)):
+        is_behind = bool(np.median(disparities_px) <= 0)
+        if _is_swapped(rectification, places, is_behind, error_px, limit_px):
             raise InputError("the eyes are swapped: give the left one first, as in the calibration")
         if is_behind:
             raise InputError("the calibration puts the tissue behind the cameras: give the one of this recording")
@@ -100,7 +103,24 @@ def fitted(calibration: StereoCalibration | None, size: tuple[int, int], places:
     )
 
 
+def _is_swapped(rectification: Rectification, places: Array, is_behind: bool, error_px: float, limit_px: float) -> bool:
+    """Whether the eyes fit the other way round, and fit better.
+
+    Where the principal points lie far apart, both ways can give level rows and tissue in front of the cameras. The
+    wrong one turns the relief inside out, which shows if it is deep: the lamp is at the camera, so near is bright.
+    """
+    _, disparities_px, rows_px = _offsets(rectification, places[:, ::-1])
+    farthest, typical, nearest = np.quantile(disparities_px, (0.1, 0.5, 0.9))
+    swapped_error_px = np.median(np.abs(rows_px))
+    if typical <= 0 or swapped_error_px > limit_px:
+        return False
+    if is_behind or error_px > max(_SWAPPED_GAIN * swapped_error_px, 2 * _ROW_NOISE_PX):
+        return True
+    ranks = np.argsort(np.argsort([disparities_px, places[:, 0, 2]]))
+    return bool(farthest > 0 and nearest > _DEEP_RELIEF * farthest and np.corrcoef(ranks)[0, 1] > _LIT_BY_NEARNESS)
+
+
 def _offsets(rectification: Rectification, places: Array) -> tuple[Array, Array, Array]:
     """The rectified places in the right eye, their disparities, and how much lower they lie than in the left."""
-    left, right = rectification.left.to_rectified(places[:, 0]), rectification.right.to_rectified(places[:, 1])
+    left, right = rectification.left.to_rectified(places[:, 0, :2]), rectification.right.to_rectified(places[:, 1, :2])
     return right, left[:, 0] - right[:, 0], right[:, 1] - left[:, 1]

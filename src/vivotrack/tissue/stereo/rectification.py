@@ -11,6 +11,7 @@ from vivotrack.core.affine import mapped, scaling
 from vivotrack.core.arrays import Array
 from vivotrack.core.stereo import StereoCalibration
 
+_PROJECTED_AT_ONCE = 20_000  # OpenCV also makes 30 derivatives for each point
 _UNDISTORTING = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 30, 1e-4)  # OpenCV's five steps leave wide lenses off
 
 
@@ -31,10 +32,13 @@ class Camera:
         return np.asarray(places).reshape(-1, 2)
 
     def to_stored(self, points: Array) -> Array:
-        if not len(points):
-            return np.empty((0, 2))
-        places = cv2.projectPoints(self.rays(points), np.zeros(3), np.zeros(3), self.matrix, self.distortion)[0]
-        return np.asarray(places).reshape(-1, 2)
+        places, still = np.empty((len(points), 2)), np.zeros(3)
+        for start in range(0, len(points), _PROJECTED_AT_ONCE):
+            part = slice(start, start + _PROJECTED_AT_ONCE)
+            places[part] = cv2.projectPoints(self.rays(points[part]), still, still, self.matrix, self.distortion)[0][
+                :, 0
+            ]
+        return places
 
     def maps(self, to_rectified: Array, size: tuple[int, int], shrink: int) -> tuple[Array, Array]:
         """For `cv2.remap`, from a shrunk frame to a picture whose pixels the 3x3 `to_rectified` places."""
