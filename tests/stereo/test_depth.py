@@ -4,6 +4,7 @@ import pytest
 
 from vivotrack import InputError, open_video, track_tissue
 from vivotrack.core.stereo import StereoCalibration
+from vivotrack.tissue.anchored import Anchored
 from vivotrack.tissue.stereo import track_stereo
 from vivotrack.tissue.stereo.live import StereoTracker
 from vivotrack.video.eyes import recognised_layout, split_eyes
@@ -69,6 +70,20 @@ def test_a_rectified_pair_with_no_calibration_gives_disparity(pair):
     assert "z_mm" not in table
     assert np.allclose(table.disparity_px, 20, atol=0.05)
     assert np.allclose(table.x - table.x_right, table.disparity_px)
+
+
+def test_outlines_get_their_depth_whole_and_live(pair):
+    corners = [(100, 80), (220, 70), (200, 170), (120, 160)]
+    real = pair.scene.truth(corners).query("frame == 11")[XYZ]
+    left, right = open_video(pair.left), open_video(pair.right)
+    outlines = track_stereo(left, right, pair.calibration, [(50, 50)], Anchored(outlines=[corners])).outlines
+    assert np.allclose(outlines.query("frame == 11")[XYZ], real, atol=1)
+    tracker = StereoTracker(pair.calibration)
+    outline_id = tracker.add_outline(corners)
+    states = [tracker.step(*eyes) for eyes in zip(pair.left, pair.right, strict=True)]
+    assert np.allclose(states[-1].outlines_mm[outline_id], real, atol=1)
+    tracker.remove_outline(outline_id)
+    assert tracker.step(pair.left[-1], pair.right[-1]).outlines_mm == {}
 
 
 def test_sixteen_bit_grey(pair):

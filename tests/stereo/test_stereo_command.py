@@ -3,6 +3,7 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+import tifffile
 
 from vivotrack.analysis import reopen
 from vivotrack.cli import main
@@ -27,7 +28,11 @@ def depth_error_mm(folder, pair):
 
 
 def test_two_files_give_millimetres_and_repeat_after_a_move(here, pair, tmp_path, monkeypatch):
-    assert status("tissue", "left.mp4", "--right", "right.mp4", *GIVEN) == 0
+    masks = np.zeros(pair.left.shape[:3], np.uint8)
+    masks[-1] = 1
+    tifffile.imwrite(masks_path := tmp_path / "masks.tif", masks)
+    assert status("tissue", "left.mp4", "--right", "right.mp4", "--masks", str(masks_path), *GIVEN) == 0
+    assert not pd.read_csv("out/tracks.csv").query("frame == 11").visible.any()
     assert depth_error_mm(here / "out", pair) < 0.3
     (here / "cameras.yaml").unlink()
     monkeypatch.chdir(tmp_path)
@@ -38,7 +43,9 @@ def test_two_files_give_millimetres_and_repeat_after_a_move(here, pair, tmp_path
 
 
 def test_a_calibration_is_enough_for_both_eyes_in_one_file_and_a_moved_point_loses_its_depth(here, pair):
-    assert status("tissue", "stacked.mp4", *GIVEN) == 0
+    (here / "margin.csv").write_text("x,y\n100,80\n220,70\n200,170\n")
+    assert status("tissue", "stacked.mp4", "--outline", "margin.csv", *GIVEN) == 0
+    assert pd.read_csv("out/outlines.csv").z_mm.between(40, 80).sum() == 3 * 12
     assert depth_error_mm(here / "out", pair) < 0.3
     table = pd.read_csv(here / "out/tracks.csv")
     table.loc[7, "y"] += 3

@@ -25,7 +25,7 @@ def record_text(run: Run, tracks: Tracks, folder: Path) -> str:
         "vivotrack_version": __version__,
         **run.model_dump(mode="json"),
         "video_from_folder": _way_to(run.video, folder),
-        "right_from_folder": _way_to(run.stereo and run.stereo.right, folder),
+        "right_from_folder": _way_to(run.right, folder),
         "provenance": tracks.provenance and tracks.provenance.model_dump(),
         "calibration": tracks.calibration.model_dump(),
         "tracks_digest": tracks.digest() if tracks.unit == "px" else None,  # a scale given later would change it
@@ -49,7 +49,7 @@ def read_run(folder: str | Path) -> Run:
         except InputError as error:  # which would ask the user to change a setting
             raise ValueError(error) from error
     video = _found(run.video, path.parent / str(record.get("video_from_folder")))
-    right = _found(run.stereo and run.stereo.right, path.parent / str(record.get("right_from_folder")))
+    right = _found(run.right, path.parent / str(record.get("right_from_folder")))
     return run.model_copy(update={"video": video}).with_right(right)
 
 
@@ -71,7 +71,7 @@ def holds_corrections(folder: Path) -> bool:
 
 def _way_to(video: Path | None, folder: Path) -> str | None:
     with suppress(ValueError):  # no path leads from one Windows drive to another
-        return video and Path(os.path.relpath(video.resolve(), folder.resolve())).as_posix()
+        return Path(os.path.relpath(video.resolve(), folder.resolve())).as_posix() if video else None
     return None
 
 

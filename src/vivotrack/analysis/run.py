@@ -105,7 +105,7 @@ class Run(Settings):
             overlay=overlay,
             stabilise=stabilise,
             stereo=stereo,
-        ).with_right(stereo and stereo.right)
+        ).with_right(stereo.right if stereo else None)
         return run.redefined({name: given[name] for name in given if name in DEFINITIONS[job].model_fields})
 
     def redefined(self, changes: Mapping[str, Any]) -> Self:
@@ -119,6 +119,11 @@ class Run(Settings):
         """The same run on a video that may be another one, to which marks do not apply but what they taught does."""
         learnt = {"examples": cell_type.model_dump()} if cell_type else {}
         return self.model_copy(update={"video": video, "method_settings": self.method_settings | learnt})
+
+    @property
+    def right(self) -> Path | None:
+        """The right eye's video, if it is a file of its own."""
+        return self.stereo.right if self.stereo else None
 
     def with_right(self, right: str | Path | None) -> Self:
         """The same run with the right eye's video in another place, if one is given."""

@@ -25,7 +25,7 @@ def repeat(
     from vivotrack.formats.examples import read_cell_type
 
     run = read_run(results)
-    if video is not None and right is None and run.stereo and run.stereo.right:
+    if video is not None and right is None and run.right:
         raise InputError("this run had a video for each eye: give --right as well as --video")
     if video is not None:
         learnt = results.expanduser() / CELL_TYPE_FILE

@@ -1,7 +1,6 @@
 """`vivotrack score`: compare tracks with the truth."""
 
 import json
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -113,7 +112,10 @@ def _thresholds(text: str, unit: str) -> tuple[float, ...]:
 
 def _print_scores(scores: dict[str, Any]) -> None:
     lists = {name: ", ".join(f"{one:g}" for one in value) for name, value in scores.items() if isinstance(value, list)}
-    filled = partial(str.format, **scores | lists)
+
+    def filled(text: str) -> str:
+        return text.format(**scores | lists)
+
     print(filled(OPENING))
     for heading, rows in SECTIONS.items():
         if filled(rows[0][0]) in scores:

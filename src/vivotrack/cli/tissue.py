@@ -15,6 +15,13 @@ if TYPE_CHECKING:
     from vivotrack.core.stereo import StereoOptions
 
 Grid = Annotated[float | None, Option(metavar="SPACING", help="Follow a grid of points this many pixels apart.")]
+Outlines = Annotated[
+    list[Path] | None,
+    Option("--outline", metavar="FILE", help="Follow this margin: ImageJ ROIs, or a table of x, y. Repeatable."),
+]
+Masks = Annotated[
+    Path | None, Option(metavar="PATH", help="Masks of what covers the tissue, one a frame, as a TIFF or a folder.")
+]
 Stabilise = Annotated[
     str | None, Option(metavar="X,Y,W,H|FILE", help="Also write stabilised.mp4, in which this region holds still.")
 ]
@@ -51,6 +58,8 @@ def tissue(
     options: ReadingOptions,
     eyes: EyeOptions,
     grid: Grid = None,
+    outline_files: Outlines = None,
+    masks: Masks = None,
     species: Species = None,
     changes: Changes = None,
     stabilise: Stabilise = None,
@@ -62,14 +71,16 @@ def tissue(
     With no --at, --seeds or --grid, good points are chosen. In stereo, points are given in the left eye.
     """
     from vivotrack.analysis import Run
+    from vivotrack.formats.rois import read_outlines
 
     if grid is not None and (targets.at or targets.seeds):
         raise InputError("both --grid and seeds were given: choose the points with one of them")
+    outlines = [region.corners for path in outline_files or () for region in read_outlines(path)]
     run = Run.plan(
         "tissue",
         video,
         options.keywords(),
-        settings=settings_from(changes, grid_spacing_px=grid, species=species),
+        settings=settings_from(changes, grid_spacing_px=grid, outlines=outlines or None, masks=masks, species=species),
         overlay=overlay,
         stabilise=region_from(stabilise, "--stabilise"),
         stereo=eyes.stereo(),

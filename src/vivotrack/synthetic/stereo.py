@@ -26,7 +26,7 @@ INSTRUMENT_DISTANCE = 0.6  # of the tissue's
 class StereoOrgan(Organ):
     """`Organ` is what the left eye sees. The right one is turned a little, is darker, and has glints of its own.
 
-    The camera's zoom is its coming closer, and it brings the whole relief nearer in proportion.
+    The camera's zoom is its coming closer. That scales the relief too, so only a flat organ stays rigid under it.
 
     Attributes
     ----------

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, cast, get_args
+from typing import Any, get_args
 
 import cv2
 import numpy as np
@@ -62,7 +62,7 @@ def split_eyes(video: Clip, layout: str | None = None) -> tuple[Eye, Eye]:
         raise InputError(f"a {type(video).__name__} is not a video: pass it through vivotrack.open_video first")
     if layout not in (None, *LAYOUTS):
         raise InputError(f"the layout cannot be {layout}: choose from {', '.join(LAYOUTS)}")
-    if (found := cast(Layout | None, layout) or recognised_layout(video)) is None:
+    if (found := layout or recognised_layout(video)) is None:
         raise InputError(
             f"no second eye is to be seen in {video.name}: give --right VIDEO, or --layout side-by-side or stacked"
         )

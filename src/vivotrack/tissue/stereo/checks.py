@@ -117,7 +117,7 @@ def _is_swapped(rectification: Rectification, places: Array, is_behind: bool, er
     if is_behind or error_px > max(_SWAPPED_GAIN * swapped_error_px, 2 * _ROW_NOISE_PX):
         return True
     ranks = np.argsort(np.argsort([disparities_px, places[:, 0, 2]]))
-    return bool(farthest > 0 and nearest > _DEEP_RELIEF * farthest and np.corrcoef(ranks)[0, 1] > _LIT_BY_NEARNESS)
+    return bool(farthest > 0 and nearest > _DEEP_RELIEF * farthest and np.corrcoef(ranks).min() > _LIT_BY_NEARNESS)
 
 
 def _offsets(rectification: Rectification, places: Array) -> tuple[Array, Array, Array]:

@@ -51,7 +51,9 @@ class DepthTracker:
     def advance(self, tiles: Tiles) -> None:
         """Move on to the pair of frames that these were measured in."""
         last = self._last_matched
-        changes = [] if last is None else (tiles.disparity - last.disparity)[(tiles.weight > 0) & (last.weight > 0)]
+        changes = (
+            np.empty(0) if last is None else (tiles.disparity - last.disparity)[(tiles.weight > 0) & (last.weight > 0)]
+        )
         self._tiles, self._change = tiles, float(np.median(changes)) if len(changes) else 0.0
         if tiles.weight.any():
             self._last_matched = tiles
@@ -62,7 +64,7 @@ class DepthTracker:
         rectified = rectification.left.to_rectified(points)
         among_tiles = (pictures.to_working(rectified) - TILE_MIDDLE_PX) / TILE_PX
         # Fresh copies have the one layout for which the kernel is compiled.
-        follow(surfaces, among_tiles.copy(), visible.copy(), tuple(self._tiles), self._change, float(interval_s))
+        follow(surfaces, among_tiles.copy(), visible.copy(), self._tiles[:], self._change, float(interval_s))
         disparities_px = np.where(surfaces["is_known"], surfaces["quadric"][:, 0], np.nan)
         disparities_px = disparities_px * pictures.shrink + pictures.offset_px
         places_mm = rectification.places_mm(rectified, disparities_px)

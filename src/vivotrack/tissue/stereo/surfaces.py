@@ -5,6 +5,8 @@ ones are bare, glinting or covered. What they say of the point is then read thro
 Lengths along the surface are in tiles, and disparities in working pixels.
 """
 
+from typing import Any
+
 import numpy as np
 
 from vivotrack.core.arrays import Array
@@ -22,6 +24,7 @@ SURFACE = np.dtype(
     ],
     align=True,
 )
+Surface = Any  # one record of that type
 
 # The rows of a table with a column for each tile round one point. The quadric's terms come first.
 _X, _Y, _XX, _XY, _YY, _REMOTENESS, _DISPARITY, _VARIANCE, _CORRELATION, _ERROR, _SHARE, _ROWS = range(1, 13)
@@ -96,7 +99,7 @@ def _gather(tiles: tuple[Array, Array, Array], x: float, y: float, table: Array)
 
 
 @step
-def _start(surface: Array, table: Array, count: int) -> None:
+def _start(surface: Surface, table: Array, count: int) -> None:
     """Begin at the disparity that has the most support near the point, if any has."""
     best, most = 0.0, 0.0
     for tile in range(count):
@@ -118,7 +121,7 @@ def _start(surface: Array, table: Array, count: int) -> None:
 
 
 @step
-def _update(surface: Array, table: Array, work: Array) -> None:
+def _update(surface: Surface, table: Array, work: Array) -> None:
     """Weigh the tiles against the carried surface, with those that lie off it counting less in each round."""
     prior, information, pull, moved = work[0], work[1], work[2, 0], work[2, 1]
     _invert(surface.covariance, prior)
@@ -143,7 +146,7 @@ def _update(surface: Array, table: Array, work: Array) -> None:
 
 
 @step
-def _take_errors(surface: Array, table: Array) -> None:
+def _take_errors(surface: Surface, table: Array) -> None:
     for tile in range(_MOST_TILES):
         table[_ERROR, tile] = table[_DISPARITY, tile]
     for term in range(_TERMS):
@@ -153,7 +156,7 @@ def _take_errors(surface: Array, table: Array) -> None:
 
 
 @step
-def _learn_roughness(surface: Array, table: Array) -> None:
+def _learn_roughness(surface: Surface, table: Array) -> None:
     """Where the tiles scatter more than expected, as at a fold, the far ones come to count for less."""
     rough2, misfit, total = np.float32(surface.roughness**2), np.float32(_USUAL_MISFIT), np.float32(1)
     for tile in range(_MOST_TILES):
@@ -167,7 +170,7 @@ def _learn_roughness(surface: Array, table: Array) -> None:
 
 
 @step
-def _weigh(surface: Array, table: Array) -> None:
+def _weigh(surface: Surface, table: Array) -> None:
     """Each tile's share in the fit, by Geman and McClure's rule."""
     rough2, doubt = np.float32(surface.roughness**2), np.float32(surface.covariance[0, 0])
     doubt_x, doubt_y = np.float32(surface.covariance[_X, _X]), np.float32(surface.covariance[_Y, _Y])
