@@ -23,7 +23,7 @@ def pair():
 
 @pytest.fixture(scope="session")
 def pair_with_instrument():
-    return drawn(frames=24, fps=15, instrument=True, seed=1)
+    return drawn(frames=40, instrument=True, seed=1)
 
 
 @pytest.fixture(scope="session")

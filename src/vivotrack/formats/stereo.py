@@ -65,7 +65,7 @@ def _entries(text: str) -> dict[str, Any]:
     if text.startswith("{"):
         return dict(json.loads(text))
     if not text.startswith("<"):  # OpenCV tells the format by the first line, which people delete or write above
-        text = "%YAML:1.0\n" + _YAML_OPENING.sub("", text)
+        text = "%YAML:1.0\n" + _YAML_OPENING.sub("", "\n".join(text.expandtabs(3).splitlines()))
     storage = cv2.FileStorage()
     try:
         storage.open(text + "\n", cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
