@@ -6,6 +6,7 @@ from studies import write_sheet
 
 from vivotrack import open_video
 from vivotrack.batch import read_sheet
+from vivotrack.cli import main
 from vivotrack.formats import read_region, read_seeds
 from vivotrack.formats.rois import read_outlines
 
@@ -73,3 +74,15 @@ def test_a_vessel_drawn_as_a_wide_spline_bends_between_its_nodes(tmp_path):
     line = {"roitype": ROI_TYPE.POLYLINE, "options": ROI_OPTIONS.SPLINE_FIT, "stroke_width": 4}
     (band,) = read_outlines(saved(tmp_path / "a.roi", [(0, 0), (50, 50), (100, 0)], **line))
     assert band.contains(np.array([(25, 34.4), (25, 25)])).tolist() == [True, False]
+
+
+@pytest.mark.parametrize("command", ["cells --seeds", "cells --examples", "tissue --seeds"])
+def test_the_commands_count_through_the_videos_channels(tmp_path, monkeypatch, command):
+    runs, (job, option) = [], command.split()
+    monkeypatch.setattr(f"vivotrack.cli.{job}.analyse_and_show", lambda run, *_: runs.append(run))
+    tifffile.imwrite(video := tmp_path / "a.tif", np.zeros((9, 2, 16, 16), np.uint8), metadata={"axes": "TCYX"})
+    roi = saved(tmp_path / "a.roi", [(3, 4), (9, 8)], roitype=ROI_TYPE.POINT, **counted(7, 15))
+    with pytest.raises(SystemExit, match="0"):
+        main([job, str(video), option, str(roi), "--channel", "1", "-o", str(tmp_path / "out")])
+    marks = runs[0].seeds or [{"frame": frame} for *_, frame in runs[0].tracker().examples]
+    assert [mark["frame"] for mark in marks] == [3, 7]

@@ -157,7 +157,8 @@ def _write(
     from vivotrack.measures.review import worth_checking
     from vivotrack.report.doubt_pictures import with_doubts_pictured
     from vivotrack.report.overlay import write_overlay
-    from vivotrack.report.single import Subject, write_report
+    from vivotrack.report.single import write_report
+    from vivotrack.report.subject import Subject
 
     measures = measure(run, tracks)
     doubts = worth_checking(tracks, measures)

@@ -42,9 +42,13 @@ def cells(
     With no --at and no --seeds, every cell is found and followed.
     """
     from vivotrack.analysis import Run
+    from vivotrack.formats.examples import read_examples
 
     vessels = {"vessel_channel": vessel_channel, "vessel_outlines": vessel_outlines}
-    wanted = {"examples": examples, "masks": masks, "outside": outside or None, "label_channel": label_channel}
+    marks = examples and read_examples(examples.expanduser(), video, **options.keywords())
+    wanted = {"examples": marks, "masks": masks, "outside": outside or None, "label_channel": label_channel}
     settings = settings_from(changes, **wanted, **vessels, **assay.settings())
-    run = Run.plan("cells", video, options.keywords(), settings=settings, overlay=overlay, **targets.keywords())
+    run = Run.plan(
+        "cells", video, options.keywords(), settings=settings, overlay=overlay, **targets.keywords(video, options)
+    )
     analyse_and_show(run, output, overwrite)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from vivotrack.cli.options import typed_numbers
+from vivotrack.cli.options import ReadingOptions, typed_numbers
 from vivotrack.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -47,17 +47,18 @@ class TargetOptions:
     ] = None
     method: Annotated[str | None, Option(metavar="NAME", help="The tracker; `vivotrack settings` lists them.")] = None
 
-    def keywords(self) -> dict[str, Any]:
+    def keywords(self, video: Path, options: ReadingOptions) -> dict[str, Any]:
         """Keyword arguments of `Run.plan`."""
-        return {"method": self.method, "seeds": self._seeds(), "region": region_from(self.region, "--region")}
+        seeds = self._seeds(video, options)
+        return {"method": self.method, "seeds": seeds, "region": region_from(self.region, "--region")}
 
-    def _seeds(self) -> pd.DataFrame | None:
+    def _seeds(self, video: Path, options: ReadingOptions) -> pd.DataFrame | None:
         import pandas as pd
 
         from vivotrack.formats import read_seeds
 
         clicks = [typed_numbers(text, "--at", "X,Y or X,Y,FRAME", 2, 3) for text in self.at or ()]
-        tables = [read_seeds(self.seeds)] if self.seeds else []
+        tables = [read_seeds(self.seeds, video, **options.keywords())] if self.seeds else []
         if self.seeds and tables[0].empty:
             raise InputError(f"{self.seeds.name} holds no seeds: add rows of x and y, or leave out --seeds")
         if clicks:

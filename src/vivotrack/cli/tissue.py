@@ -84,6 +84,6 @@ def tissue(
         overlay=overlay,
         stabilise=region_from(stabilise, "--stabilise"),
         stereo=eyes.stereo(),
-        **targets.keywords(),
+        **targets.keywords(video, options),
     )
     analyse_and_show(run, output, overwrite)

@@ -9,7 +9,7 @@ from vivotrack.tissue.anchored.nodes import LEAST_GUIDES, LOST_VARIANCE_PX2, RES
 
 # How much a neighbour's word is worth.
 _TRUSTED_VARIANCE_PX2 = 2.0
-_BEND = 0.02  # how far tissue departs from an affine map, per pixel of distance
+_BEND = 0.01  # how far tissue departs from an affine map, per pixel of distance
 _FALLOFF_PX = 40.0
 _NEARSIGHTEDNESS = 2.0  # squared distances count this much more for an untroubled node in sight
 _MISFIT_KNEE_PX2 = 3.0  # past this the weight falls with the square, so far tissue outweighs a near instrument
@@ -22,7 +22,7 @@ _SHAPE_PULL = 0.3
 _LEAST_VARIANCE_PX2 = 0.03
 _FIT_VARIANCE_SHARE = 0.5
 _OWN_MOTION = 0.1
-_SLACK_GAIN = 0.5
+_SLACK_GAIN = 0.15
 _FLOW_DOUBT_PX2 = 1.0
 _CONFLICT = 6.0  # squared Mahalanobis distance past which one of the two is wrong
 _SURE = 0.8  # the likeness from which it is the neighbours who are wrong, unless something has moved in
