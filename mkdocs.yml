@@ -10,6 +10,7 @@ theme:
   name: material
   font: false
   features: [navigation.sections, content.code.copy]
+extra_css: [site.css]
 markdown_extensions: [pymdownx.superfences, pymdownx.highlight, tables, toc]
 plugins:
   - search
@@ -23,21 +24,39 @@ plugins:
             heading_level: 3
             show_root_heading: true
             show_source: false
+            show_bases: false
             members_order: source
+            filters: ["!^_"]
+            docstring_section_style: list
 nav:
-  - index.md
-  - Tutorials: [tutorial-cells.md, tutorial-cascade.md, tutorial-tissue.md]
-  - Guides: [study.md, viewer.md, stereo.md, scoring.md]
+  - Home: index.md
+  - Tutorials:
+      - Rolling and adhesion: tutorial-cells.md
+      - Crawling and emigration: tutorial-cascade.md
+      - Moving tissue: tutorial-tissue.md
+  - Guides:
+      - study.md
+      - viewer.md
+      - Stereo: stereo.md
+      - scoring.md
   - Reference:
-      [results.md, measures.md, cascade.md, recordings.md, video.md, formats.md, api.md, glossary.md]
-  - Methods:
-      - methods/automatic.md
-      - methods/residual.md
-      - methods/linked.md
-      - methods/optical-flow.md
-      - methods/anchored.md
-      - methods/affine.md
-      - methods/snake.md
-      - methods/monte-carlo.md
-      - methods/log-ratio.md
+      - results.md
+      - measures.md
+      - The cascade: cascade.md
+      - recordings.md
+      - Video files: video.md
+      - Track files and tables: formats.md
+      - api.md
+      - glossary.md
+  - Methods for cells:
+      - automatic (default): methods/automatic.md
+      - residual: methods/residual.md
+      - linked: methods/linked.md
+      - optical-flow: methods/optical-flow.md
+      - affine: methods/affine.md
+      - snake: methods/snake.md
+      - monte-carlo: methods/monte-carlo.md
+  - Methods for tissue:
+      - anchored (default): methods/anchored.md
+      - log-ratio: methods/log-ratio.md
   - The project: [benchmarks.md, speed.md, architecture.md]
