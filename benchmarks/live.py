@@ -8,11 +8,10 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.inputs import LOOP_FRAMES, Inputs
-from vivotrack import TissueTracker, open_video
+from vivotrack import StereoTracker, TissueTracker, open_video
 from vivotrack.core.arrays import Array
 from vivotrack.core.threads import libraries_on_one_thread
 from vivotrack.synthetic import StereoOrgan
-from vivotrack.tissue.stereo.live import StereoTracker
 
 FULL_HD = (1920, 1080)
 POINT_COUNTS = (1, 1000, 5000)
@@ -55,10 +54,10 @@ def live_stereo(_folder: Path | None = None) -> pd.DataFrame:
                     start = _clocks_s()
                     tracker.step(*pair[:eyes])
                     steps_s[name].append(_clocks_s() - start)
-    rows = {name: 1000 * np.median(times, axis=0) for name, times in steps_s.items()}
+    rows = {name: 1000 * np.mean(times[WARMING_STEPS:], axis=0) for name, times in steps_s.items()}
     table = pd.DataFrame.from_dict(rows, "index", columns=["CPU time, ms", "Wait, ms"])
     table.loc["Stereo over one eye"] = table.loc["Stereo"] / table.loc["One eye"]
-    return table.rename_axis("Median step").round(2)
+    return table.rename_axis("Mean step").round(2)
 
 
 def _clocks_s() -> Array:

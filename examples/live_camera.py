@@ -19,9 +19,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from vivotrack import InputError, TissueTracker
-from vivotrack.tissue.stereo.live import StereoTracker
-from vivotrack.video import write_video
+from vivotrack import InputError, StereoTracker, TissueTracker, write_video
 
 POINTS_EACH_WAY = 6
 SEEN, HIDDEN = (60, 255, 60), (255, 200, 0)

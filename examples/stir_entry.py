@@ -15,8 +15,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from vivotrack import InputError, open_video
-from vivotrack.tissue.stereo.live import StereoTracker
+from vivotrack import InputError, StereoTracker, open_video
 
 
 def start_points(clip: Path) -> list[tuple[int, int]]:

@@ -5,7 +5,7 @@ SurgT hands over rectified BGR frames, and boxes as (u, v, width, height).
 
 import numpy as np
 
-from vivotrack.tissue.stereo.live import StereoTracker
+from vivotrack import StereoTracker
 
 Box = tuple[int, int, int, int]
 

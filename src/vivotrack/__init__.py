@@ -23,9 +23,11 @@ if TYPE_CHECKING:
     from vivotrack.core.errors import InputError as InputError
     from vivotrack.core.method import Method as Method
     from vivotrack.core.region import Region as Region
+    from vivotrack.core.stereo import StereoCalibration as StereoCalibration
     from vivotrack.core.tracks import Tracks as Tracks
     from vivotrack.formats import read_tracks as read_tracks
     from vivotrack.formats import write_tracks as write_tracks
+    from vivotrack.formats.stereo import read_calibration as read_calibration
     from vivotrack.measures.cells import measure_cells as measure_cells
     from vivotrack.measures.definitions import CellDefinitions as CellDefinitions
     from vivotrack.measures.definitions import TissueDefinitions as TissueDefinitions
@@ -59,6 +61,7 @@ _HOME_OF = {
     "Residual": "cells.residual",
     "Run": "analysis",
     "Snake": "cells.snake",
+    "StereoCalibration": "core.stereo",
     "StereoTracker": "tissue.stereo.live",
     "TissueDefinitions": "measures.definitions",
     "TissueTracker": "tissue.anchored.tracker",
@@ -68,6 +71,7 @@ _HOME_OF = {
     "measure_cells": "measures.cells",
     "measure_tissue": "measures.tissue",
     "open_video": "video",
+    "read_calibration": "formats.stereo",
     "read_sheet": "batch",
     "read_tracks": "formats",
     "reopen": "analysis",

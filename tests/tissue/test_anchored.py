@@ -67,12 +67,14 @@ def test_covered_points_are_flagged_and_the_rest_are_not(surgery):
     assert surgery.visible[surgery.visible_true].mean() > 0.9
 
 
-def test_confidence_is_the_chance_of_being_in_sight_and_within_a_pixel(surgery):
-    is_right = surgery.visible_true & (surgery.error_px < 1)
-    bins = is_right.groupby(pd.cut(surgery.confidence, [-1, 0.2, 0.9, 1]), observed=False)
+def test_confidence_does_not_overstate_the_chance_of_being_in_sight_and_within_a_pixel(surgery):
+    rows = surgery.assign(is_right=surgery.visible_true & (surgery.error_px < 1))
+    bins = rows.groupby(pd.cut(rows.confidence, [-1, 0.2, 0.9, 1]), observed=False)
+    shares = bins[["is_right", "confidence"]].mean()
     assert bins.size().min() > 20
-    assert bins.mean().is_monotonic_increasing
-    assert bins.mean().tolist() == pytest.approx(surgery.confidence.groupby(bins.keys, observed=False).mean(), abs=0.2)
+    assert shares.is_right.is_monotonic_increasing
+    assert (shares.is_right > shares.confidence - 0.05).all()
+    assert shares.is_right.iloc[0] < 0.2 < 0.9 < shares.confidence.iloc[-1]
 
 
 def test_an_airway_is_followed_by_its_shading():

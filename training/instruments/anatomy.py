@@ -67,7 +67,7 @@ def anatomy(rng: Generator, shape: tuple[int, int]) -> Array:
         picture *= (1 - sometimes(rng, 0.8, 0.2, 0.9) * bump(inside, log_uniform(rng, 1, 9)))[..., None]
         picture += cover[..., None] * (_surface(rng, shape, rng.choice(palette)) - picture)
         height += cover * (roundness_px * np.tanh(inside / roundness_px) - 0.8 * height)
-    for _ in range(rng.poisson(0.9)):
+    for _ in range(rng.poisson(0.6)):
         _add_loop(rng, picture, rng.choice(_COLOURS))
     for _ in range(rng.poisson(0.7)):  # pooled blood, clots, char and openings
         pool = edge(_outline(rng, shape, 0.4) + 3 * mottle(rng, shape, 4), log_uniform(rng, 0.6, 6))
@@ -76,14 +76,14 @@ def anatomy(rng: Generator, shape: tuple[int, int]) -> Array:
     return _shaded(rng, picture, height)
 
 
-def _surface(rng: Generator, shape: tuple[int, int], colour: Array) -> Array:
+def _surface(rng: Generator, shape: tuple[int, int], colour: Array, vessel_share: float = 0.6) -> Array:
     blood = rng.uniform(0, 0.25) * mottle(rng, shape, log_uniform(rng, 6, 30))
     blood += sometimes(rng, 0.7, 0, 0.13) * mottle(rng, shape, log_uniform(rng, 0.6, 3), log_uniform(rng, 1, 8))
-    if rng.random() < 0.6:
+    if rng.random() < vessel_share:
         vessels = _cut(rng, _sheets()[1][rng.integers(4)], shape, log_uniform(rng, 1, 3))
         blood += rng.uniform(0.2, 1.4) * cv2.GaussianBlur(vessels, (0, 0), log_uniform(rng, 0.5, 1.5))
-    colour = colour * np.exp(rng.normal(0, 0.07, 3) + rng.normal(0, 0.2)).astype(np.float32)
-    return np.asarray(colour * np.exp(-blood[..., None] * _ABSORBANCE))
+    colour = colour * np.exp(rng.normal(0, 0.04, 3) + rng.normal(0, 0.2)).astype(np.float32)
+    return np.asarray(colour * np.exp(-np.maximum(blood, -0.15)[..., None] * _ABSORBANCE))
 
 
 def _add_loop(rng: Generator, picture: Array, colour: Array) -> None:
@@ -91,14 +91,17 @@ def _add_loop(rng: Generator, picture: Array, colour: Array) -> None:
     shape, width = picture.shape[:2], max(picture.shape)
     along, across = _bent_axes(rng, shape)
     stations = np.linspace(-width, width, 64)
-    girths = np.exp(rng.uniform(0.1, 0.35) * wander(rng, len(stations), rng.uniform(3, 9)))
+    girths = np.exp(rng.uniform(0.17, 0.4) * wander(rng, len(stations), rng.uniform(3, 9)))
     radius = log_uniform(rng, 0.03, 0.14) * width * np.interp(along, stations, girths).astype(np.float32)
-    across += rng.uniform(0.004, 0.02) * width * mottle(rng, shape, log_uniform(rng, 0.06, 0.2) * width)
+    across += rng.uniform(0.008, 0.025) * width * mottle(rng, shape, log_uniform(rng, 0.06, 0.2) * width)
     inside = radius - np.hypot(np.maximum(along - sometimes(rng, 0.5, -width, 0) - width / 2, 0) / 2, across)
     facing = np.maximum(1 - (1 - inside / radius) ** 2, 0.03) ** rng.uniform(0.1, 0.6)
     highlight = bump(across / radius - rng.uniform(-0.5, 0.5), log_uniform(rng, 0.1, 0.5))
     highlight *= sometimes(rng, 0.7, 0.1, 0.6) * edge(mottle(rng, shape, 20) + 0.4 * mottle(rng, shape, 1.5), 1)
-    loop = _surface(rng, shape, colour) * (rng.uniform(1, 1.6) * facing)[..., None] + highlight[..., None]
+    loop = (
+        _surface(rng, shape, colour, vessel_share=0.9) * (rng.uniform(1, 1.6) * facing)[..., None]
+        + highlight[..., None]
+    )
     picture *= (1 - sometimes(rng, 0.8, 0.1, 0.7) * bump(inside, log_uniform(rng, 1, 9)))[..., None]
     picture += edge(inside, log_uniform(rng, 0.6, 2.5))[..., None] * (loop - picture)
 

@@ -18,8 +18,9 @@ from training.loop import export, train
 from vivotrack.core.arrays import Array
 from vivotrack.tissue.instruments import MODEL_FILE as MODEL_FILE
 
-STEPS = 7000
+STEPS = 11_000
 _SIZE = (128, 96)
+_MISS_COST = torch.tensor(1.5)  # over that of a false alarm, which the tracker can overrule
 _BATCH, _FRESH = 16, 3  # drawings in each step
 _KEPT_DRAWINGS, _KEPT_PARTS, _FIRST_DRAWINGS = 12_000, 600, 300
 _NEW_VIEW_SHARE, _NEW_TOOL_SHARE = 0.25, 0.15  # of drawings; the rest put earlier ones together anew
@@ -52,7 +53,7 @@ def make(steps: int, output: Path, checkpoint: Path | None) -> None:
 
     def losses(rng: np.random.Generator) -> Iterator[Tensor]:
         for pictures, covered in _batches(rng):
-            yield functional.binary_cross_entropy_with_logits(network(pictures), covered)
+            yield functional.binary_cross_entropy_with_logits(network(pictures), covered, pos_weight=_MISS_COST)
 
     train(network, losses, steps, checkpoint)
     export(network, torch.zeros(1, 3, *_SIZE[::-1]), output)

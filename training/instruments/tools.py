@@ -20,12 +20,12 @@ _PLASTICS = np.float32(
         (0.38, 0.37, 0.38),  # grey
         (0.15, 0.28, 0.60),  # blue
         (0.35, 0.55, 0.75),  # light blue
-        (0.86, 0.80, 0.64),  # ivory
-        (0.88, 0.88, 0.88),  # white
+        (0.76, 0.71, 0.57),  # ivory
+        (0.8, 0.8, 0.8),  # white
         (0.15, 0.42, 0.36),  # green
     ]
 )
-_PLASTIC_SHARES = np.array([5, 5, 2, 2, 1, 2.5, 1, 0.5]) / 19
+_PLASTIC_SHARES = np.array([3, 3, 2, 2, 1, 6, 1.5, 0.5]) / 19
 _TISSUE_GREY = 0.45
 _BLOOD = np.float32([0.4, 0.06, 0.05])
 
@@ -58,7 +58,7 @@ class Tool(NamedTuple):
 
 def tool(rng: Generator) -> Tool:
     planes = np.zeros((*_SHAPE, 5), np.float32)
-    jaws = sometimes(rng, 0.75, 1.2, 5)
+    jaws = sometimes(rng, 0.6, 1.2, 5)
     if jaws:
         middle, gape, girth = rng.normal(0, 0.2), sometimes(rng, 0.6, 0, 0.45), rng.uniform(0.3, 0.75)
         metal = rng.random() < 0.85
@@ -88,7 +88,7 @@ def _add_jaw(rng: Generator, planes: Array, length: float, angle: float, girth: 
 
 def _add_part(rng: Generator, planes: Array, inside: Array, across: Array, metal: bool, intricate: bool) -> None:
     """Paint a rod, over whose breadth `across` runs from -1 to 1."""
-    facing = np.maximum(1 - across**2, 0.02) ** rng.uniform(0.05, 0.6)
+    facing = np.maximum(1 - across**2, 0.02) ** rng.uniform(0.05, 0.7)
     highlight = bump(across - rng.uniform(-0.6, 0.6), log_uniform(rng, 0.06, 0.5))
     highlight *= 1 + rng.uniform(0, 0.5) * mottle(rng, _SHAPE, log_uniform(rng, 1, 20))
     if metal:

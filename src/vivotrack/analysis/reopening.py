@@ -96,7 +96,9 @@ def _as_correction(table: pd.DataFrame, stored: Tracks) -> Tracks | None:
     if 2 * is_same.sum() <= len(table):
         return None
     edited = ~is_same | (table.edited.eq(True) if "edited" in table else False)
-    outlines = None if stored.outlines is None else stored.outlines.merge(table.loc[is_same, KEY])
+    outlines = stored.outlines
+    if outlines is not None and stored.margins is None:
+        outlines = outlines.merge(table.loc[is_same, KEY])
     return replace(stored, table=table.assign(edited=edited), outlines=outlines)
 
 

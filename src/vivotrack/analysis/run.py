@@ -89,6 +89,11 @@ class Run(Settings):
         settings, fields = settings or {}, type(METHODS[job].choose(method)).model_fields
         refuse_unknown(settings, {**fields, **DEFINITIONS[job].model_fields})
         tracker = METHODS[job].choose(method, **{name: settings[name] for name in settings if name in fields})
+        if METHODS[job].get(tracker.name) is not type(tracker):
+            raise InputError(
+                f"a run's record could not name {type(tracker).__name__}: give it a name of its own, and an entry "
+                f"point of that name in the group {METHODS[job].group}"
+            )
         if seeds is not None and getattr(tracker, "examples", None) is not None:
             raise InputError("seeds follow just those cells, and examples find all that are like them: give only one")
         if stereo is not None and job != "tissue":

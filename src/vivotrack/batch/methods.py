@@ -36,7 +36,8 @@ _DEFINED = {
     "{heart_band}, with at least {fewest_cycles} cycles in the recording.",
     "breathing_rate": "Breathing rate is the strongest clear peak in the breathing band of a {species}, "
     "{breathing_band}.",
-    "strain_major": "Strain is the apparent two-dimensional Green strain of triangles of points.",
+    "stretch": "Stretch is the apparent change of length of triangles of points, at its peak over time.",
+    "strain_major": "Green strain is of the same triangles.",
 }
 
 

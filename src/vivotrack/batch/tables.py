@@ -31,7 +31,8 @@ COMPARED = (
         "emigrated_per_10000_um2",
     ),
     *(f"{population}_{key}" for key in _BY_POPULATION for population in POPULATIONS),
-    *("heart_rate_per_min", "breathing_rate_per_min", "displacement_um", "deformation_um", "strain_major_percent"),
+    *("heart_rate_per_min", "breathing_rate_per_min", "displacement_um", "deformation_um"),
+    *("stretch_percent", "stretch_p95_percent", "strain_major_percent"),
 )
 _P = ("p", "rank_p")
 _WHOSE = ["group", "animal"]

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from vivotrack.core.errors import InputError
@@ -65,7 +66,8 @@ class Method(Settings):
         if table is not None and table.empty:
             return Tracks(table, video.calibration, field)
         with libraries_on_one_thread():
-            return self.track(video, table, region, progress)
+            tracks = self.track(video, table, region, progress)
+        return tracks if tracks.field else replace(tracks, field=field)
 
 
 class Methods(Mapping[str, type[Method]]):

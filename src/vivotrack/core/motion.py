@@ -36,7 +36,7 @@ def fit_motion(
 
 
 @step
-def _sums(pairs: Array, weights: Array, start: int, count: int) -> tuple[float, ...]:
+def _sums(pairs: Array, weights: Array, start: int, count: int) -> tuple[np.float32, ...]:
     """The total weight, the means, and the sums of products about the means."""
     total = mean_u = mean_v = mean_x = mean_y = uu = uv = vv = ux = vx = uy = vy = _ZERO
     for n in range(count):
@@ -52,7 +52,7 @@ def _sums(pairs: Array, weights: Array, start: int, count: int) -> tuple[float, 
 
 
 @step
-def _fit(pairs: Array, weights: Array, start: int, count: int, fit: Array, similarity: bool) -> tuple[float, ...]:
+def _fit(pairs: Array, weights: Array, start: int, count: int, fit: Array, similarity: bool) -> tuple[np.float32, ...]:
     """The pose by weighted least squares, then the total weight, and the leverage at the origin."""
     total, u, v, x, y, uu, uv, vv, ux, vx, uy, vy = _sums(pairs, weights, start, count)
     stiffness = fit[STIFFNESS] + np.float32(0 if similarity else _RIGIDITY) * total

@@ -42,7 +42,7 @@ def read_outlines(path: Path) -> list[Region]:
         return [read_region(path)]
     with reading(path, "ImageJ ROIs"):
         if not (rois := _read_rois(path)):
-            raise InputError(f"{path.name} holds no ROIs: outline each vessel, and save them from the ROI Manager")
+            raise InputError(f"{path.name} holds no ROIs: draw the outlines, and save them from the ROI Manager")
         return [Region.polygon((_band if roi.roitype in _LINES else _outline)(roi, path)) for roi in rois]
 
 

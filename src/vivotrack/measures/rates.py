@@ -68,6 +68,7 @@ def rates(
     """The strongest rhythm, whatever it is, and the species' own."""
     rhythms = [peak for peak in peaks if peak.harmonic_of is None]
     found = {}
+    reason: str | None
     for name in ("heart", "breathing"):
         if definitions.species is None:
             best, reason = _NO_PEAK, NO_SPECIES

@@ -24,7 +24,7 @@ HARMONIC_SLACK = 1.5  # a harmonic may be this much stronger than the one below 
 SAME_PATTERN = 0.8  # as a cosine
 # An irregular rhythm is no line, but each of its beats has the same shape, so its harmonics keep step with it.
 WANDER = 0.2  # how far its rate is followed, as a standard deviation in shares of its frequency
-HARMONICS = np.arange(2, 5)
+HARMONICS = (2, 3, 4)
 FEWEST_IRREGULAR_CYCLES = 5
 LEAST_LOCKING, CHANCE_LOCKING_CYCLES = 0.15, 1.5  # chance gives about the latter over the number of cycles
 
@@ -210,7 +210,7 @@ def _locking(signals: Array, mixture: Array, cycles: float) -> float:
         return np.asarray(analytic / (abs(analytic) + 1e-12))
 
     beat = phases(mixture.conj() @ spectra, 1).conj()
-    return float(np.mean([abs((phases(spectra, n) * beat**n).mean(axis=1)) ** 2 for n in HARMONICS]))
+    return float((abs(np.array([phases(spectra, n) * beat**n for n in HARMONICS]).mean(axis=2)) ** 2).mean())
 
 
 def _clear_level(flank: Array, chance: float) -> float:

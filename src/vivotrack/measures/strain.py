@@ -1,6 +1,5 @@
 """Strain on triangles of tracked points. From stereo it is true; from one camera, coming closer looks like stretch."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Self
 
@@ -65,7 +64,7 @@ class Strain:
         step = 1 + (last_frame - first_frame) // MOST_FRAMES
         frames = np.arange(first_frame, last_frame + 1, step)
         paths = np.full((len(chosen), len(frames), len(points.axes)), np.nan, np.float32)
-        for path, rows in zip(paths, map(points.rows_of, chosen), strict=True):
+        for path, rows in zip(paths, map(points.rows_of, chosen.tolist()), strict=True):
             column, skipped = np.divmod(points.frame[rows] - first_frame, step)
             path[column[skipped == 0]] = points.positions(rows[skipped == 0])
 
@@ -83,9 +82,8 @@ class Strain:
     def over_time(self, among: Array | slice = slice(None)) -> pd.DataFrame:
         """By frame: medians over the triangles, or over those `among`, and the upper percentile of their stretch."""
         longer, shorter = self.longer[among], self.shorter[among]
-        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of frames with no triangle
-            area_ratio, major, minor = (np.nanmedian(each, axis=0) for each in (longer * shorter, longer, shorter))
-        upper = pd.DataFrame(_steadied(longer)).quantile(UPPER_PERCENTILE / 100).to_numpy()
+        area_ratio, major, minor = (_percentile(each, 50) for each in (longer * shorter, longer, shorter))
+        upper = _percentile(_steadied(longer), UPPER_PERCENTILE)
         columns = {"area_ratio": area_ratio, "major_strain": _green(major), "minor_strain": _green(minor)}
         columns |= {"stretch": major - 1, "shortening": 1 - minor, f"stretch_p{UPPER_PERCENTILE}": upper - 1}
         return pd.DataFrame(columns, self.frames, dtype=float)
@@ -125,6 +123,13 @@ class Strain:
 
 def _green(stretch: Array) -> Array:
     return (stretch**2 - 1) / 2
+
+
+def _percentile(values: Array, percent: float) -> Array:
+    """Of each column, leaving out NaN. NumPy's and pandas' own loop over the columns, which takes 50 times as long."""
+    place = (np.isfinite(values).sum(axis=0) - 1).clip(0) * (percent / 100)
+    below, above = np.take_along_axis(np.sort(values, axis=0), np.array([np.floor(place), np.ceil(place)], int), 0)
+    return np.asarray(below + place % 1 * (above - below))
 
 
 def _steadied(values: Array) -> Array:

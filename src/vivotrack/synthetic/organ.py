@@ -98,12 +98,12 @@ class Organ(Scene):
             x, y = cv2.split(motion.on_surface(pixels, frame))
             image = sample(surface, x, y) * (lamp * np.float32(exposure[frame]))[..., None]
             if self.glints:
-                _cover(image, GLINT_GREY, soft(sample(relief, x, y) + 0.6 * mirror - GLINT_RARITY, 0.25))
+                cover(image, GLINT_GREY, soft(sample(relief, x, y) + 0.6 * mirror - GLINT_RARITY, 0.25))
             if self.instrument:
-                _draw_instrument(image, *motion.on_instrument(pixels, frame), width)
+                draw_instrument(image, *motion.on_instrument(pixels, frame), width)
             if self.smoke:
                 cloud = sample(haze, *cv2.split(pixels + np.array([2.1, 3.3], np.float32) * (frame * detail_px)))
-                _cover(image, SMOKE_GREY, 0.55 * float(puffs[frame]) * soft(cloud + 0.5, 1.2))
+                cover(image, SMOKE_GREY, 0.55 * float(puffs[frame]) * soft(cloud + 0.5, 1.2))
             yield cv2.GaussianBlur(image, (0, 0), 0.6)
 
 
@@ -172,13 +172,13 @@ class OrganMotion:
         return along, across, radius - np.hypot(np.minimum(along, 0), across)
 
 
-def _cover(image: Array, grey: float | Array, opacity: Array) -> None:
+def cover(image: Array, grey: float | Array, opacity: Array) -> None:
     image += opacity[..., None] * (grey - image)
 
 
-def _draw_instrument(image: Array, along: Array, across: Array, inside: Array, width: int) -> None:
+def draw_instrument(image: Array, along: Array, across: Array, inside: Array, width: int) -> None:
     """A dark shaft with a sheen and ridged steel jaws, and its shadow."""
     sheen = 110 * bump(across + 0.012 * width, 0.011 * width)
     jaws = 70 * soft(0.11 * width - along, 2) * (1 + 0.5 * np.sin(along / (0.005 * width)))
-    _cover(image, 0, 0.45 * soft(inside + 0.02 * width, 0.014 * width))
-    _cover(image, (55 + sheen + jaws)[..., None], soft(inside, 1.0))
+    cover(image, 0, 0.45 * soft(inside + 0.02 * width, 0.014 * width))
+    cover(image, (55 + sheen + jaws)[..., None], soft(inside, 1.0))

@@ -12,7 +12,7 @@ from vivotrack.core.arrays import Array
 from vivotrack.core.stereo import StereoCalibration
 from vivotrack.core.video import Video
 from vivotrack.synthetic.fields import pulse, sample, soft
-from vivotrack.synthetic.organ import GLINT_GREY, Organ, OrganMotion, _cover, _draw_instrument
+from vivotrack.synthetic.organ import GLINT_GREY, Organ, OrganMotion, cover, draw_instrument
 
 FOCAL_LENGTH = 0.8  # in widths of the frame, as are the next two
 RIGHT_CENTRE_SHIFT = (0.05, -0.008)
@@ -90,10 +90,10 @@ class StereoOrgan(Organ):
             for _ in range(4):  # each round brings the place in the left eye about twenty times nearer
                 x = level[..., 0] + sample(disparities_px, x, level[..., 1])
             image = sample(bare, x, level[..., 1])
-            _cover(image, GLINT_GREY, glints)
+            cover(image, GLINT_GREY, glints)
             if self.instrument:
                 nearer = level + np.array([self._instrument_disparity_px(motion, frame), 0], np.float32)
-                _draw_instrument(image, *motion.on_instrument(nearer, frame), self.size[0])
+                draw_instrument(image, *motion.on_instrument(nearer, frame), self.size[0])
             grain = self.noise * rng.standard_normal((*image.shape[:2], 1), dtype=np.float32)
             yield np.clip(RIGHT_GAIN * image + grain + 0.5, 0, 255).astype(np.uint8)
 

@@ -89,9 +89,11 @@ def _ask(nodes: Array, ties: Array, last_word: bool) -> tuple[Array, Array, Arra
 
 @step
 def _expect(node: Record, fit: Array) -> None:
-    """Take the neighbours' word. Without enough of them, a node is expected where it was carried."""
+    """Take the neighbours' word. A node that they cannot place, or that is on an instrument, is where it was carried."""
     area = fit[2] * fit[5] - fit[3] * fit[4]
-    if node.guides >= LEAST_GUIDES and fit[VARIANCE] > 0 and 1 / _GREATEST_AREA_CHANGE < area < _GREATEST_AREA_CHANGE:
+    is_sound = fit[VARIANCE] > 0 and 1 / _GREATEST_AREA_CHANGE < area < _GREATEST_AREA_CHANGE
+    is_of_use = _FIT_VARIANCE_SHARE * fit[VARIANCE] < max(node.carried_variance, LOST_VARIANCE_PX2)
+    if node.guides >= LEAST_GUIDES and is_sound and is_of_use and not (node.on_instrument and node.visible):
         for k in range(6):
             node.expected[k] = fit[k] + (node.carried[k] if k < 2 else 0)
         node.expected_variance = _LEAST_VARIANCE_PX2 + _FIT_VARIANCE_SHARE * fit[VARIANCE]

@@ -43,6 +43,7 @@ NODE = np.dtype(
         ("trusted", "?"),  # placed well enough in this frame to guide others
         ("doubtful", "?"),  # to be matched, or matched again, from `start`
         ("resting", "?"),
+        ("levels_taken", "i4"),  # of the latest look in this frame
         ("on_tissue", "?"),  # known to be, even if it starts behind an instrument
         ("on_instrument", "?"),  # put there by the user
         ("unmasked", "?"),  # it is on an instrument, or on tissue that was taken for one, so it heeds no mask

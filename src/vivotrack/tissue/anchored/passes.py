@@ -37,7 +37,7 @@ def track_video(
 ) -> Tracks:
     """Follow the seeds, or points chosen here, and the outlines through every frame."""
     outlines = [checked_outline(corners, (video.width, video.height)) for corners in settings.outlines]
-    masks = settings.masks and MaskStack(settings.masks, video)
+    masks = None if settings.masks is None else MaskStack(settings.masks, video)
     are_chosen = seeds is None
     seeds = _chosen_seeds(video, masks, region, settings.grid_spacing_px) if seeds is None else seeds
     seeds = seeds.sort_values("track_id")

@@ -20,6 +20,7 @@ from vivotrack.tissue.anchored.nodes import (
     LIKELY,
     OLDER,
     RECENT,
+    REST_FRAMES,
     SIDE,
     SPACING_PX,
     STRONG,
@@ -304,7 +305,7 @@ def _apart(first: Pose, second: Pose) -> float:
 def _match_detail(
     levels: Levels, looks: Record, which: Index, start: Pose, least: float, work: Record
 ) -> tuple[Pose, float, Information]:
-    """Align one look on the two finer levels. The coarse one reaches further, and holds where tissue is bare or blurred."""
+    """Align one look on the two finer levels. The coarse one reaches further, and holds where tissue is blurred."""
     coarse, coarse_likeness, coarse_information = _align(levels, looks, which, COARSE, start, work)
     fine, likeness, information = _align(levels, looks, which, FINE, coarse if coarse_likeness > FAIR else start, work)
     if likeness < FAIR < coarse_likeness and _apart(coarse, start) > 1:
@@ -362,7 +363,7 @@ def _match(levels: Levels, node: Record, looks: Record, work: Record) -> tuple[P
         pose, information = _combined(pose, information, anchored, anchor_information)
     else:
         anchor_likeness = 0.0
-    if node.banked and anchor_likeness < GOOD:
+    if node.banked and anchor_likeness < GOOD and (likeness < GOOD or node.age % REST_FRAMES == 0):
         slot = node.older % min(node.banked, BANK_SIZE)
         older, older_likeness, older_information = _match_detail(
             levels, looks, OLDER + slot, pose if likeness > FAIR else start, max(least, GOOD), work
@@ -437,7 +438,9 @@ def take_latest(levels: Levels, nodes: Array, looks: Array, works: Array) -> Non
             _, _, a, b, c, d = pose
             inverse = 1 / (a * d - b * c)
             basis[0], basis[1], basis[2], basis[3] = d * inverse, -b * inverse, -c * inverse, a * inverse
-        for level in range(LEVELS):
+        # Broad shading changes slowly, so it is seldom worth taking.
+        node.levels_taken = LEVELS if afresh or node.age % REST_FRAMES == 0 or node.frames_seen == 0 else BROAD
+        for level in range(node.levels_taken):
             _sample(levels, level, pose, basis, work)
             for which in range(RECENT if afresh else LATEST, LATEST + 1):
                 for k in range(AREA):

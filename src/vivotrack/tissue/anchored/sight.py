@@ -156,9 +156,9 @@ def _read_colours(colours: Array, fine: Array, node: Record) -> None:
 
 
 @step
-def _blend(looks: Record, which: Index, rate: float) -> None:
+def _blend(node: Record, looks: Record, which: Index, rate: float) -> None:
     """Move a look toward the latest, and fill in what it had never seen."""
-    for level in range(LEVELS):
+    for level in range(node.levels_taken):
         for k in range(AREA):
             old, new = looks.patches[which, level, k], looks.patches[LATEST, level, k]
             blended = old + np.float32(rate) * (new - old)
@@ -176,7 +176,7 @@ def locate(scope: Array, instruments: Array, nodes: Array) -> None:
             row, column = min(int(y + 0.5), height - 1), min(int(x + 0.5), width - 1)
             node.in_view, node.instrument = scope[row, column] > 0, instruments[row, column]
             node.resting = node.resting and node.instrument < LIKELY
-            if node.age == 0 and not node.on_tissue:
+            if node.age == node.frames_seen == 0 and not node.on_tissue:
                 node.unmasked = node.on_instrument = node.instrument >= LIKELY
 
 
@@ -195,7 +195,7 @@ def examine(colours: Array, fine: Array, nodes: Array, looks: Array) -> None:
             if node.frames_seen == 0:
                 node.visible, node.frames_seen, node.variance = True, 1, min(node.variance, LOST_VARIANCE_PX2 / 2)
                 for which in range(LATEST):
-                    _blend(looks[i], which, 0.0)
+                    _blend(node, looks[i], which, 0.0)
             _read_colours(colours, fine, node)
             node.centre_likeness = _centre_likeness(looks[i])
             node.witness = node.visible and not np.isnan(node.centre_likeness + node.colour_change[0, 0])
@@ -234,7 +234,7 @@ def _surprise(node: Record, spot: Index, around: _Around) -> float:
 def _intrusion(node: Record, around: _Around) -> float:
     """The root mean square surprise of all spots, which rises as soon as an instrument enters the patch."""
     total = 0.0
-    for spot in range(SPOTS):
+    for spot in range(1 if node.on_instrument else SPOTS):  # what lies round an instrument changes all the time
         surprise = _surprise(node, spot, around)
         total += 0.0 if np.isnan(surprise) else min(surprise, _GREATEST_SURPRISE) ** 2
     return np.sqrt(total / SPOTS)
@@ -320,9 +320,9 @@ def _learn_looks(node: Record, looks: Record, around: _Around, intrusion: float)
     node.frames_seen += 1
     if node.frames_seen <= _ANCHOR_FRAMES:
         rate = 1 / node.frames_seen
-        _blend(looks, ANCHOR, rate)
+        _blend(node, looks, ANCHOR, rate)
     node.drift += rate * (node.variance - node.drift + _DRIFT_PX2)
-    _blend(looks, RECENT, rate)
+    _blend(node, looks, RECENT, rate)
     is_familiar = max(node.anchor_likeness, node.older_likeness) > GOOD
     node.frames_unfamiliar = 0 if is_familiar else node.frames_unfamiliar + 1
     if node.frames_unfamiliar > _UNFAMILIAR_FRAMES and calm > 0.5 and node.trusted and node.likeness > GOOD:
@@ -345,7 +345,7 @@ def judge(nodes: Array, looks: Array, ties: Array, model: Model) -> None:
             node.visible = node.in_sight > _FOLLOWED_PROBABILITY
             if np.isnan(node.centre_likeness + node.colour_change[0, 0]):  # nothing is to be learnt from a glint
                 if node.visible:
-                    _blend(looks[i], RECENT, 0.0)
+                    _blend(node, looks[i], RECENT, 0.0)
                 continue
             _learn_colours(node, around)
             if node.visible:

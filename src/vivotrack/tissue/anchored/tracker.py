@@ -156,7 +156,8 @@ class TissueTracker:
         It lies in the same frame as points do. Outlines are numbered apart from points.
         """
         given = corners if isinstance(corners, Region) else _checked_points(corners)
-        region, outline_id = checked_outline(given, self._lens and self._lens.frame_size), self._next_outline_id
+        region = checked_outline(given, None if self._lens is None else self._lens.frame_size)
+        outline_id = self._next_outline_id
         if self._targets is None:
             self._waiting_outlines[outline_id] = region
         else:

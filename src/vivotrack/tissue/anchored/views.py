@@ -9,7 +9,7 @@ from vivotrack.core.arrays import Array
 from vivotrack.core.planes import shrunk
 from vivotrack.tissue.anchored.contrast import contrasts, mark
 from vivotrack.tissue.anchored.nodes import GIVEN, LIKELY
-from vivotrack.tissue.instruments import find_instruments
+from vivotrack.tissue.instruments import InstrumentTracker
 from vivotrack.tissue.scope import scope_mask
 from vivotrack.video import display_range, to_uint8
 
@@ -53,7 +53,8 @@ class Lens:
     """Makes the views of consecutive frames of one size, and converts between their pixels and the frames'."""
 
     def __init__(self, width: int, height: int, finds_instruments: bool = True) -> None:
-        self.frame_size, self._finds_instruments = (width, height), finds_instruments
+        self.frame_size = (width, height)
+        self._instruments = InstrumentTracker() if finds_instruments else None
         self._shrink = max(1, round(np.sqrt(width * height / _WORKING_AREA_PX2)))
         self._flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
         self._flow.setFinestScale(0)
@@ -75,19 +76,17 @@ class Lens:
         blank = brightest - darkest < _BLANK_RANGE_GREY
         scope = scope_mask(grey)
         levels, broad = contrasts(colours, grey, scope)
-        # Grey video is mostly ultrasound or microscopy, whose sectors and straight vessels are no instruments.
-        is_searched = self._finds_instruments and small.ndim == 3
-        instruments = np.minimum(find_instruments(small), GIVEN - 1) if is_searched else np.zeros_like(grey)
-        if mask is not None:
-            instruments[mask] = GIVEN
-        masked = cv2.compare(instruments, LIKELY, cv2.CMP_GE)
-        if cv2.hasNonZero(masked):
-            for halvings, level in enumerate(levels):
-                mark(level, cv2.dilate(masked[:: 2**halvings, :: 2**halvings], _MARGIN))
         last = broad if self._last_broad is None else self._last_broad
         flow = self._flow.calc(last, broad, None)  # type: ignore[call-overload]
+        instruments = np.zeros_like(grey)
         if not blank:
             self._last_broad = broad
+            # Grey video is mostly ultrasound or microscopy, whose sectors and straight vessels are no instruments.
+            if self._instruments is not None and small.ndim == 3:
+                instruments = self._instruments.step(small, flow)
+        if mask is not None:
+            instruments[mask] = GIVEN
+        _mark(levels, instruments)
         return View(levels, colours, scope, instruments, flow, blank)
 
     def shrunk(self, pixels: Array) -> Array:
@@ -98,6 +97,13 @@ class Lens:
         """A mask at the working size. A pixel of which any part is masked is masked."""
         masked = np.asarray(mask) != 0
         return _padded(shrunk((masked if masked.ndim == 2 else masked.any(axis=2)) * np.uint8(255), self._shrink)) > 0
+
+
+def _mark(levels: tuple[Array, ...], instruments: Array) -> None:
+    masked = cv2.threshold(instruments, LIKELY - 1, 1, cv2.THRESH_BINARY)[1]
+    if cv2.hasNonZero(masked):
+        for halvings, level in enumerate(levels):
+            mark(level, cv2.dilate(masked[:: 2**halvings, :: 2**halvings], _MARGIN))
 
 
 def _padded(small: Array) -> Array:
