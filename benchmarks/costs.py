@@ -18,7 +18,7 @@ import pandas as pd
 import vivotrack
 from benchmarks.cases import Job
 from benchmarks.inputs import FPS, SCENES, SHORT_FRAMES, Inputs
-from benchmarks.live import live
+from benchmarks.live import live, live_stereo
 from benchmarks.output import Results, save
 from benchmarks.readers import readers
 
@@ -172,6 +172,7 @@ def main() -> None:
         "commands": other_commands,
         "readers": readers,
         "live": live,
+        "live-stereo": live_stereo,
         "study": study,
     }
     parser = argparse.ArgumentParser("python -m benchmarks.costs", description=__doc__)

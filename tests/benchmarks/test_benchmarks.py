@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from vivotrack.cells.methods import METHODS
@@ -22,7 +23,7 @@ def test_the_quick_run_makes_every_table_and_figure_of_the_results_page(tmp_path
     done = benchmarks("--quick", "-o", tmp_path)
     assert done.returncode == 0, done.stderr
     page = (ROOT / "docs/benchmarks.md").read_text("utf-8")
-    assert {path.stem for path in tmp_path.glob("*.csv")} == set(re.findall(r"<!-- ([\w-]+) -->", page))
+    assert {path.stem for path in tmp_path.glob("*.csv")} == set(re.findall(r"<!-- (?!recordings)([\w-]+) -->", page))
     assert {path.name for path in tmp_path.glob("*.png")} == set(re.findall(r"images/benchmarks/([\w.-]+)", page))
     tracked = pd.read_csv(tmp_path / "cui-table-1.csv", index_col=0)["Frames tracked, %"]
     assert (tracked[list(METHODS)] > 50).all()
@@ -47,3 +48,15 @@ def test_a_case_of_the_costs_runs_through_python_and_the_command(tmp_path, monke
     (row,) = costs.tracking([costs.Case("affine", "venule", clicks=1)], tmp_path).to_dict("records")
     assert (row["Input"], row["Tracks"]) == ("3 s at 640x480", "1")
     assert 50 < row["MB"] < 1000
+
+
+def test_labelled_recordings_are_scored_by_cells_and_by_links(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT)
+    from benchmarks.recordings import Recording
+
+    labels = pd.DataFrame({"track_id": [0, 0, 1, 1], "frame": [0, 1, 0, 1], "x": [20, 21, 60, 61], "y": 30})
+    recording = Recording(np.zeros((2, 80, 80)), labels, diameter_px=10, margin_px=5)
+    in_margin = pd.DataFrame({"track_id": [7], "frame": 0, "x": 2, "y": 30})
+    assert recording.scores(pd.concat([labels, in_margin])) == {"F1": 100, "Links F1": 100}
+    assert recording.scores(labels.assign(track_id=[0, 1, 1, 0])) == {"F1": 100, "Links F1": 0}
+    assert recording.scores(labels.assign(x=[20, 21, 60, 70])) == {"F1": 75, "Links F1": 50}

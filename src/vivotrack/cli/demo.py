@@ -49,7 +49,8 @@ def demo(output: Output = Path("vivotrack-demo"), overwrite: Overwrite = False) 
         f"Of {inside} adherent cells, {crawl.crawling + leaving} were drawn crawling at {crawl.speed_um_min:g} µm/min."
     )
     print(f"Of those, {leaving} leave to join {crawl.emigrated} outside.\n")
-    analyse_and_show(Run.plan("tissue", output / "organ.mp4"), output / "tissue", overwrite)
+    run = Run.plan("tissue", output / "organ.mp4", settings={"species": "human"})
+    analyse_and_show(run, output / "tissue", overwrite)
     print(f"The organ was drawn with {organ.heart_per_min:g} beats and {organ.breathing_per_min:g} breaths a minute.")
 
 
