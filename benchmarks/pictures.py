@@ -29,7 +29,7 @@ def main() -> None:
             results, species = Path(scratch, name), ["--species", "human"] if name == "tissue" else []
             run("measure", demo / name, "--overlay", *species, "-o", results)
             pixels = vivotrack.open_video(results / "overlay.mp4").frame(frame).pixels
-            imsave(PICTURES / f"{name}-overlay.png", pixels, metadata={"Software": None})
+            imsave(PICTURES / f"{name}-overlay.png", pixels, metadata={"Software": "vivotrack"})
             shutil.copy(results / "figures" / f"{figure}.svg", PICTURES / f"{name}-{figure}.svg")
 
 
