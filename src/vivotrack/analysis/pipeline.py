@@ -2,11 +2,7 @@
 
 import json
 import warnings
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cache
 from importlib import import_module
 from pathlib import Path
 
@@ -69,9 +65,8 @@ def analyse(run: Run, folder: str | Path, *, overwrite: bool = False, progress: 
         if run.stabilise is not None and not run.stabilise.overlaps(clip.width, clip.height):
             raise InputError("the region to stabilise lies outside the frame: move it onto the picture")
         video = WatchedVideo(clip, for_kymograph=run.job == "cells")
-        with _importing_meanwhile(f"vivotrack.report.{run.job}", progress) as progress_of_tracking:
-            seeds = None if run.seeds is None else pd.DataFrame(run.seeds)
-            tracks = tracker.run(video, seeds, run.region, progress_of_tracking)
+        seeds = None if run.seeds is None else pd.DataFrame(run.seeds)
+        tracks = tracker.run(video, seeds, run.region, progress)
         mixed = [_COLOURS_MIXED] if run.job == "cells" and clip.is_colour else []
         tracks = replace(tracks, notes=(*clip.notes, *mixed, *tracks.notes))
         return _write(run, tracks, video, draft, Path(folder), progress)
@@ -123,20 +118,6 @@ def measure(run: Run, tracks: Tracks) -> Measures:
     from vivotrack.measures.tissue import measure_tissue
 
     return measure_tissue(tracks, definitions)
-
-
-@contextmanager
-def _importing_meanwhile(module: str, progress: Progress) -> Iterator[Progress]:
-    """Import a slow module on another thread, once the work has begun and so has made its own imports."""
-    with ThreadPoolExecutor(1) as background:
-        begin = cache(lambda: background.submit(import_module, module))
-
-        def relay(stage: str, done: int, total: int) -> None:
-            if done > 1:
-                begin()
-            progress(stage, done, total)
-
-        yield relay
 
 
 def _refuse_to_replace_video(run: Run, folder: Path) -> None:
