@@ -11,7 +11,7 @@ from vivotrack.linking import Gaps
 BRIGHT, DARK = np.array([[100.0, 0], [-60, 40]]) @ np.eye(2, TERMS)
 
 
-def relinked(*runs):
+def relinked(*runs, covered_x=(0, 0)):
     """Each run is a list of `(frame, x, y, look)`. Gives the first and last frame and x of each track."""
     log = Log()
     sighting = np.array([(0.9, 0, True)], [("fit", "f4"), ("overlap", "f4"), ("seen", "?")])
@@ -20,7 +20,11 @@ def relinked(*runs):
             log.note_frame(frame, np.array([cell_id]), np.array([[x, y]]), sighting)
             if i % 10 == 0:
                 log.note_checks(frame, np.array([cell_id]), np.array([[0, 0, 6, 1]]), 10, 0, look[None])
-    tracks = linked(list(log.tracklets()), [], Clock(np.arange(700) / 30, 1 / 30), True, Gaps(1.5, 10))
+
+    def is_covered(places):
+        return (covered_x[0] < places[:, 0]) & (places[:, 0] < covered_x[1])
+
+    tracks = linked(list(log.tracklets()), [], Clock(np.arange(700) / 30, 1 / 30), True, Gaps(1.5, 10), is_covered)
     return sorted((*t.rows["frame"][[0, -1]].tolist(), *t.path[[0, -1], 0].round().tolist()) for t in tracks)
 
 
@@ -56,3 +60,9 @@ def test_a_track_that_a_passing_cell_leaves_on_an_adherent_one_does_not_double_i
     home, *passing = relinked(adherent, stuck)
     assert home == (0, 699, 100, 100)
     assert [last - first < 110 for first, last, *_ in passing] == [True, True]
+
+
+def test_a_cell_may_stay_hidden_for_longer_under_a_burnt_in_mark():
+    runs = rolling(range(100), 20, 0.5, BRIGHT), rolling(range(220, 320), 20, 0.5, BRIGHT)
+    assert len(relinked(*runs)) == 2
+    assert len(relinked(*runs, covered_x=(60, 140))) == 1

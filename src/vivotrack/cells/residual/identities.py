@@ -48,7 +48,7 @@ def linked(
     clock: Clock,
     has_flow: bool,
     gaps: Gaps,
-    is_covered: Callable[[Array], Array] | None = None,
+    is_covered: Callable[[Array], Array],
 ) -> list[Tracklet]:
     """Whole tracks. Every claimed cell is in one. `is_covered` tells the places at which something may hide a cell."""
     claimed = {claim.cell_id: claim.frame for claim in claims}
@@ -72,13 +72,11 @@ def linked(
         described.append(Tracklets(first, last, false_cost, birth_cost, death_cost))
     tracklets = Tracklets.together(described)
     longest_gap_s = gaps.after(tracklets.last, clock.interval_s)
-    if is_covered is not None:
-        emerges, hides = (
-            is_covered(DIAMETER_PX * ends.place.view(float).reshape(-1, 2))
-            for ends in (tracklets.first, tracklets.last)
-        )
-        longest_gap_s[hides] = np.maximum(longest_gap_s[hides], gaps.still_s * bool(gaps.moving_s))
-        tracklets.birth_cost[emerges & (tracklets.birth_cost > 0)] = _CUT_COST
+    emerges, hides = (
+        is_covered(DIAMETER_PX * ends.place.view(float).reshape(-1, 2)) for ends in (tracklets.first, tracklets.last)
+    )
+    longest_gap_s[hides] = np.maximum(longest_gap_s[hides], gaps.still_s * bool(gaps.moving_s))
+    tracklets.birth_cost[emerges & (tracklets.birth_cost > 0)] = _CUT_COST
     motion = Motion(clock.interval_s, longest_gap_s)
     return [Tracklet.joined([parts[i] for i in chain]) for chain in link(tracklets, motion)]
 
