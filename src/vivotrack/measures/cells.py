@@ -13,7 +13,7 @@ from vivotrack.core.errors import InputError
 from vivotrack.core.tracks import LABEL, Tracks
 from vivotrack.measures.classes import SiteMeasures, measure_site
 from vivotrack.measures.definitions import CellDefinitions
-from vivotrack.measures.populations import POPULATIONS, Labels
+from vivotrack.measures.populations import Labels
 from vivotrack.measures.recording import Recording
 from vivotrack.measures.result import Measures
 from vivotrack.measures.sightings import Sightings
@@ -100,24 +100,16 @@ def measure_cells(tracks: Tracks, definitions: CellDefinitions | None = None) ->
     every_row = Sightings.of(tracks, Recording.of(tracks), pixels)
     labels = Labels.of(tracks.table, definitions.label_threshold) if LABEL in tracks.table else None
 
-    def measured(share: Share, rows: Array) -> SiteMeasures:
+    def measured(share: Share) -> SiteMeasures:
+        rows = share.rows
         some = (
             tracks
             if share.field is tracks.field and rows.all()
             else replace(tracks, table=tracks.table[rows], field=share.field)
         )
-        return measure_site(some, definitions, pixels if rows.all() else pixels[rows], every_row, share)
+        return measure_site(some, definitions, pixels if rows.all() else pixels[rows], every_row, share, labels)
 
-    def with_populations(share: Share) -> SiteMeasures:
-        site = measured(share, share.rows)
-        if labels is None:
-            return site
-        of_row, ids = labels.population_of(tracks.table.track_id), site.table.track_id
-        each = {name: measured(share, share.rows & (of_row == name).to_numpy()).quantities for name in POPULATIONS}
-        table = site.table.assign(**{LABEL: ids.map(labels.intensities), "population": labels.population_of(ids)})
-        return replace(site, table=table, quantities=site.quantities | labels.quantities(each))
-
-    shares = [(share.is_left_over, with_populations(share)) for share in sites_of(tracks, pixels, definitions)]
+    shares = [(share.is_left_over, measured(share)) for share in sites_of(tracks, pixels, definitions)]
     sites, left_over = ([site for is_left_over, site in shares if is_left_over == wanted] for wanted in (False, True))
     main = sites[(number := _main(sites, definitions.chosen_vessel)) - 1]
     every_cell = _stacked([site.table for site in sites], [site.table for site in left_over])

@@ -9,7 +9,7 @@ import pandas as pd
 from vivotrack.core.arrays import Array
 from vivotrack.core.field import FieldOfView
 from vivotrack.core.runs import run_starts
-from vivotrack.core.tracks import Tracks
+from vivotrack.core.tracks import LABEL, Tracks
 from vivotrack.measures import motion, stillness
 from vivotrack.measures.assay import Site, summarise
 from vivotrack.measures.axis import Axis
@@ -17,6 +17,7 @@ from vivotrack.measures.cascade import cascade_columns, cascade_quantities
 from vivotrack.measures.definitions import CellDefinitions
 from vivotrack.measures.episodes import Episodes
 from vivotrack.measures.imported import joined
+from vivotrack.measures.populations import POPULATIONS, Labels
 from vivotrack.measures.recording import Recording
 from vivotrack.measures.result import Measures, Quantity
 from vivotrack.measures.rolling import rolling_columns
@@ -24,6 +25,7 @@ from vivotrack.measures.rules import Rules, is_linkable
 from vivotrack.measures.sightings import Sightings, ratio
 from vivotrack.measures.sites import Share, wall_slack_px
 from vivotrack.measures.states import State, states_of
+from vivotrack.measures.stillness import Binned
 from vivotrack.measures.unexplained import unexplained
 
 SLOWEST_INTERVAL_S, LEAST_ROLLERS = 1.0, 3  # with a slower camera, it takes so many to show that rollers are followed
@@ -89,7 +91,12 @@ class SiteMeasures(Measures):
 
 
 def measure_site(
-    tracks: Tracks, definitions: CellDefinitions, pixels: Array, every_row: Sightings, share: Share
+    tracks: Tracks,
+    definitions: CellDefinitions,
+    pixels: Array,
+    every_row: Sightings,
+    share: Share,
+    labels: Labels | None,
 ) -> SiteMeasures:
     """The assay of tracks that lie in and round one vessel, or in one view that has none.
 
@@ -107,10 +114,12 @@ def measure_site(
     wall_distance, slack = _from_the_wall(cells, field, recording, share.is_left_over)
     states = states_of(cells, wall_distance, slack, rules)
     episodes, jitter = Episodes.of(cells, wall_distance, states), stillness.jitter(cells)
-    arrested_at = _arrest_starts(cells, states < State.CROSSING, rules, recording)
+    binned = Binned.of(cells, rules)
+    arrested_at = _arrest_starts(binned, states < State.CROSSING, rules, recording)
 
     # A cell that never adheres shows the flow by its whole path, and one that does by its moves between arrests.
-    cell_moves, moves = motion.moves(cells, jitter, rules), motion.moves(episodes.rows, jitter, rules)
+    cell_moves = motion.moves(binned, jitter, rules)
+    moves = cell_moves if episodes.rows is cells else motion.moves(Binned.of(episodes.rows, rules), jitter, rules)
     is_free = np.isnan(arrested_at) & (episodes.per_cell(episodes.state < State.CROSSING) > 0)
     between_arrests = moves & (episodes.state == State.WANDERING) & ~is_free[episodes.cell]
     movers = (cells, cell_moves & is_free), (episodes.rows, between_arrests)
@@ -131,8 +140,15 @@ def measure_site(
         | {"joined_tracks": [" ".join(map(str, ids[1:])) for ids in members.values()]}
     )
     doubts = _too_slow(tracks, recording, table), unexplained(field, every_row, recording, rules.diameter)
-    quantities, headlines = summarise(table, site, recording, definitions, *doubts)
-    quantities |= cascade_quantities(table, quantities, site, recording, definitions, share.tissue_um2)
+
+    def summed_up(some: pd.DataFrame) -> tuple[dict[str, Quantity], tuple[str, ...]]:
+        earlier, headlines = summarise(some, site, recording, definitions, *doubts)
+        return earlier | cascade_quantities(some, earlier, site, recording, definitions, share.tissue_um2), headlines
+
+    quantities, headlines = summed_up(table)
+    if labels is not None:
+        table[LABEL], table["population"] = table.track_id.map(labels.intensities), labels.population_of(table.track_id)
+        quantities |= labels.quantities({name: summed_up(table[table.population == name])[0] for name in POPULATIONS})
     notes = (*tracks.notes, *recording.notes(), *rules.notes, *_notes(tracks, members))
     notes += _short_stretch(definitions, site, recording)
     found = episodes, episodes.table(recording, axis), members, field, axis, site, rules, observed
@@ -149,12 +165,12 @@ def _from_the_wall(
     return -pixel * field.vessel.depth_px(recording.pixels(cells.position)), pixel * wall_slack_px(field.vessel)
 
 
-def _arrest_starts(cells: Sightings, is_inside: Array, rules: Rules, recording: Recording) -> Array:
+def _arrest_starts(binned: Binned, is_inside: Array, rules: Rules, recording: Recording) -> Array:
     """When each cell first meets the adhesion rule inside the lumen, or NaN."""
-    starts, inside = np.full(len(cells.first), np.nan), cells if is_inside.all() else cells.take(is_inside)
+    cells, starts = binned.cells, np.full(len(binned.cells.first), np.nan)
     if not recording.no_rate:
-        found = stillness.arrest_starts(inside, *stillness.averaged(inside, rules), rules, recording.interval)
-        starts[cells.total(is_inside.astype(int)) > 0] = found
+        inside = binned if is_inside.all() else Binned.of(cells.take(is_inside), rules)
+        starts[cells.total(is_inside.astype(int)) > 0] = stillness.arrest_starts(inside, rules, recording.interval)
     return starts
 
 

@@ -18,9 +18,9 @@ LEGS = 4
 _FAR_FASTER = 3.0
 
 
-def moves(cells: Sightings, jitter: float, rules: Rules) -> Array:
+def moves(binned: stillness.Binned, jitter: float, rules: Rules) -> Array:
     """Which cells leave their place by a diameter, or advance clearly, at rolling speed, without getting that far."""
-    bins = stillness.averaged(cells, rules)[0]
+    cells, bins, _ = binned
     strays = bins.highest(abs(bins.position - bins.per_row(bins.position[bins.first]))) > rules.diameter
     # A fitted line, unlike the two ends, is hardly moved by jitter or by breathing.
     time = cells.time - cells.per_row(cells.total(cells.time) / cells.counts)

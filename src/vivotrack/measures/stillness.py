@@ -1,5 +1,7 @@
 """When cells stand still: arrests that make them adherent, and pauses in rolling. Both allow for jitter."""
 
+from typing import NamedTuple, Self
+
 import numpy as np
 
 from vivotrack.core.arrays import Array
@@ -22,16 +24,30 @@ def jitter(cells: Sightings) -> float:
     return float(np.median(abs(bend.view(float))) / _MEDIAN_BEND_PER_JITTER) if len(row) else 0.0
 
 
-def averaged(cells: Sightings, rules: Rules) -> tuple[Sightings, Array]:
-    """Positions averaged over short bins of time, which takes out jitter, and the first row of each bin."""
-    bins = (cells.clock * (BINS_PER_ADHESION / rules.adhesion)).astype(np.int64)
-    first = np.union1d(run_starts(bins), cells.first)
-    position = np.add.reduceat(cells.position, first) / np.diff(first, append=len(bins))
-    return Sightings(cells.track_id[first], cells.frame[first], cells.time[first], position), first
+class Binned(NamedTuple):
+    """Sightings with their positions averaged over short bins of time, which takes out jitter.
+
+    Attributes
+    ----------
+    bins, bin_rows
+        A row for each bin, and the first row of `cells` in it.
+    """
+
+    cells: Sightings
+    bins: Sightings
+    bin_rows: Array
+
+    @classmethod
+    def of(cls, cells: Sightings, rules: Rules) -> Self:
+        bins = (cells.clock * (BINS_PER_ADHESION / rules.adhesion)).astype(np.int64)
+        first = np.union1d(run_starts(bins), cells.first)
+        position = np.add.reduceat(cells.position, first) / np.diff(first, append=len(bins))
+        return cls(cells, Sightings(cells.track_id[first], cells.frame[first], cells.time[first], position), first)
 
 
-def arrest_starts(cells: Sightings, bins: Sightings, bin_rows: Array, rules: Rules, interval: float) -> Array:
+def arrest_starts(binned: Binned, rules: Rules, interval: float) -> Array:
     """When each cell first stays still for the adhesion rule's time, or NaN if it never does."""
+    cells, bins, bin_rows = binned
     bin_ends = cells.clock[np.append(bin_rows, len(cells.frame))[1:] - 1]
     # Each frame lasts one interval; half of one more allows for rounded times.
     stop = np.searchsorted(bin_ends, cells.clock[bin_rows] + rules.adhesion - 1.5 * interval)
