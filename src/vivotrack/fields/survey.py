@@ -22,6 +22,7 @@ from vivotrack.fields.registration import Registration
 _OPENING_S, _OPENING_BYTES, _OPENING_PICTURES = 5.0, 200e6, (8, 30, 300)  # the fewest ever, the fewest wanted, the most
 _REFERENCE_PICTURES = 9
 _SAMPLES, _SAMPLE_BYTES = (6, 14), 100e6
+_SORTED_BYTES = 8_000_000  # at once, since sorting makes a copy
 _BLURRED = 0.6  # of the usual contrast; a fainter picture that does not match is out of focus
 _SETTLING_S = 1.0  # of sharp pictures that do not match, after which the stage is taken to have moved
 _FURTHEST_SHIFT = 0.25  # of the field; further on, it is another view even if a part still matches
@@ -125,8 +126,10 @@ class Survey:
 
     def still(self, radius_px: float) -> Array:
         """That plane without whatever moves, once the view has been gone through."""
-        planes = sorted_by_pixel([self.plane(first, radius_px) for first, _ in self.samples])
-        return np.asarray(planes[len(planes) // 2])
+        plane_type = np.dtype((np.float32, tuple(self.pictures.plane_size(radius_px)[::-1])))
+        planes = np.fromiter((self.plane(first, radius_px) for first, _ in self.samples), plane_type, len(self.samples))
+        bands = np.array_split(planes, 1 + planes.nbytes // _SORTED_BYTES, axis=1)
+        return np.concatenate([sorted_by_pixel(band)[len(band) // 2].copy() for band in bands])
 
     @property
     def stop(self) -> int:

@@ -1,6 +1,7 @@
 """From any map that is high in the lumens, such as flicker or the glow of a dye, to each vessel's walls."""
 
 from collections.abc import Callable
+from functools import reduce
 
 import cv2
 import numpy as np
@@ -22,10 +23,7 @@ def bodies_of(level_map: Array, within: Array) -> tuple[float, float, list[Array
     Where there is none, both levels are 1 and the one area is `within`.
     """
     smooth = cv2.GaussianBlur(level_map, (0, 0), RADIUS_PX / 2)
-    level = np.log(smooth + 1e-3 * smooth.max() + 1e-20)
-    low, high = np.quantile(sample(level, within), (0.01, 0.99))
-    grades = (255 * np.clip((level - low) / (high - low + 1e-9), 0, 1)).astype(np.uint8)
-    is_high = within & (grades > cv2.threshold(grades[within], 0, 255, cv2.THRESH_OTSU)[0])
+    is_high = _are_high(smooth, within)
     _, labels, stats, _ = cv2.connectedComponentsWithStats(
         cv2.morphologyEx(is_high.view(np.uint8), cv2.MORPH_OPEN, disc(RADIUS_PX))
     )
@@ -38,6 +36,16 @@ def bodies_of(level_map: Array, within: Array) -> tuple[float, float, list[Array
     if not bodies or not (within & ~is_high).any():
         return 1.0, 1.0, [within]
     return float(np.median(sample(smooth, within & ~is_high))), float(np.median(sample(smooth, bodies[0]))), bodies
+
+
+def _are_high(smooth: Array, within: Array) -> Array:
+    """By Otsu's threshold on a logarithmic scale."""
+    level = np.log(smooth + 1e-3 * smooth.max() + 1e-20)
+    low, high = np.quantile(sample(level, within), (0.01, 0.99)).tolist()
+    level -= low
+    level *= 255 / (high - low + 1e-9)
+    grades = level.clip(0, 255, level).astype(np.uint8)
+    return np.asarray(within & (grades > cv2.threshold(grades[within], 0, 255, cv2.THRESH_OTSU)[0]))
 
 
 def bands(
@@ -54,26 +62,39 @@ def bands(
     """
     evidence = np.clip((level_map - levels[0]) / (levels[1] - levels[0]), 0, _FULL_EVIDENCE) - _FULL_EVIDENCE / 2
     lumens: list[Lumen] = []
-    taken = np.zeros(within.shape, bool)
+    taken, outlines = np.zeros(within.shape, bool), [*map(_outline, bodies)]
 
     def fitted(guide: Guide, aside: list[Array]) -> list[Lumen]:
-        own = np.where(np.any([*aside, taken], axis=0), np.float32(-_FULL_EVIDENCE / 2), evidence)
+        own = np.where(reduce(np.logical_or, aside, taken), np.float32(-_FULL_EVIDENCE / 2), evidence)
+        own *= within
         return [] if (lumen := fit_band(own, within, guide)) is None else [lumen]
 
-    for body in bodies:
+    for body, outline in zip(bodies, outlines, strict=True):
         if taken[body].mean() > 0.5:
             continue
         others = [other for other in bodies if other is not body]
         angle = long_axis(body) if (streaks := flow_angle(body)) is None else streaks
+        beside = [
+            other
+            for other, its_outline in zip(bodies, outlines, strict=True)
+            if other is not body and _is_beside(its_outline, outline, angle)
+        ]
         found = max(
             [lumen for guide in between_banks(body, within) for lumen in fitted(guide, others)],
-            fitted(straight(body.shape, angle), [one for one in others if _is_beside(one, body, angle)]),
+            fitted(straight(body.shape, angle), beside),
             key=lambda some: evidence[filled(some, within.shape)].sum(),
         )
         if (inside := filled(found, within.shape))[body].mean() > 0.5 > taken[inside].mean():
             lumens += found
             taken |= inside
     return lumens
+
+
+def hold_most(bodies: list[Array], places: Array) -> bool:
+    """Whether most of the `(N, 2)` places lie on the bodies, or within a cell's width of them."""
+    near = cv2.dilate(reduce(np.logical_or, bodies).view(np.uint8), disc(2 * RADIUS_PX))
+    columns, rows = np.clip(places.round().astype(int), 0, np.array(near.shape[::-1]) - 1).T
+    return bool(near[rows, columns].mean() > 0.5)
 
 
 def sample(picture: Array, where: Array) -> Array:
@@ -91,10 +112,15 @@ def disc(radius_px: float) -> Array:
     return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * int(radius_px) + 1,) * 2)
 
 
+def _outline(body: Array) -> Array:
+    """`(N, 2)` points round it."""
+    return np.concatenate(cv2.findContours(body.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0])[:, 0]
+
+
 def _is_beside(other: Array, body: Array, angle: float) -> bool:
-    """And not before or behind it."""
+    """And not before or behind it. Each is given by its outline."""
     (start, stop), (other_start, other_stop) = (
-        np.quantile(np.argwhere(one)[::7] @ (np.sin(angle), np.cos(angle)), (0, 1)) for one in (body, other)
+        np.sort(outline @ (np.cos(angle), np.sin(angle)))[[0, -1]] for outline in (body, other)
     )
     return bool(min(stop, other_stop) - max(start, other_start) >= (other_stop - other_start) / 2)
 

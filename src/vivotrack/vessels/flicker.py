@@ -1,7 +1,7 @@
 """Find vessels as the bands across the field in which passing red cells make the picture flicker."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from itertools import compress
 from typing import NamedTuple
 
@@ -41,10 +41,7 @@ def read_flicker(plane: Callable[[int], Array], starts: Sequence[int], within: A
     """
     if min(within.shape) < 6 * RADIUS_PX or not within.any():
         return Flicker([], None)
-    still, changes = np.zeros(within.shape, np.float32), []
-    for start in starts:
-        changes.append(_change(before := plane(start), plane(start + 1)))
-        cv2.scaleAdd(before, 1 / len(starts), still, still)
+    still, changes = _mean_and_changes(plane, starts)
     sizes = np.array([cv2.norm(change, cv2.NORM_L1) for change in changes])
     if not sizes.any():
         return Flicker([], None)
@@ -69,6 +66,15 @@ def read_flicker(plane: Callable[[int], Array], starts: Sequence[int], within: A
     return Flicker(lumens, angle_of(within) if growth < _MOST_GROWTH and not lumens else None)
 
 
+def _mean_and_changes(plane: Callable[[int], Array], starts: Sequence[int]) -> tuple[Array, list[Array]]:
+    plane = lru_cache(1)(plane)  # one pair may end where the next starts
+    still, changes = np.zeros_like(plane(starts[0])), []
+    for start in starts:
+        cv2.scaleAdd(plane(start), 1 / len(starts), still, still)
+        changes.append(_change(plane(start), plane(start + 1)))
+    return still, changes
+
+
 def _is_no_accident(lumen: Lumen, contrast: float, within: Array) -> bool:
     """Noise alone makes faint patches, of which a small one may happen to cut a corner of the field."""
     cell_areas = np.count_nonzero(filled([lumen], within.shape) & within) / (np.pi * RADIUS_PX**2)
@@ -91,13 +97,18 @@ def _growth(successive: list[tuple[Array, Array]], where: Array) -> float:
 
 def _amplitude(changes: list[Array], still: Array) -> Array:
     """The flicker that is there most of the time, unlike a passing cell, and that no quivering edge explains."""
-    power = _calm_power(changes)
-    smooth = cv2.GaussianBlur(still, (5, 5), 0.9)
-    steepness = cv2.blur(cv2.magnitude(*(cv2.Sobel(smooth, -1, *order, ksize=1) for order in _SLOPES)) ** 2, (3, 3)) / 4
+    steepness, power = _steepness(still), _calm_power(changes)
     steep = steepness > np.quantile(steepness[::2, ::2], 0.9)
     beyond_noise = (power[steep] - np.quantile(power[::2, ::2], 0.1)).clip(0)
     quiver = np.quantile(beyond_noise / steepness[steep], 0.2) if steep.any() else 0
-    return np.asarray(np.sqrt(np.maximum(power - quiver * steepness, 0.3 * np.abs(power))), np.float32)
+    unexplained = cv2.scaleAdd(steepness, -float(quiver), power, steepness)
+    return np.asarray(np.sqrt(np.maximum(unexplained, 0.3 * np.abs(power), out=unexplained), out=unexplained))
+
+
+def _steepness(still: Array) -> Array:
+    """The mean square of the slope round each pixel."""
+    smooth = cv2.GaussianBlur(still, (5, 5), 0.9)
+    return cv2.blur(cv2.magnitude(*(cv2.Sobel(smooth, -1, *order, ksize=1) for order in _SLOPES)) ** 2, (3, 3)) / 4
 
 
 def _calm_power(changes: list[Array]) -> Array:
@@ -117,4 +128,6 @@ def _calm_power(changes: list[Array]) -> Array:
 def _streak_angle(changes: list[Array], amplitude: Array, where: Array) -> float | None:
     """The axis along which the flicker is drawn out, if it is."""
     limit = 3 * float(np.median(sample(amplitude, where)))  # keeps moving cells from having a say
-    return drawn_out_along((np.clip(change, -limit, limit) for change in changes[:8]), where, _STREAKY)
+    left, top, width, height = cv2.boundingRect(where.view(np.uint8))
+    box = np.s_[max(top - 1, 0) : top + height + 1, max(left - 1, 0) : left + width + 1]  # a slope reaches one pixel
+    return drawn_out_along((np.clip(change[box], -limit, limit) for change in changes[:8]), where[box].copy(), _STREAKY)

@@ -15,6 +15,7 @@ _LEAST_ISLAND_PX = 4 * RADIUS_PX  # in radius; a smaller hole in a lumen is a cl
 _MOST_BANKS = 12
 _CAPILLARY = 0.5  # of the widest segment's width; a narrower branch makes no junction
 _EQUAL_PX = 3.0  # distances that differ by less are equal, on a grid of whole pixels
+_NEIGHBOURS = np.ones((3, 3), np.uint8)
 _DRIFT_MARGIN = 0.1  # of the field's longer side, for the part of a vessel that drifts into view
 
 
@@ -48,6 +49,42 @@ class _Ridge(NamedTuple):
         return bool(arc_px(self.points)[-1] - self.overrun_px.clip(0).sum() < self.width_px)
 
 
+class _Banks:
+    """The areas of tissue with the chosen labels, and the field shared out among them.
+
+    Attributes
+    ----------
+    nearest
+        For each pixel, the number of the nearest bank.
+    """
+
+    def __init__(self, labels: Array, chosen: Array) -> None:
+        self.nearest, least_px = np.zeros(labels.shape, np.uint8), np.full(labels.shape, np.inf, np.float32)
+        for bank, label in enumerate(chosen):
+            to_bank_px = _distance_px(labels != label)
+            np.copyto(self.nearest, bank, where=to_bank_px < least_px)
+            np.minimum(least_px, to_bank_px, out=least_px)
+        # Distances are kept for the outlines alone, since a whole map for each bank of a huge field is a gigabyte.
+        is_outline = cv2.morphologyEx(self.nearest, cv2.MORPH_GRADIENT, _NEIGHBOURS) > 0
+        is_outline[[0, -1]] = is_outline[:, [0, -1]] = True
+        self._pixels = np.flatnonzero(is_outline)
+        self._distances_px = [_distance_px(labels != label).take(self._pixels) for label in chosen]
+
+    def __len__(self) -> int:
+        return len(self._distances_px)
+
+    def distances_px(self, x: Array, y: Array) -> Array:
+        """`(banks, N)`, from pixels on the outline of a bank's share of the field."""
+        columns = self._pixels.searchsorted(np.ravel_multi_index((y, x), self.nearest.shape))
+        return np.array([to_bank_px[columns] for to_bank_px in self._distances_px])
+
+    def join(self, one: int, later: int) -> None:
+        """Count two banks as one."""
+        self._distances_px[one] = np.minimum(self._distances_px[one], self._distances_px.pop(later))
+        self.nearest[self.nearest == later] = one
+        self.nearest -= self.nearest > later
+
+
 def straight(shape: tuple[int, ...], angle: float) -> Guide:
     """Through the middle of a picture, reaching all of it."""
     reach_px = int(np.hypot(shape[0], shape[1])) // 2 + 2
@@ -60,15 +97,16 @@ def between_banks(body: Array, within: Array) -> list[Guide]:
 
     A segment lies between two banks and ends where a third is as near. A bulge in a wall makes none.
     """
-    distances_px = _to_banks(body, within)
-    while True:
-        ridges = list(_ridges(distances_px, within)) if len(distances_px) > 1 else []
-        if (least := _least_of_a_false_junction(ridges)) is None:
-            break
-        one, other = least.banks  # these then count as one bank
-        distances_px[one] = np.minimum(distances_px[one], distances_px.pop(other))
+    labels, chosen = _banks(body, within)
+    if len(chosen) < 2:
+        return []
+    banks = _Banks(labels, chosen)
+    while (least := _least_of_a_false_junction(ridges := list(_ridges(banks, within)))) is not None:
+        banks.join(*least.banks)
+    if not (segments := [ridge for ridge in ridges if not ridge.is_stub]):
+        return []
     to_edge_px = _distance_px(np.pad(within, 1))[1:-1, 1:-1]
-    guides = (_along(ridge, to_edge_px) for ridge in ridges if not ridge.is_stub)
+    guides = (_along(ridge, to_edge_px) for ridge in segments)
     return [guide for guide in guides if guide is not None]
 
 
@@ -96,40 +134,34 @@ def _distance_px(mask: Array) -> Array:
     return cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
 
 
-def _to_banks(body: Array, within: Array) -> list[Array]:
-    """A map of the distance to each bank."""
+def _banks(body: Array, within: Array) -> tuple[Array, Array]:
+    """A map of the areas of tissue round a body, and the labels of those that are banks, widest first."""
     is_tissue = within & ~body
     count, labels = cv2.connectedComponents(is_tissue.view(np.uint8), connectivity=4)
+    if count - 1 < 2:
+        return labels, np.arange(1, count)
     radii_px = np.zeros(count, np.float32)
-    np.maximum.at(radii_px, labels.ravel().astype(int), (_distance_px(~body) * is_tissue).ravel())
-    is_outer = np.isin(np.arange(count), labels[_distance_px(np.pad(within, 1))[1:-1, 1:-1] < 2])
+    np.maximum.at(radii_px, labels.ravel(), (_distance_px(~body) * is_tissue).ravel())
+    is_inner = cv2.erode(within.view(np.uint8), _NEIGHBOURS, borderValue=(0,)).view(bool)
+    is_outer = np.isin(np.arange(count), labels[~is_inner])
     banks = np.flatnonzero(radii_px > np.where(is_outer, RADIUS_PX, _LEAST_ISLAND_PX))
-    return [_distance_px(labels != bank) for bank in banks[np.argsort(-radii_px[banks])[:_MOST_BANKS]]]
+    return labels, banks[np.argsort(-radii_px[banks])[:_MOST_BANKS]]
 
 
-def _nearest_bank(distances_px: list[Array]) -> Array:
-    """One map at a time, since `argmin` would copy them all twice."""
-    nearest, least_px = np.zeros(distances_px[0].shape, np.uint8), distances_px[0].copy()
-    for bank, to_bank_px in enumerate(distances_px[1:], 1):
-        nearest[to_bank_px < least_px] = bank
-        np.minimum(least_px, to_bank_px, out=least_px)
-    return nearest
-
-
-def _ridges(distances_px: list[Array], within: Array) -> Iterator[_Ridge]:
-    nearest = _nearest_bank(distances_px)
-    for bank in range(len(distances_px) - 1):
-        for outline in cv2.findContours((nearest == bank).view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]:
+def _ridges(banks: _Banks, within: Array) -> Iterator[_Ridge]:
+    for bank in range(len(banks) - 1):
+        share = (banks.nearest == bank).view(np.uint8)
+        for outline in cv2.findContours(share, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]:
             x, y = outline[:, 0].T
-            further_px = np.array([to_bank_px[y, x] for to_bank_px in distances_px]) - distances_px[bank][y, x]
+            distances_px = banks.distances_px(x, y)
+            further_px = distances_px - distances_px[bank]
             further_px[bank] = np.inf
             facing = np.where((further_px.min(axis=0) < _EQUAL_PX) & within[y, x], further_px.argmin(axis=0), -1)
             order = np.roll(np.arange(len(x)), -run_starts(facing)[-1])  # an outline may begin in the midst of a ridge
             for run in np.split(order, run_starts(facing[order])[1:]):
                 if facing[run[0]] > bank:
                     at_junction = (further_px[:, run[[0, -1]]] < 2 * _EQUAL_PX).sum(axis=0) > 1
-                    half_width_px = distances_px[bank][y[run], x[run]]
-                    yield _Ridge((bank, facing[run[0]]), outline[run, 0], half_width_px, at_junction)
+                    yield _Ridge((bank, facing[run[0]]), outline[run, 0], distances_px[bank, run], at_junction)
 
 
 def _along(ridge: _Ridge, to_edge_px: Array) -> Guide | None:

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from vivotrack.core.arrays import Array
-from vivotrack.vessels.bands import bands, bodies_of, disc
+from vivotrack.vessels.bands import bands, bodies_of, disc, hold_most
 from vivotrack.vessels.glow import glowing_lumens
 from vivotrack.vessels.lumen import RADIUS_PX, Lumen
 from vivotrack.vessels.walls import snapped_to_walls
@@ -22,7 +22,8 @@ def lumens_round(paths: list[Array], still: Array, within: Array) -> list[Lumen]
     rolled = [path for path in paths if np.hypot(*(path[-1] - path[0])) > _ROLLED_PX]
     if len(rolled) < _LEAST_ROLLERS:
         return []
-    return _followed(glowing_lumens(still, within), rolled) or _followed(_round_lanes(rolled, still, within), rolled)
+    glowing = glowing_lumens(still, within, np.concatenate(rolled))
+    return _followed(glowing, rolled) or _followed(_round_lanes(rolled, still, within), rolled)
 
 
 def _followed(lumens: list[Lumen], paths: list[Array]) -> list[Lumen]:
@@ -52,9 +53,11 @@ def _round_lanes(paths: list[Array], still: Array, within: Array) -> list[Lumen]
     closed = cv2.morphologyEx(lanes, cv2.MORPH_CLOSE, disc(_LANES_APART_PX / 2))
     level_map = closed[margin:-margin, margin:-margin].astype(np.float32)
     tissue, lumen, bodies = bodies_of(level_map, within)
+    if lumen <= tissue or not hold_most(bodies, np.concatenate(paths)):
+        return []
     is_narrow = len(paths) * level_map[within].mean() ** (len(paths) - 1) < _MOST_CHANCE
     found = []
-    for band in bands(level_map, (0, 1), bodies, within) if lumen > tissue else ():
+    for band in bands(level_map, (0, 1), bodies, within):
         walled, clarity = snapped_to_walls(band, still, _WALL_REACH_PX)
         found += [walled] if clarity > _CLEAR_WALL else [band] * bool(is_narrow)
     return found

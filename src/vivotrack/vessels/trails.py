@@ -14,14 +14,17 @@ _LEAST_COHERENCE = 0.4
 
 def drawn_out_along(pictures: Iterable[Array], where: Array, least_coherence: float) -> float | None:
     """The axis along which the pictures' slopes are least, if it is clear."""
-    moments = np.zeros(3)
-    for picture in pictures:
-        dx, dy = ((cv2.Scharr(picture, -1, *order) * where).ravel() for order in ((1, 0), (0, 1)))
-        moments += dx @ dx, dy @ dy, dx @ dy
-    xx, yy, xy = moments
+    xx, yy, xy = np.sum([_slope_moments(picture, where) for picture in pictures], axis=0)
     if np.hypot(yy - xx, 2 * xy) <= least_coherence * (xx + yy):
         return None
     return float(np.arctan2(-2 * xy, yy - xx) / 2)
+
+
+def _slope_moments(picture: Array, where: Array) -> Array:
+    dx, dy = (cv2.Scharr(picture, -1, *order).ravel() for order in ((1, 0), (0, 1)))
+    dx *= where.ravel()
+    dy *= where.ravel()
+    return np.array([dx @ dx, dy @ dy, dx @ dy], float)
 
 
 def trail_angle(planes: Iterable[Array], within: Array) -> float | None:

@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+from scipy.linalg import solveh_banded
 
 from vivotrack.core.arrays import Array
 from vivotrack.vessels.guides import Guide
@@ -12,18 +13,18 @@ _BEND_STIFFNESS, _TAPER_STIFFNESS = 60.0, 150.0
 _LEAST_SPAN, _LEAST_CRISP_SPAN = 0.5, 0.2  # of the centreline in view
 _LEAST_FILL = 0.75  # of the band, that has evidence for it
 _PROFILE_STEP_PX = 0.25
+_ROWS_AT_ONCE = 64  # a straight guide's whole grid is twice the field
 
 
 def fit_band(evidence: Array, within: Array, guide: Guide) -> Lumen | None:
-    """The smooth band along the guide that holds the most evidence, if both its walls are in view."""
-    rows, across = np.arange(2 * guide.reach_px + 1), normals(guide.points)
-    grid = np.empty((len(rows), *across.shape), np.float32)
-    for row in rows:  # one at a time, as a straight guide's grid is twice the whole field
-        grid[row] = guide.points + (row - guide.reach_px) * across
-    turned = cv2.blur(cv2.remap(evidence * within, grid, None, cv2.INTER_LINEAR), (3 * _STATION_PX + 1, 1))
-    grid, across, turned = grid[:, ::_STATION_PX].copy(), across[::_STATION_PX], turned[:, ::_STATION_PX]
+    """The smooth band along the guide that holds the most evidence, if both its walls are in view.
+
+    The evidence is 0 where `within` is false.
+    """
+    rows, across = np.arange(2 * guide.reach_px + 1), normals(guide.points)[::_STATION_PX]
+    turned, in_view = _straightened(evidence, within, guide)
     course = Lumen(guide.points[::_STATION_PX], np.empty(0), guide.overrun_px)
-    in_view = (cv2.remap(within.astype(np.float32), grid, None, cv2.INTER_LINEAR) > 0.99) & course.is_own()
+    in_view &= course.is_own()
 
     edges = _best_runs(np.where(in_view, turned, -0.01))
     stations = np.arange(edges.shape[1])
@@ -41,6 +42,20 @@ def fit_band(evidence: Array, within: Array, guide: Guide) -> Lumen | None:
         return None
     centreline = course.centreline + (centre - guide.reach_px)[:, None] * across
     return Lumen(centreline, half_width * np.abs(np.vecdot(normals(centreline), across)), guide.overrun_px)
+
+
+def _straightened(evidence: Array, within: Array, guide: Guide) -> tuple[Array, Array]:
+    """With a column across the guide at each station: the mean evidence round it, and what is in view."""
+    shown = within.view(np.uint8) * np.uint8(255)
+    points, across = (values.astype(np.float32) for values in (guide.points, normals(guide.points)))
+    offsets_px = np.arange(-guide.reach_px, guide.reach_px + 1, dtype=np.float32)
+    turned, in_view = [], []
+    for start in range(0, len(offsets_px), _ROWS_AT_ONCE):
+        grid = points + offsets_px[start : start + _ROWS_AT_ONCE, None, None] * across
+        means = cv2.blur(cv2.remap(evidence, grid, None, cv2.INTER_LINEAR), (3 * _STATION_PX + 1, 1))
+        turned.append(means[:, ::_STATION_PX].copy())
+        in_view.append(cv2.remap(shown, grid[:, ::_STATION_PX], None, cv2.INTER_LINEAR) > 0.99 * 255)
+    return np.concatenate(turned), np.concatenate(in_view)
 
 
 def _is_wall(misses_px: Array, stations_in_view: int) -> bool:
@@ -61,20 +76,29 @@ def _best_runs(columns: Array) -> Array:
 
 def _smooth_walls(edges: Array, seen: Array) -> tuple[Array, Array, Array]:
     """A centre and a half-width for each station, and how far they miss each edge. Side branches are outliers."""
-    count = edges.shape[1]
-    bend, taper = np.diff(np.eye(count), 2, axis=0), np.diff(np.eye(count), axis=0)
-    bend_cost = _BEND_STIFFNESS * bend.T @ bend + 1e-9 * np.eye(count)
-    taper_cost = _TAPER_STIFFNESS * taper.T @ taper
+    stiffness = _stiffness(edges.shape[1])
     weights = seen.astype(float)
     for tolerance_px in RADIUS_PX * np.array([4, 2, 1, 0.5, 0.5]):
         (top, bottom), (pull_top, pull_bottom) = weights, weights * edges
-        both, lean = np.diag(top + bottom), np.diag(bottom - top)
-        system = np.block([[both + bend_cost, lean], [lean, both + taper_cost]])
-        pulls = np.r_[pull_bottom + pull_top, pull_bottom - pull_top]
-        centre, half_width = np.linalg.solve(system, pulls).reshape(2, -1)
+        system = stiffness.copy()
+        system[-1] += np.repeat(top + bottom, 2)
+        system[-2, 1::2] = bottom - top
+        pulls = np.column_stack([pull_bottom + pull_top, pull_bottom - pull_top]).ravel()
+        centre, half_width = solveh_banded(system, pulls).reshape(-1, 2).T
         miss = np.abs(edges - [centre - half_width, centre + half_width])
         weights = seen / (1 + (miss / tolerance_px) ** 2) ** 2
     return centre, half_width, miss
+
+
+def _stiffness(count: int) -> Array:
+    """The cost of bending and tapering, as a matrix's upper diagonals. Centres and half-widths take turns in it."""
+    diagonals = np.zeros((5, count, 2))
+    centre, half_width = diagonals[::-2, :, 0], diagonals[::-2, :, 1]  # by how many stations apart the terms are
+    bends, tapers = np.full(count - 2, _BEND_STIFFNESS), np.full(count - 1, _TAPER_STIFFNESS)
+    centre[0], centre[1, 1:], centre[2, 2:] = np.convolve(bends, (1, 4, 1)), np.convolve(bends, (-2, -2)), bends
+    half_width[0], half_width[1, 1:] = np.convolve(tapers, (1, 1)), -tapers
+    diagonals[-1] += 1e-9
+    return diagonals.reshape(5, -1)
 
 
 def snapped_to_walls(lumen: Lumen, still: Array, reach_px: float = RADIUS_PX) -> tuple[Lumen, float]:
