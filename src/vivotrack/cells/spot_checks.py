@@ -1,5 +1,7 @@
 """Look for moving cells in a few frames without the tracker, so that the tracks can be held against the video."""
 
+from itertools import cycle
+
 import cv2
 import numpy as np
 
@@ -8,7 +10,7 @@ from vivotrack.core.affine import mapped
 from vivotrack.core.arrays import Array
 from vivotrack.fields.survey import Shot, Survey, spread
 
-_PAIRS, _PIXELS = (3, 8), 4e5  # fewer pairs of a large field
+_PAIRS, _PIXELS = (3, 8), 4e5  # fewer pairs of a large field, and of a larger one each has its own part
 _LEAST_PAIRS = 4  # fewer give no picture of what is still
 _SURE_LOG_ODDS = 1.0
 _FASTEST_DIAMETERS_S, _FURTHEST_PX = 40, 60  # what is gone by the next frame flows freely, and is never tracked
@@ -32,9 +34,10 @@ def spot_checks(survey: Survey, corners: Array) -> Array:
         plane = survey.plane(shot, RADIUS_PX)[box]
         return np.asarray(plane * (still.sum() / (plane.sum() or 1)) - still)  # the lamp may flicker
 
-    rows = []
-    for first, second in spread(survey.samples, int(np.clip(_PIXELS / still.size, *_PAIRS))):
-        x, y, contrast = _spots(moving(first), moving(second), still, reach_px).T
+    pairs, rows = spread(survey.samples, int(np.clip(_PIXELS / still.size, *_PAIRS))), []
+    parts = np.array_split(np.arange(len(still)), len(pairs) if still.size > _PIXELS else 1)
+    for (first, second), part in zip(pairs, cycle(parts)):
+        x, y, contrast = _spots(moving(first), moving(second), still, part, reach_px).T
         places = mapped(np.linalg.inv(to_plane), np.column_stack([x, y]) + low)
         is_shown = _is_well_in_frame(mapped(first[1], places), survey)
         rows.append(np.column_stack([np.full(len(x), first[0].number), places, contrast])[is_shown])
@@ -43,9 +46,10 @@ def spot_checks(survey: Survey, corners: Array) -> Array:
     return checks.round(2)
 
 
-def _spots(moving: Array, following: Array, still: Array, reach_px: int) -> Array:
-    """Rows of `x, y, contrast` for the cells in one frame that the next shows too."""
-    places, margin = detect(moving, _SURE_LOG_ODDS)[:, :2], reach_px + _SIDE_PX
+def _spots(moving: Array, following: Array, still: Array, rows: Array, reach_px: int) -> Array:
+    """Rows of `x, y, contrast` for the cells in some rows of one frame that the next shows too."""
+    places, margin = detect(moving[rows], _SURE_LOG_ODDS)[:, :2], reach_px + _SIDE_PX
+    places[:, 1] += rows[0]
     cells, behind, ahead = (
         patches_at(np.pad(plane, margin, "edge"), places + margin, side_px)
         for plane, side_px in ((moving, _SIDE_PX), (still, _SIDE_PX), (following, _SIDE_PX + 2 * reach_px))

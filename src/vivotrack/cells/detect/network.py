@@ -14,7 +14,7 @@ import numpy as np
 from vivotrack.core import networks
 from vivotrack.core.arrays import Array
 from vivotrack.core.jit import kernel, step
-from vivotrack.core.threads import in_parallel
+from vivotrack.core.threads import core_count, in_parallel
 
 MODEL_FILE = Path(__file__).with_name("detector.onnx")
 RADIUS_PX = 5.0  # of the cells that the network sees best
@@ -27,7 +27,7 @@ NO_DETECTIONS = np.empty((0, 5), np.float32)
 
 _SIDE_MULTIPLE_PX = 8
 _TILE_PX, _TILE_MARGIN_PX = 640, 32
-_PATCHES_AT_ONCE = 5  # few enough that one check of a vessel's cells is shared among the cores
+_PATCHES_AT_ONCE = (5, 32)  # fewer cost more to hand out than to judge, and more do not fit in the cache
 _PATCH_REACH = 2  # answers to each side of a patch's middle that may speak for its cell
 _SAME_CELL_RADII = 0.8
 
@@ -53,7 +53,8 @@ def detect(picture: Array, least_log_odds: float = 0.0) -> Array:
 
 def judge(patches: Array) -> Array:
     """One detection for the cell at the middle of each patch, placed relative to that middle."""
-    batches = [patches[first : first + _PATCHES_AT_ONCE] for first in range(0, len(patches), _PATCHES_AT_ONCE)]
+    count = int(np.clip(np.ceil(len(patches) / core_count()), *_PATCHES_AT_ONCE))
+    batches = [patches[first : first + count] for first in range(0, len(patches), count)]
     return np.concatenate([NO_DETECTIONS, *in_parallel(lambda batch: _at_middle(_answers(batch)), batches)])
 
 
