@@ -14,6 +14,7 @@ from vivotrack.vessels.walls import fit_band
 _LEAST_CELL_AREAS = 10  # a smaller area may be a few cells that move
 _SAMPLE_PIXELS = 20_000
 _MOST_BODIES = 6
+_MOST_STRAYING = 0.6  # of the share of places that chance would leave off the bodies
 _FULL_EVIDENCE = 0.8  # of the way from the tissue's level to the lumen's; half of it is neutral
 
 
@@ -90,11 +91,11 @@ def bands(
     return lumens
 
 
-def hold_most(bodies: list[Array], places: Array) -> bool:
-    """Whether most of the `(N, 2)` places lie on the bodies, or within a cell's width of them."""
+def confine(bodies: list[Array], places: Array) -> bool:
+    """Whether few of the `(N, 2)` places lie over a cell's width from the bodies, for the room that there is."""
     near = cv2.dilate(reduce(np.logical_or, bodies).view(np.uint8), disc(2 * RADIUS_PX))
     columns, rows = np.clip(places.round().astype(int), 0, np.array(near.shape[::-1]) - 1).T
-    return bool(near[rows, columns].mean() > 0.5)
+    return bool(1 - near[rows, columns].mean() <= _MOST_STRAYING * (1 - near.mean()))
 
 
 def sample(picture: Array, where: Array) -> Array:

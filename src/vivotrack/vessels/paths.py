@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from vivotrack.core.arrays import Array
-from vivotrack.vessels.bands import bands, bodies_of, disc, hold_most
+from vivotrack.vessels.bands import bands, bodies_of, confine, disc
 from vivotrack.vessels.glow import glowing_lumens
 from vivotrack.vessels.lumen import RADIUS_PX, Lumen
 from vivotrack.vessels.walls import snapped_to_walls
@@ -53,7 +53,7 @@ def _round_lanes(paths: list[Array], still: Array, within: Array) -> list[Lumen]
     closed = cv2.morphologyEx(lanes, cv2.MORPH_CLOSE, disc(_LANES_APART_PX / 2))
     level_map = closed[margin:-margin, margin:-margin].astype(np.float32)
     tissue, lumen, bodies = bodies_of(level_map, within)
-    if lumen <= tissue or not hold_most(bodies, np.concatenate(paths)):
+    if lumen <= tissue or not confine(bodies, np.concatenate(paths)):
         return []
     is_narrow = len(paths) * level_map[within].mean() ** (len(paths) - 1) < _MOST_CHANCE
     found = []
