@@ -97,6 +97,7 @@ def _unfrozen(pictures: Iterable[Picture], clock: Clock, lapses: Lapses) -> Iter
     Only a video whose noise changes most pixels can be known to hang. In another, a still picture is a still scene.
     """
     changes: deque[float] = deque(maxlen=_USUAL_PICTURES)
+    calmest = np.inf  # of the usual changes; beside those of a moving stage, a live view would pass for frozen
     shown: Picture | None = None
     repeats: list[int] = []
     longest = clock.frames(_LONGEST_REPEAT_S)
@@ -112,8 +113,9 @@ def _unfrozen(pictures: Iterable[Picture], clock: Clock, lapses: Lapses) -> Iter
 
     for picture in pictures:
         if shown is not None:
-            change, usual = cv2.absdiff(picture.thumbnail, shown.thumbnail), sorted(changes or [0])[len(changes) // 2]
-            typical = _typical(change)
+            usual = min(sorted(changes or [0])[len(changes) // 2], calmest)
+            calmest = usual if usual and len(changes) == _USUAL_PICTURES else calmest
+            typical = _typical(change := cv2.absdiff(picture.thumbnail, shown.thumbnail))
             if typical < _SAME_SHARE * usual and change.max() < _NOISE_PEAK * usual:
                 repeats.append(picture.number)
                 continue
