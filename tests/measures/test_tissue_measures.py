@@ -218,3 +218,17 @@ def test_an_outline_is_measured_while_it_is_seen():
     assert table.area_um2.tolist() == approx([3200, 7200, np.nan], nan_ok=True)
     assert table.perimeter_strain.tolist() == approx([0, 0.5, np.nan], nan_ok=True)
     assert summary(tracks)["outlines"][0]["area_ratio_max"] == approx(2.25)
+
+
+def test_the_side_bands_of_a_beat_that_breathing_sways_are_no_rhythms():
+    swayed = 4 * (pulse(1.3) - 0.5) * (1 + 0.6 * pulse(1 / 3))
+    found = summary(moving_points(GRID + swayed * SHEAR + 6 * pulse(1 / 3) * BULGE), None)
+    assert len(found["peaks"]) == 4
+    assert found["rhythms_per_min"] == approx([20, 78], abs=0.5)
+
+
+def test_in_space_a_slope_of_unsure_depth_gives_no_strain():
+    paths = DOME_MM + np.random.default_rng(0).normal(0, 3, (12, len(GRID), 1)) * (0, 0, 1)
+    tracks = in_space(paths)
+    found = summary(replace(tracks, table=tracks.table.assign(z_sd_mm=3.0)))
+    assert "depth" in found["not_measured"]["stretch_percent"]

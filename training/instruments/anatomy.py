@@ -67,7 +67,7 @@ def anatomy(rng: Generator, shape: tuple[int, int]) -> Array:
         picture *= (1 - sometimes(rng, 0.8, 0.2, 0.9) * bump(inside, log_uniform(rng, 1, 9)))[..., None]
         picture += cover[..., None] * (_surface(rng, shape, rng.choice(palette)) - picture)
         height += cover * (roundness_px * np.tanh(inside / roundness_px) - 0.8 * height)
-    for _ in range(rng.poisson(0.6)):
+    for _ in range(rng.poisson(0.4)):
         _add_loop(rng, picture, rng.choice(_COLOURS))
     for _ in range(rng.poisson(0.7)):  # pooled blood, clots, char and openings
         pool = edge(_outline(rng, shape, 0.4) + 3 * mottle(rng, shape, 4), log_uniform(rng, 0.6, 6))

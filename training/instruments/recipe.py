@@ -18,9 +18,9 @@ from training.loop import export, train
 from vivotrack.core.arrays import Array
 from vivotrack.tissue.instruments import MODEL_FILE as MODEL_FILE
 
-STEPS = 11_000
+STEPS = 16_000
 _SIZE = (128, 96)
-_MISS_COST = torch.tensor(1.5)  # over that of a false alarm, which the tracker can overrule
+_MISS_COST = torch.tensor(2.0)  # over that of a false alarm, which the tracker can overrule
 _BATCH, _FRESH = 16, 3  # drawings in each step
 _KEPT_DRAWINGS, _KEPT_PARTS, _FIRST_DRAWINGS = 12_000, 600, 300
 _NEW_VIEW_SHARE, _NEW_TOOL_SHARE = 0.25, 0.15  # of drawings; the rest put earlier ones together anew

@@ -22,6 +22,7 @@ class Region:
 
     @classmethod
     def polygon(cls, corners: Iterable[Iterable[float]]) -> Self:
+        """The polygon through these corners, in order."""
         return cls(tuple((float(x), float(y)) for x, y in corners))
 
     @classmethod

@@ -21,6 +21,7 @@ TAPER = 0.15  # of the clip at each end, when reading the background
 FALSE_ALARM = 3e-3  # about the chance that one flank lets background pass, per octave of one pattern
 MOST_CANDIDATES = 12  # in each pattern
 HARMONIC_SLACK = 1.5  # a harmonic may be this much stronger than the one below it
+SIDE_BAND = 0.3  # the most that one has of its carrier's amplitude
 SAME_PATTERN = 0.8  # as a cosine
 # An irregular rhythm is no line, but each of its beats has the same shape, so its harmonics keep step with it.
 WANDER = 0.2  # how far its rate is followed, as a standard deviation in shares of its frequency
@@ -31,7 +32,7 @@ LEAST_LOCKING, CHANCE_LOCKING_CYCLES = 0.15, 1.5  # chance gives about the latte
 
 @dataclass(frozen=True)
 class Peak:
-    """A clear peak: its frequency, its peak-to-peak amplitude, and the peak that it is a harmonic of, if any.
+    """A clear peak: its frequency, its peak-to-peak amplitude, and the peak that it is a harmonic or side band of.
 
     `deforms` is false for a peak of the common motion alone, which might be the camera's.
     """
@@ -108,7 +109,24 @@ class Spectrum:
             if base is None:
                 bases.append(middle)
             peaks.append(replace(peak, harmonic_of=base and float(base * self.frequencies[1])))
-        return peaks
+        return [self._unless_side_band(peak, peaks) for peak in peaks]
+
+    def _unless_side_band(self, peak: Peak, peaks: list[Peak]) -> Peak:
+        """Breathing sways a heartbeat's size, which makes faint lines at the sum and the difference of their rates."""
+        slower = [other.frequency for other in peaks if other.harmonic_of is None and other is not peak]
+        for carrier in peaks:
+            gap = abs(peak.frequency - carrier.frequency)
+            is_beside = any(
+                abs(gap - rate) < PADDING / 2 * self.frequencies[1] and rate < carrier.frequency / 2 for rate in slower
+            )
+            if (
+                is_beside
+                and peak.harmonic_of is None
+                and carrier.harmonic_of is None
+                and peak.amplitude < SIDE_BAND * carrier.amplitude
+            ):
+                return replace(peak, harmonic_of=carrier.frequency)
+        return peak
 
     def _irregular(
         self, power: Array, found: list[tuple[int, int]], fewest_cycles: float, least_amplitude: float

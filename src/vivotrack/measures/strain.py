@@ -15,6 +15,7 @@ MOST_POINTS = 500
 MOST_FRAMES = 2000
 SEEN_TRIANGLES, SEEN_FRAMES = 0.25, 0.1  # the least shares: of triangles in a frame, and of such frames
 SLIVER = 0.15  # a triangle lower than this share of its longest side turns jitter into strain
+MOST_STRETCH_SD = 0.05  # that the uncertainty of depth may give a triangle
 UPPER_PERCENTILE = 95
 REGION_ROWS, REGION_COLUMNS = ("top", "middle", "bottom"), ("left", "centre", "right")
 
@@ -58,7 +59,12 @@ class Strain:
         chosen = np.flatnonzero((counts > 0) & (points.frame[first_rows] == first_frame))
         chosen = np.sort(np.random.default_rng(0).permutation(chosen)[:MOST_POINTS])
         pixels = np.column_stack([tracks.table[axis].to_numpy()[first_rows[chosen]] for axis in "xy"])
-        if not len(triangles := _triangulate(points.recording.positions(pixels))):
+        triangles = _triangulate(points.recording.positions(pixels))
+        if points.in_space and "z_sd_mm" in tracks.table:
+            rows = first_rows[chosen][triangles]
+            corners = points.positions(rows.ravel()).reshape(-1, 3, 3)
+            triangles = triangles[_stretch_sd(corners, tracks.table.z_sd_mm.to_numpy()[rows]) < MOST_STRETCH_SD]
+        if not len(triangles):
             return None
 
         step = 1 + (last_frame - first_frame) // MOST_FRAMES
@@ -153,6 +159,13 @@ def _stretches(u: Array, v: Array) -> tuple[Array, Array]:
         winding = u[..., 0] * v[..., 1] - u[..., 1] * v[..., 0]
         a[winding * winding[:, :1] <= 0] = np.nan
     return a + b, a - b
+
+
+def _stretch_sd(corners: Array, depth_sd: Array) -> Array:
+    """How uncertain each triangle's worst side is. An error of depth lies along the line of sight."""
+    sides, sight = corners - np.roll(corners, 1, axis=1), corners / np.linalg.norm(corners, axis=-1, keepdims=True)
+    error = np.hypot(depth_sd, np.roll(depth_sd, 1, axis=1))
+    return np.asarray((error * (abs(np.vecdot(sides, sight)) + error / 2) / np.vecdot(sides, sides)).max(axis=1))
 
 
 def _triangulate(points: Array) -> Array:

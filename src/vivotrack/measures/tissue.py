@@ -20,6 +20,7 @@ from vivotrack.measures.strain import UPPER_PERCENTILE, Strain
 MOST_FRAMES = 1_000_000
 LEAST_FOLLOWED_SHARE = 0.5  # of the frames
 
+_NO_TRIANGLES = "too few triangles of points stay in view", "too few triangles stay in view with a sure enough depth"
 _UPPER = f"stretch_p{UPPER_PERCENTILE}"
 _STRAIN_COLUMNS = ["area_ratio", "major_strain", "minor_strain", "stretch", "shortening", _UPPER]
 
@@ -187,7 +188,7 @@ def _extents(table: pd.DataFrame, motion: pd.DataFrame, points: Points, unseen: 
 
     displacement, deformation = typical(f"displacement_max_{length}"), typical(f"deformation_max_{length}")
     too_few = "needs three or more points in the first frame" if np.isnan(deformation) else None
-    no_mesh = unseen or (None if motion.area_ratio.notna().any() else "too few triangles of points stay in view")
+    no_mesh = unseen or (None if motion.area_ratio.notna().any() else _NO_TRIANGLES[points.in_space])
     percents = {
         "stretch": ("Peak stretch", motion.stretch.max()),
         _UPPER: (f"Peak stretch, {UPPER_PERCENTILE}th percentile", motion[_UPPER].max()),

@@ -22,7 +22,7 @@ def surface_plot(strain: Strain) -> Plot:
     with drawing("surface", "Surface", caption) as (plot, flat):
         figure = flat.figure
         flat.remove()
-        axes: Any = figure.add_axes((0, 0.06, 0.74, 0.98), projection="3d", elev=28, azim=-65, computed_zorder=False)
+        axes: Any = figure.add_axes((0, 0.04, 0.76, 1), projection="3d", elev=28, azim=-65, computed_zorder=False)
         axes.add_collection3d(Poly3DCollection(at_first, facecolor="none", edgecolor="#b4bcc4", linewidth=0.3))
         surface = Poly3DCollection(now, array=moves_mm[seen, column].mean(axis=1), edgecolor="white", linewidth=0.2)
         axes.add_collection3d(surface)
@@ -31,7 +31,7 @@ def surface_plot(strain: Strain) -> Plot:
         sides = np.maximum(high - low, 0.25 * (high - low).max())
         x, y, z = np.transpose([low + high - sides, low + high + sides]) / 2
         axes.set(xlim=x, ylim=y[::-1], zlim=z[::-1], xlabel="x (mm)", ylabel="y (mm)", zlabel="Depth (mm)")
-        axes.set_box_aspect(sides)
+        axes.set_box_aspect(sides, zoom=0.82)
         axes.locator_params(nbins=3)
         bar = figure.colorbar(surface, figure.add_axes((0.86, 0.15, 0.025, 0.7)), label="Displacement (mm)")
         bar.outline.set_visible(False)

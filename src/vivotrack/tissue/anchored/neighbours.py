@@ -89,7 +89,7 @@ def _ask(nodes: Array, ties: Array, last_word: bool) -> tuple[Array, Array, Arra
 
 @step
 def _expect(node: Record, fit: Array) -> None:
-    """Take the neighbours' word. A node that they cannot place, or that is on an instrument, is where it was carried."""
+    """Take the neighbours' word. A node that they cannot place, or on an instrument, is where it was carried."""
     area = fit[2] * fit[5] - fit[3] * fit[4]
     is_sound = fit[VARIANCE] > 0 and 1 / _GREATEST_AREA_CHANGE < area < _GREATEST_AREA_CHANGE
     is_of_use = _FIT_VARIANCE_SHARE * fit[VARIANCE] < max(node.carried_variance, LOST_VARIANCE_PX2)

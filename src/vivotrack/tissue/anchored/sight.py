@@ -193,7 +193,9 @@ def examine(colours: Array, fine: Array, nodes: Array, looks: Array) -> None:
             node.witness = False
         elif not node.resting:
             if node.frames_seen == 0:
-                node.visible, node.frames_seen, node.variance = True, 1, min(node.variance, LOST_VARIANCE_PX2 / 2)
+                # What it shows now defines it, so there is nothing to judge.
+                node.visible, node.resting, node.frames_seen, node.variance = True, True, 1, 0
+                node.in_sight = node.confidence = 1
                 for which in range(LATEST):
                     _blend(node, looks[i], which, 0.0)
             _read_colours(colours, fine, node)

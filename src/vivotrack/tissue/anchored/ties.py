@@ -120,7 +120,9 @@ def tie(nodes: Array, ties: Array, chosen: Array, candidates: Array) -> None:
             if offered[n] < remoteness[worst] and tied_to[slot] != i and slot != i:
                 own.support[worst], remoteness[worst] = slot, offered[n]
                 own.u[worst], own.v[worst] = _own_coordinates(node, nodes[slot])
-                own.misfit[worst] = _FIRST_MISFIT_PX2 if node.age == 0 else _LATE_MISFIT_PX2
+                own.misfit[worst] = (
+                    _FIRST_MISFIT_PX2 if node.frames_seen <= 1 and (node.visible or node.age == 0) else _LATE_MISFIT_PX2
+                )
                 worst = _greatest(remoteness)
 
 
