@@ -12,7 +12,7 @@ from vivotrack.scoring.velocity import velocity_agreement
 
 
 def score(tracks: Tracks | pd.DataFrame, truth: Tracks | pd.DataFrame, **rules: Any) -> dict[str, Any]:
-    """`match` the tracks with the truth, and give `all_scores`. The rules are the keywords of both."""
+    """Pair the tracks with the truth, and give every score by name. The rules are those of `vivotrack score`."""
     thresholds = {name: rules.pop(name) for name in Thresholds.model_fields if name in rules}
     return all_scores(match(tracks, truth, **rules), **thresholds)
 

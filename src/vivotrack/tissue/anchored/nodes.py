@@ -17,7 +17,7 @@ TIE_COUNT = 48
 LEAST_GUIDES = 3  # fewer neighbours cannot fix an affine map
 LOST_VARIANCE_PX2 = 20.0
 FAIR, GOOD, STRONG = 0.6, 0.75, 0.85  # likenesses; unrelated tissue seldom reaches a good one
-LIKELY, GIVEN = 128, 255  # levels of `View.instruments`
+LIKELY, SURE, GIVEN = 128, 225, 255  # levels of `View.instruments`; a shadow is often likely, but seldom sure
 REST_FRAMES = 4  # a node that matches its anchor strongly does its bookkeeping once in so many frames
 
 SIDE = 16  # samples along a patch

@@ -32,6 +32,7 @@ from vivotrack.tissue.anchored.nodes import (
     REST_FRAMES,
     SPOTS,
     STRONG,
+    SURE,
     TIE_COUNT,
     Index,
     Record,
@@ -177,7 +178,7 @@ def locate(scope: Array, instruments: Array, nodes: Array) -> None:
             node.in_view, node.instrument = scope[row, column] > 0, instruments[row, column]
             node.resting = node.resting and node.instrument < LIKELY
             if node.age == node.frames_seen == 0 and not node.on_tissue:
-                node.unmasked = node.on_instrument = node.instrument >= LIKELY
+                node.unmasked, node.on_instrument = node.instrument >= LIKELY, node.instrument >= SURE
 
 
 @step
