@@ -140,8 +140,8 @@ def _banks(body: Array, within: Array) -> tuple[Array, Array]:
     count, labels = cv2.connectedComponents(is_tissue.view(np.uint8), connectivity=4)
     if count - 1 < 2:
         return labels, np.arange(1, count)
-    radii_px = np.zeros(count, np.float32)
-    np.maximum.at(radii_px, labels.ravel(), (_distance_px(~body) * is_tissue).ravel())
+    radii_px, each = np.zeros(count, np.float32), np.asarray(labels, np.int32).ravel()
+    np.maximum.at(radii_px, each, (_distance_px(~body) * is_tissue).ravel())
     is_inner = cv2.erode(within.view(np.uint8), _NEIGHBOURS, borderValue=(0,)).view(bool)
     is_outer = np.isin(np.arange(count), labels[~is_inner])
     banks = np.flatnonzero(radii_px > np.where(is_outer, RADIUS_PX, _LEAST_ISLAND_PX))
