@@ -132,6 +132,9 @@ def _spectrum(measures: TissueMeasures, spectrum: Spectrum) -> Plot:
         for peak in sorted(measures.peaks, key=lambda peak: -peak.amplitude)[:MOST_PEAK_MARKS]:
             top = scale * peak.frequency, peak.amplitude
             axes.plot(*top, "o", color=colours.INK, markerfacecolor="white" if peak.harmonic_of else None, markersize=4)
+            if not peak.harmonic_of:
+                backing = {"facecolor": "white", "edgecolor": "none", "pad": 1}
+                axes.annotate(f"{top[0]:.3g}", top, (6, 5), textcoords="offset points", bbox=backing)
         if bands:
             axes.legend()
         # The camera's drift may run off the top, so that the rhythms stay readable.
