@@ -21,8 +21,9 @@ from vivotrack.tissue.anchored.sight import PLACED_PX, PRECISE_PX, Model
 from vivotrack.tissue.anchored.views import Lens, View
 
 STEPS = 3000  # of each fit
-_CLIPS, _ROUNDS, _KEPT_ROUNDS = 40, 4, 2
+_CLIPS, _ROUNDS, _KEPT_ROUNDS = 40, 3, 2
 _UNITS, _BATCH, _RATE, _WEIGHT_DECAY = 24, 1024, 0.01, 0.05
+_COVERED_COST = 6  # in the first answer: a covered point that is called seen goes on to learn what covers it
 _UNMASKED_EVERY = 3  # of the clips, so that the model copes with an instrument that the network misses
 _LIKENESS_CUES, _SHARE_CUE, _INTRUSION_CUE = [1, 2], 7, 10
 
@@ -40,7 +41,7 @@ def _views(scene: Clip, finds_instruments: bool) -> list[View]:
 
 
 def _examples(views: list[View], scene: Clip, model: Model) -> Array:
-    """Rows of cues, each followed by whether the point was in sight and placed, and whether it was precise too."""
+    """Rows of cues, each followed by the two answers wanted, and whether the point was covered."""
     network, rows = Network(model), []
     for frame, view in enumerate(views):
         network.advance(view)
@@ -50,6 +51,7 @@ def _examples(views: list[View], scene: Clip, model: Model) -> Array:
         points = network.points
         error_px = np.linalg.norm(points["pose"][:, :2] - scene.places[frame], axis=1)
         labels = [scene.visible[frame] & (error_px < limit) for limit in (PLACED_PX, PRECISE_PX)]
+        labels.append(~scene.visible[frame])
         rows.append(np.column_stack([points["cues"], *labels])[np.isfinite(points["cues"]).all(axis=1)])
     return np.concatenate(rows)
 
@@ -62,9 +64,9 @@ def _fitted(examples: Array, steps: int) -> Model:
     schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, steps)
     for _ in range(steps):
         cues, labels = rows[torch.randint(len(rows), (_BATCH,))].split(CUE_COUNT, 1)
-        counts = torch.stack([torch.ones(_BATCH), labels[:, 0]], 1)  # the second answer is given the first
+        costs = torch.stack([1 + (_COVERED_COST - 1) * labels[:, 2], torch.ones(_BATCH)], 1)
         optimiser.zero_grad()
-        functional.binary_cross_entropy_with_logits(network(cues), labels, counts).backward()
+        functional.binary_cross_entropy_with_logits(network(cues), labels[:, :2], costs).backward()
         optimiser.step()
         schedule.step()
     hidden, answers = (torch.column_stack([layer.weight, layer.bias]).detach().numpy() for layer in layers)

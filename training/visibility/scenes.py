@@ -1,6 +1,7 @@
 """Drawn operations with exact truth, in which whatever can go wrong for a tracker sometimes does."""
 
 from collections.abc import Iterator
+from copy import copy
 from typing import NamedTuple
 
 import cv2
@@ -57,6 +58,12 @@ class _Layer:
         self._ageing = sometimes(rng, 0.65, 0.2, 2.2) / FRAMES
         self._sheet = sheet
 
+    def turned(self) -> _Layer:
+        turned = copy(self)
+        for name in ("_broad", "_detail", "_other", "_sheet"):
+            setattr(turned, name, np.rot90(getattr(self, name)).copy())
+        return turned
+
     def seen(self, on_sheet: Array, frame: int) -> Array:
         if self._ageing and frame % 2 == 0:
             turn = self._ageing * frame
@@ -78,8 +85,10 @@ class _Operation(OrganMotion):
         self.grip, self.pulls = rng.uniform(0.2, 0.8, 2) * SIZE, sometimes(rng, 0.5, 3, 14) * self._path(10)
         self.slides = log_uniform(rng, 8, 70) * self._path(log_uniform(rng, 6, 25))
         self.back, self.front = (_Layer(rng, self.side_px) for _ in range(2))
+        if rng.random() < 0.5:  # a fold of the same organ, which only its detail and its shadow give away
+            self.front = self.back.turned()
         lobes = mottle(rng, (self.side_px,) * 2, rng.uniform(30, 60))
-        self.inside_front = 50 * (lobes - (rng.uniform(0.2, 1) if rng.random() < 0.55 else 9))
+        self.inside_front = 50 * (lobes - (rng.uniform(-0.1, 0.7) if rng.random() < 0.8 else 9))
         self.tools = [
             (tool(rng), (0.5 + 0.45 * self._path(log_uniform(rng, 8, 50), False)) * SIZE, log_uniform(rng, 8, 32))
             for _ in range(rng.choice(3, p=(0.3, 0.45, 0.25)))

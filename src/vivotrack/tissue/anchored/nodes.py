@@ -75,7 +75,6 @@ NODE = np.dtype(
         ("centre_likeness", "f4"),
         ("instrument", "f4"),  # the level of `View.instruments` at its place
         ("cues", "f4", CUE_COUNT),  # what the model of visibility was last told; NaN if it was not asked
-        ("in_sight", "f4"),  # its two answers
         ("confidence", "f4"),
         ("seen_shape", "f4", 4),  # when it was last in sight
         ("colour", "f4", (SPOTS, 3)),  # log brightness, redness and blueness; NaN until seen
@@ -119,7 +118,7 @@ class Tables(NamedTuple):
     def at(cls, positions: Array, on_tissue: bool) -> Tables:
         """New nodes, which have yet to be seen and tied."""
         nodes, looks, ties = tables = cls.empty(len(positions))
-        nodes["alive"] = nodes["calm"] = nodes["anchor_likeness"] = nodes["in_sight"] = nodes["confidence"] = 1
+        nodes["alive"] = nodes["calm"] = nodes["anchor_likeness"] = nodes["confidence"] = 1
         nodes["pose"][:, :2], nodes["on_tissue"] = positions, on_tissue
         nodes["pose"][:, 2:] = nodes["seen_shape"] = looks["basis"] = (1, 0, 0, 1)
         nodes["expected"] = nodes["pose"]

@@ -20,6 +20,7 @@ from vivotrack.tissue.anchored.nodes import (
     AREA,
     BANK_SIZE,
     CUE_COUNT,
+    FAIR,
     FINE,
     GIVEN,
     GOOD,
@@ -43,8 +44,8 @@ from vivotrack.tissue.anchored.nodes import (
 MODEL_FILE = Path(__file__).with_name("visibility.json")
 PLACED_PX, PRECISE_PX = 6.0, 1.0  # the errors within which the model's two answers hold
 
-# A node is followed while there is a fair chance that it is in sight, but is reported as seen only if that is likely.
-_FOLLOWED_PROBABILITY, _SEEN_PROBABILITY = 0.35, 0.55
+_LEAST_PROBABILITY = 0.25  # under a half, since the model was fitted to be wary
+_COVERED_CALM = 0.2  # with less, something has moved in
 _MOST_HIDDEN_CONFIDENCE = 1 / 3
 _HUE_WEIGHT = 2.0  # a change of log brightness weighs 1
 
@@ -196,7 +197,7 @@ def examine(colours: Array, fine: Array, nodes: Array, looks: Array) -> None:
             if node.frames_seen == 0:
                 # What it shows now defines it, so there is nothing to judge.
                 node.visible, node.resting, node.frames_seen, node.variance = True, True, 1, 0
-                node.in_sight = node.confidence = 1
+                node.confidence = 1
                 for which in range(LATEST):
                     _blend(node, looks[i], which, 0.0)
             _read_colours(colours, fine, node)
@@ -276,7 +277,10 @@ def _note_cues(node: Record, around: _Around, intrusion: float) -> None:
 
 @step
 def _probabilities(node: Record, model: Model) -> tuple[float, float]:
-    """That the node is in sight and within `PLACED_PX` of its true place; and that it is also within `PRECISE_PX`."""
+    """That the node is in sight and within `PLACED_PX` of its true place; and the same within `PRECISE_PX`.
+
+    The first was fitted with a high cost for calling a covered point seen, so only the second is calibrated.
+    """
     hidden, answers = model
     placed, precise = answers[0, -1], answers[1, -1]
     for unit in range(len(hidden)):
@@ -284,8 +288,7 @@ def _probabilities(node: Record, model: Model) -> tuple[float, float]:
         for k in range(CUE_COUNT):
             total += hidden[unit, k] * node.cues[k]
         placed, precise = placed + answers[0, unit] * max(total, _ZERO), precise + answers[1, unit] * max(total, _ZERO)
-    in_sight = 1 / (1 + np.exp(-placed))
-    return in_sight, in_sight / (1 + np.exp(-precise))
+    return 1 / (1 + np.exp(-placed)), 1 / (1 + np.exp(-precise))
 
 
 @step
@@ -344,8 +347,10 @@ def judge(nodes: Array, looks: Array, ties: Array, model: Model) -> None:
             intrusion = _intrusion(node, around)
             node.calm = 1 / (1 + (intrusion / _ALARMING_INTRUSION) ** 4)
             _note_cues(node, around, intrusion)
-            node.in_sight, node.confidence = _probabilities(node, model)
-            node.visible = node.in_sight > _FOLLOWED_PROBABILITY
+            in_sight, node.confidence = _probabilities(node, model)
+            # The model gives a deep shadow the benefit of the doubt, but a node needs some evidence of its own.
+            is_unlike = node.calm < _COVERED_CALM and node.likeness < FAIR and node.centre_likeness < FAIR
+            node.visible = in_sight > _LEAST_PROBABILITY and not is_unlike
             if np.isnan(node.centre_likeness + node.colour_change[0, 0]):  # nothing is to be learnt from a glint
                 if node.visible:
                     _blend(node, looks[i], RECENT, 0.0)
@@ -360,7 +365,7 @@ def statuses(nodes: Array) -> tuple[Array, Array]:
     """Each node's index into `STATUSES`, and its confidence."""
     status, confidence = np.full(len(nodes), LOST, np.int8), np.empty(len(nodes), np.float32)
     for i, node in enumerate(nodes):
-        if node.visible and node.in_sight > _SEEN_PROBABILITY:
+        if node.visible:
             status[i] = SEEN
         elif not node.in_view:
             status[i] = OUT_OF_VIEW
