@@ -9,7 +9,7 @@ from pytest import approx
 from vivotrack import Anchored, InputError, TissueTracker, open_video, track_tissue
 from vivotrack.synthetic import Organ
 from vivotrack.synthetic.fields import texture
-from vivotrack.tissue.instruments import find_instruments
+from vivotrack.tissue.instruments import InstrumentTracker
 
 SIZE, FRAMES = (320, 240), 40
 TISSUE = next(Organ(seed=4, frames=1, size=SIZE).frames())
@@ -40,7 +40,7 @@ def sweep():
 @pytest.mark.parametrize("material", MATERIALS)
 def test_an_instrument_is_found_and_the_tissue_is_left(material, tissue):
     frame, covered = with_shaft(tissue, 120, material)
-    found = find_instruments(frame) > 127
+    found = InstrumentTracker().step(frame, np.zeros((SIZE[1] // 4, SIZE[0] // 4, 2), np.float32)) > 127
     assert found[covered].mean() > 0.85
     assert found[~covered].mean() < 0.02
 

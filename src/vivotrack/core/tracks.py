@@ -21,6 +21,9 @@ COLUMN_TYPES = {
     "visible": "bool",
     "confidence": "float64",
 }
+IN_SPACE = ["x_mm", "y_mm", "z_mm"]
+DEPTH_COLUMNS = [*IN_SPACE, "z_sd_mm", "x_right", "y_right", "disparity_px"]
+"""What the second eye measured, which no longer holds once a point is moved."""
 LABEL = "label_intensity"
 """The column of a cell's brightness in another channel, over that round it."""
 _DIGEST_ROWS = 100_000  # at a time

@@ -8,9 +8,7 @@ import pandas as pd
 
 from vivotrack.core.errors import InputError
 from vivotrack.core.status import SEEN, STATUSES
-from vivotrack.core.tracks import KEY, Tracks
-
-DEPTH_COLUMNS = ("x_mm", "y_mm", "z_mm", "z_sd_mm", "x_right", "y_right", "disparity_px")
+from vivotrack.core.tracks import DEPTH_COLUMNS, KEY, Tracks
 
 
 def delete_track(tracks: Tracks, track_id: int) -> Tracks:

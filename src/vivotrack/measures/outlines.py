@@ -5,8 +5,8 @@ import pandas as pd
 
 from vivotrack.core.arrays import Array
 from vivotrack.core.runs import run_starts
-from vivotrack.core.tracks import KEY
-from vivotrack.measures.points import IN_SPACE, Points
+from vivotrack.core.tracks import IN_SPACE, KEY
+from vivotrack.measures.points import Points
 
 LEAST_SEEN_SHARE = 0.5  # of the vertices; with less, the outline is mostly the mesh's estimate
 

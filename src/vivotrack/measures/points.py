@@ -10,10 +10,9 @@ import numpy as np
 
 from vivotrack.core.arrays import Array
 from vivotrack.core.runs import run_starts
-from vivotrack.core.tracks import Tracks
+from vivotrack.core.tracks import IN_SPACE, Tracks
 from vivotrack.measures.recording import Recording
 
-IN_SPACE = ["x_mm", "y_mm", "z_mm"]
 LEAST_SEEN_SHARE = 0.2  # of a frame's points; the few that are left in a frame with less are often false matches
 
 _STRETCH_ROWS, _MOST_STRETCHES = 200_000, 48

@@ -7,11 +7,12 @@ import pandas as pd
 
 from vivotrack.core.arrays import Array
 from vivotrack.core.field import FieldOfView
+from vivotrack.core.status import STATUSES as STORED_STATUSES
 from vivotrack.core.tracks import Tracks
 from vivotrack.measures.cells import CellMeasures
 from vivotrack.measures.result import Measures
 
-STATUSES = SEEN, COVERED, OUT_OF_VIEW, LOST, HIDDEN = "seen", "covered", "out of view", "lost", "hidden"
+STATUSES = SEEN, COVERED, OUT_OF_VIEW, LOST, HIDDEN = (*(name.replace("_", " ") for name in STORED_STATUSES), "hidden")
 
 # The size of each sign at which a track becomes worth checking.
 HIDDEN_SHARE = 0.2

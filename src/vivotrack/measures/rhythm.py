@@ -113,18 +113,14 @@ class Spectrum:
 
     def _unless_side_band(self, peak: Peak, peaks: list[Peak]) -> Peak:
         """Breathing sways a heartbeat's size, which makes faint lines at the sum and the difference of their rates."""
-        slower = [other.frequency for other in peaks if other.harmonic_of is None and other is not peak]
-        for carrier in peaks:
+        if peak.harmonic_of is not None:
+            return peak
+        others = [other for other in peaks if other.harmonic_of is None and other is not peak]
+        tolerance = PADDING / 2 * self.frequencies[1]
+        for carrier in others:
             gap = abs(peak.frequency - carrier.frequency)
-            is_beside = any(
-                abs(gap - rate) < PADDING / 2 * self.frequencies[1] and rate < carrier.frequency / 2 for rate in slower
-            )
-            if (
-                is_beside
-                and peak.harmonic_of is None
-                and carrier.harmonic_of is None
-                and peak.amplitude < SIDE_BAND * carrier.amplitude
-            ):
+            slower = (other.frequency for other in others if other.frequency < carrier.frequency / 2)
+            if peak.amplitude < SIDE_BAND * carrier.amplitude and any(abs(gap - rate) < tolerance for rate in slower):
                 return replace(peak, harmonic_of=carrier.frequency)
         return peak
 

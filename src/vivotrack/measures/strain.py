@@ -132,7 +132,7 @@ def _green(stretch: Array) -> Array:
 
 
 def _percentile(values: Array, percent: float) -> Array:
-    """Of each column, leaving out NaN. NumPy's and pandas' own loop over the columns, which takes 50 times as long."""
+    """Of each column, leaving out NaN. NumPy's and pandas' own loop over the columns, which is far slower."""
     place = (np.isfinite(values).sum(axis=0) - 1).clip(0) * (percent / 100)
     below, above = np.take_along_axis(np.sort(values, axis=0), np.array([np.floor(place), np.ceil(place)], int), 0)
     return np.asarray(below + place % 1 * (above - below))

@@ -12,13 +12,13 @@ from scipy.spatial import KDTree
 from vivotrack.core.arrays import Array
 from vivotrack.core.errors import InputError
 from vivotrack.core.field import FieldOfView
-from vivotrack.core.tracks import KEY, Tracks
+from vivotrack.core.tracks import IN_SPACE, KEY, Tracks
 from vivotrack.scoring.settings import MatchSettings
 
 GATE_UM = 2.0  # as in Cui et al. (2008)
 UNSCALED_GATE_PX = 8.0
 SAME_SCALE_TOLERANCE = 0.01
-XY, XYZ = ["x", "y"], ["x_mm", "y_mm", "z_mm"]
+XY, XYZ = ["x", "y"], IN_SPACE
 _WORTH_STEP = 1e-4  # in whole steps the solver's sums are exact
 
 

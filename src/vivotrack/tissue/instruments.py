@@ -21,11 +21,6 @@ _LEVELS_PER_LOG_ODDS = 16
 _PROBABILITY = np.rint(254 / (1 + np.exp((128 - np.arange(256)) / _LEVELS_PER_LOG_ODDS))).astype(np.uint8)
 
 
-def find_instruments(colours: Array) -> Array:
-    """The probability that each pixel of a uint8 RGB frame shows an instrument, as uint8 from 0 to 254."""
-    return _probabilities(_log_odds(colours), colours)
-
-
 class InstrumentTracker:
     """Finds the instruments in consecutive frames. The network is asked in every third, and the flow fills the rest."""
 
@@ -34,14 +29,17 @@ class InstrumentTracker:
         self._frames_seen = 0
 
     def step(self, colours: Array, flow: Array) -> Array:
-        """As `find_instruments`, given the motion since the last frame, on a grid of any pitch and in units of that."""
+        """The probability that each pixel of a uint8 RGB frame shows an instrument, as uint8 from 0 to 254.
+
+        `flow` is the motion since the last frame, on a grid of any pitch and in units of that.
+        """
         if self._frames_seen % _SEARCH_EVERY_FRAMES == 0:
             self._log_odds = cv2.resize(_log_odds(colours), flow.shape[1::-1])
         else:
             relative = cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP
             self._log_odds = cv2.remap(self._log_odds, -flow, None, relative, borderMode=cv2.BORDER_REPLICATE)
         self._frames_seen += 1
-        return _probabilities(self._log_odds, colours)
+        return cv2.LUT(cv2.resize(self._log_odds, colours.shape[1::-1]), _PROBABILITY)
 
 
 def _log_odds(colours: Array) -> Array:
@@ -53,7 +51,3 @@ def _log_odds(colours: Array) -> Array:
     small = cv2.resize(cv2.resize(colours, (2 * columns, 2 * rows)), (columns, rows), interpolation=cv2.INTER_AREA)
     log_odds = answers(MODEL_FILE, np.ascontiguousarray(small.transpose(2, 0, 1), np.float32)[None])[0, 0]
     return np.asarray((128 + _LEVELS_PER_LOG_ODDS * log_odds).clip(0, 255).astype(np.uint8))
-
-
-def _probabilities(log_odds: Array, colours: Array) -> Array:
-    return cv2.LUT(cv2.resize(log_odds, colours.shape[1::-1]), _PROBABILITY)

@@ -12,7 +12,7 @@ from vivotrack.core.errors import InputError
 from vivotrack.core.progress import Progress
 from vivotrack.core.stereo import StereoCalibration
 from vivotrack.core.threads import ahead
-from vivotrack.core.tracks import KEY, Tracks
+from vivotrack.core.tracks import IN_SPACE, KEY, Tracks
 from vivotrack.core.video import Video
 from vivotrack.tissue.stereo.checks import Fit, check_size, fitted, matched_places
 from vivotrack.tissue.stereo.depth import Depths, DepthTracker
@@ -20,7 +20,7 @@ from vivotrack.tissue.stereo.surfaces import SURFACE
 from vivotrack.video.eyes import check_pair, paired_frames
 
 _CHECKED_FRAMES = 3
-_OF_VERTICES = ("x_mm", "y_mm", "z_mm", "disparity_px")
+_OF_VERTICES = (*IN_SPACE, "disparity_px")
 
 
 def checked_fit(left: Video, right: Video, calibration: StereoCalibration | None) -> Fit:
@@ -82,7 +82,7 @@ class _Rows:
 
     def columns(self, is_calibrated: bool) -> dict[str, Array]:
         depths = self._depths
-        in_space = dict(zip(("x_mm", "y_mm", "z_mm"), depths.positions_mm.T, strict=True), z_sd_mm=depths.z_sd_mm)
+        in_space = dict(zip(IN_SPACE, depths.positions_mm.T, strict=True), z_sd_mm=depths.z_sd_mm)
         return (in_space if is_calibrated else {}) | {
             "x_right": depths.positions_right[:, 0],
             "y_right": depths.positions_right[:, 1],
