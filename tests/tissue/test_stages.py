@@ -11,10 +11,10 @@ from vivotrack.core.affine import mapped
 from vivotrack.core.mesh import Mesh
 from vivotrack.core.motion import fit_motion
 from vivotrack.synthetic import Organ
-from vivotrack.tissue.anchored import neighbours, patches, sight, ties
+from vivotrack.tissue.anchored import fusion, graph, matching, sampling, visibility
 from vivotrack.tissue.anchored.contrast import UNUSABLE, unpacked
 from vivotrack.tissue.anchored.nodes import FINE, SUPPORT_SLOTS, Tables
-from vivotrack.tissue.anchored.views import Lens
+from vivotrack.tissue.anchored.preprocessing import Preprocessor
 
 SIZE = (200, 150)
 TISSUE = next(Organ(seed=3, frames=1, size=SIZE, glints=False, noise=0).frames())
@@ -23,22 +23,22 @@ SHEARED = np.array([[1.1, 0.15, 7], [-0.05, 0.9, -4]])
 SEEDS = st.integers(0, 1000)
 
 
-def view(pixels=TISSUE, mask=None):
-    return Lens(*SIZE).view(pixels, mask)
+def image(pixels=TISSUE, mask=None):
+    return Preprocessor(*SIZE).prepare(pixels, mask)
 
 
-def seen_in(first_view, places):
+def seen_in(first_image, places):
     tables = Tables.at(np.array(places, float), on_tissue=True)
-    sight.locate(first_view.scope, first_view.instruments, tables.nodes)
-    patches.take_latest(first_view.levels, tables.nodes, tables.looks, patches.workspace())
-    sight.examine(first_view.colours, first_view.levels[FINE], tables.nodes, tables.looks)
+    visibility.locate(first_image.scope, first_image.instruments, tables.nodes)
+    sampling.take_latest(first_image.levels, tables.nodes, tables.templates, sampling.workspace())
+    visibility.examine(first_image.colours, first_image.levels[FINE], tables.nodes, tables.templates)
     return tables
 
 
-def matched(tables, later_view):
+def matched(tables, later_image):
     nodes = tables.nodes
-    nodes["start"], nodes["doubtful"] = nodes["pose"], True
-    patches.match(later_view.levels, later_view.instruments, nodes, tables.looks, patches.workspace())
+    nodes["start"], nodes["needs_match"] = nodes["pose"], True
+    matching.match(later_image.levels, later_image.instruments, nodes, tables.templates, sampling.workspace())
     return nodes
 
 
@@ -48,47 +48,47 @@ def shifted(pixels, x, y):
 
 def test_contrast_does_not_depend_on_the_lamp():
     dimmed = (TISSUE * np.linspace(0.5, 1, SIZE[0])[:, None]).astype(np.uint8)
-    bright, dim = (unpacked(view(pixels).levels[FINE]).ravel() for pixels in (TISSUE, dimmed))
+    bright, dim = (unpacked(image(pixels).levels[FINE]).ravel() for pixels in (TISSUE, dimmed))
     assert np.corrcoef(bright, dim)[0, 1] > 0.95
 
 
 def test_a_glint_and_a_mask_are_unusable():
     mask = np.zeros(SIZE[::-1], bool)
     mask[100:, 100:] = True
-    usable = unpacked(view(cv2.circle(TISSUE.copy(), (50, 50), 5, (255, 255, 255), -1), mask).levels[FINE]) != UNUSABLE
+    usable = unpacked(image(cv2.circle(TISSUE.copy(), (50, 50), 5, (255, 255, 255), -1), mask).levels[FINE]) != UNUSABLE
     assert (usable[50, 50], usable[120, 120], usable[50, 120]) == (False, False, True)
 
 
 def test_a_patch_is_found_to_a_tenth_of_a_pixel():
-    nodes = matched(seen_in(view(), GRID), view(shifted(TISSUE, 1.3, -0.8)))
+    nodes = matched(seen_in(image(), GRID), image(shifted(TISSUE, 1.3, -0.8)))
     assert np.median(abs(nodes["matched"][:, :2] - GRID - (1.3, -0.8))) < 0.1
 
 
 def test_a_patch_on_an_edge_knows_one_direction_only():
     edge = cv2.GaussianBlur(np.where(np.indices(SIZE[::-1])[1] < 100, 60, 160).astype(np.uint8), (0, 0), 2)
-    across, _, along = matched(seen_in(view(edge), [(100, 75)]), view(shifted(edge, 1.0, 0)))["information"][0]
+    across, _, along = matched(seen_in(image(edge), [(100, 75)]), image(shifted(edge, 1.0, 0)))["information"][0]
     assert across > 20 * along
 
 
 def test_a_masked_patch_gives_no_evidence():
-    nodes = matched(seen_in(view(), GRID), view(mask=np.ones(SIZE[::-1], bool)))
-    assert not nodes["likeness"].any()
+    nodes = matched(seen_in(image(), GRID), image(mask=np.ones(SIZE[::-1], bool)))
+    assert not nodes["correlation"].any()
 
 
 def test_tissue_that_is_taken_for_an_instrument_still_matches():
-    mistaken = view(mask=np.ones(SIZE[::-1], bool))
+    mistaken = image(mask=np.ones(SIZE[::-1], bool))
     mistaken.instruments[:] = 250  # sure, but not the user's own mask
-    assert matched(seen_in(view(), GRID), mistaken)["likeness"].min() > 0.9
+    assert matched(seen_in(image(), GRID), mistaken)["correlation"].min() > 0.9
 
 
 def test_neighbours_place_a_hidden_point_and_pay_no_heed_to_a_stray():
-    nodes, _, tied = Tables.at(np.vstack([GRID, np.zeros((SUPPORT_SLOTS - len(GRID), 2)), [(90, 70)]]), on_tissue=True)
+    nodes, _, edges = Tables.at(np.vstack([GRID, np.zeros((SUPPORT_SLOTS - len(GRID), 2)), [(90, 70)]]), on_tissue=True)
     nodes["alive"][len(GRID) : SUPPORT_SLOTS] = False
-    ties.tie(nodes, tied, np.array([SUPPORT_SLOTS]), np.arange(len(GRID)))
-    nodes["carried"], nodes["carried_variance"], nodes["anchor_likeness"][-1] = nodes["pose"], 1000, 0
+    graph.connect(nodes, edges, np.array([SUPPORT_SLOTS]), np.arange(len(GRID)))
+    nodes["predicted"], nodes["predicted_variance"], nodes["anchor_correlation"][-1] = nodes["pose"], 1000, 0
     nodes["pose"][: len(GRID), :2], nodes["trusted"][: len(GRID)] = mapped(SHEARED, GRID), True
     nodes["pose"][20, :2] += 25
-    neighbours.lean(nodes, tied, last_word=False)
+    fusion.fuse_with_neighbours(nodes, edges, is_final=False)
     assert nodes["pose"][-1, :2] == approx(mapped(SHEARED, np.array([90, 70])), abs=0.2)
 
 

@@ -3,7 +3,6 @@
 from typing import Self
 
 import numpy as np
-from scipy import linalg, sparse
 
 from vivotrack.core.arrays import Array
 
@@ -31,7 +30,8 @@ class Mesh:
         self._corner = (points.min(axis=0) + points.max(axis=0) - self._cells * cell_px) / 2
         columns, rows = self._cells + 1
         self._rest = self._corner + cell_px * np.indices((rows, columns))[::-1].reshape(2, -1).T
-        self._shares = self._shares_of(points).toarray()
+        self._shares = np.zeros((len(points), len(self._rest)))
+        np.put_along_axis(self._shares, *self._triangles_of(points), axis=1)
         self._bending = _bending(rows, columns)
         self.vertices = self._rest
 
@@ -48,7 +48,8 @@ class Mesh:
 
     def mapped(self, points: Array) -> Array:
         """Where `(N, 2)` pixels of the first frame now are. Beyond the mesh its outer triangles run on."""
-        return np.asarray(self._shares_of(points) @ self.vertices)
+        corners, shares = self._triangles_of(points)
+        return np.asarray(np.einsum("nk,nkd->nd", shares, self.vertices[corners]))
 
     def _solved(self, moved: Array, weights: Array, bending: Array) -> Array:
         # One point, or points in a line, leave the shape open, so it is held very weakly to the shape at rest.
@@ -56,14 +57,14 @@ class Mesh:
         stiffness, trust = bending + 1e-7 * weights.mean() * np.eye(len(bending)), weights
         for _ in range(1 + _REWEIGHTINGS):
             weighted = self._shares.T * trust
-            factor = linalg.cho_factor(weighted @ self._shares + stiffness, check_finite=False)
-            vertices = self._rest + shift + linalg.cho_solve(factor, weighted @ (moved - self._points - shift))
+            bend = np.linalg.solve(weighted @ self._shares + stiffness, weighted @ (moved - self._points - shift))
+            vertices = self._rest + shift + bend
             misses_px2 = ((self._shares @ vertices - moved) ** 2).sum(axis=1)
             trust = weights / (1 + misses_px2 / (_OUTLIER_CELLS * self._cell_px) ** 2)
         return np.asarray(vertices)
 
-    def _shares_of(self, points: Array) -> sparse.csr_array:
-        """Each point as a weighted sum of the corners of its triangle."""
+    def _triangles_of(self, points: Array) -> tuple[Array, Array]:
+        """The three corners of each point's triangle, and its barycentric share of each."""
         place = (points - self._corner) / self._cell_px
         cell = place.astype(int).clip(0, self._cells - 1)
         across, down = (place - cell).T
@@ -71,8 +72,7 @@ class Mesh:
         first = cell @ (1, stride)
         corners = np.column_stack([first, first + np.where(across > down, 1, stride), first + stride + 1])
         shares = np.column_stack([1 - np.maximum(across, down), abs(across - down), np.minimum(across, down)])
-        starts = 3 * np.arange(len(points) + 1)
-        return sparse.csr_array((shares.ravel(), corners.ravel(), starts), shape=(len(points), len(self._rest)))
+        return corners, shares
 
     def _areas(self, vertices: Array) -> Array:
         """Twice each triangle's area, which is negative if it has turned over."""

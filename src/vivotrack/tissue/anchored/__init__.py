@@ -1,4 +1,4 @@
-"""Anchored patches that lean on their neighbours: the default tracker of tissue."""
+"""Templates, backed by the motion of their neighbours: the default tracker of tissue."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
@@ -22,7 +22,7 @@ def _corners(outline: Any) -> Any:
 
 
 class Anchored(Method):
-    """Match each point's first and recent looks, and let the tissue round it carry it while it is covered."""
+    """Match each point's first and recent appearance, and let the tissue round it carry it while it is covered."""
 
     name: ClassVar[str] = "anchored"
     sentence: ClassVar[str] = (

@@ -17,10 +17,10 @@ from vivotrack.core.status import SEEN, STATUSES
 from vivotrack.core.threads import ahead
 from vivotrack.core.tracks import Tracks
 from vivotrack.core.video import Video
-from vivotrack.tissue.anchored.choosing import good_points, grid_points
 from vivotrack.tissue.anchored.outlines import OutlineState, checked_outline
-from vivotrack.tissue.anchored.targets import Sighting, Targets
-from vivotrack.tissue.anchored.views import Lens
+from vivotrack.tissue.anchored.preprocessing import Preprocessor
+from vivotrack.tissue.anchored.seeding import good_points, grid_points
+from vivotrack.tissue.anchored.targets import Estimates, Targets
 from vivotrack.tissue.cuts import scenes_between
 from vivotrack.tissue.rows import Rows
 from vivotrack.video.masks import MaskStack
@@ -66,35 +66,35 @@ def track_video(
 
 def _follow(
     video: Video, masks: MaskStack | None, numbers: range, seeds: pd.DataFrame, on_tissue: bool, outlines: list[Region]
-) -> Generator[tuple[Array, Sighting, bool]]:
+) -> Generator[tuple[Array, Estimates, bool]]:
     """Step through the frames in the given order, starting each seed as its frame comes, and the outlines at once.
 
     Yields the ids of the points that have started, where all is, and whether the frame follows a cut.
     """
-    lens = Lens(video.width, video.height)
-    targets, started, waiting = Targets(lens), np.empty(0, np.int64), dict(tuple(seeds.groupby("frame")))
+    preprocessor = Preprocessor(video.width, video.height)
+    targets, started, waiting = Targets(preprocessor), np.empty(0, np.int64), dict(tuple(seeds.groupby("frame")))
     with (
-        closing(ahead(_shrunk_frames(video, masks, numbers, lens), _FRAMES_AHEAD)) as frames,
-        closing(ahead(lens.view(*frame) for frame in frames)) as views,
+        closing(ahead(_shrunk_frames(video, masks, numbers, preprocessor), _FRAMES_AHEAD)) as frames,
+        closing(ahead(preprocessor.prepare(*frame) for frame in frames)) as images,
     ):
-        for number, view in zip(numbers, views, strict=True):
-            is_cut = targets.advance(view)
+        for number, image in zip(numbers, images, strict=True):
+            is_cut = targets.advance(image)
             if number in waiting:
                 targets.add_points(np.column_stack([waiting[number].x, waiting[number].y]), on_tissue)
                 started = np.concatenate([started, waiting[number].track_id])
             for outline_id, region in enumerate(outlines if number == 0 else []):
                 targets.add_outline(outline_id, region)
-            yield started, targets.sighting(), is_cut
+            yield started, targets.estimates(), is_cut
 
 
 def _shrunk_frames(
-    video: Video, masks: MaskStack | None, numbers: range, lens: Lens
+    video: Video, masks: MaskStack | None, numbers: range, preprocessor: Preprocessor
 ) -> Generator[tuple[Array, Array | None]]:
     """The frames and their masks at the working size. Video decodes forward only, so the way back goes by chunks."""
 
     def forward(start: int, stop: int) -> Iterator[tuple[Array, Array | None]]:
-        given = repeat(None) if masks is None else map(lens.shrunk_mask, masks.pictures(start, stop))
-        return zip((lens.shrunk(frame.pixels) for frame in video.frames(start, stop)), given, strict=False)
+        given = repeat(None) if masks is None else map(preprocessor.shrunk_mask, masks.pictures(start, stop))
+        return zip((preprocessor.shrunk(frame.pixels) for frame in video.frames(start, stop)), given, strict=False)
 
     if numbers.step > 0:
         yield from forward(numbers.start, numbers.stop)
@@ -117,16 +117,16 @@ def _chosen_seeds(
     video: Video, masks: MaskStack | None, region: Region | None, grid_spacing_px: float | None
 ) -> pd.DataFrame:
     """Points on the tissue of the first frame that shows any."""
-    lens = Lens(video.width, video.height)
-    with closing(_shrunk_frames(video, masks, range(len(video)), lens)) as frames:
-        views = (lens.view(*frame) for frame in frames)
-        number, view = next(((number, view) for number, view in enumerate(views) if not view.blank), (0, None))
-    if view is None:
+    preprocessor = Preprocessor(video.width, video.height)
+    with closing(_shrunk_frames(video, masks, range(len(video)), preprocessor)) as frames:
+        images = (preprocessor.prepare(*frame) for frame in frames)
+        number, image = next(((number, image) for number, image in enumerate(images) if not image.blank), (0, None))
+    if image is None:
         raise blank_video(video.name)
     if grid_spacing_px is None:
-        points = good_points(view, lens, region)
+        points = good_points(image, preprocessor, region)
     else:
-        points = grid_points(view, lens, region, grid_spacing_px)
+        points = grid_points(image, preprocessor, region, grid_spacing_px)
     if not len(points):
         raise InputError("no tissue was found to put points on: choose a larger region or a finer grid, or give seeds")
     return pd.DataFrame({"track_id": np.arange(len(points)), "frame": number, "x": points[:, 0], "y": points[:, 1]})

@@ -13,8 +13,8 @@ from vivotrack.core.limits import MAX_FRAME_SIDE_PX, MAX_SEEDS
 from vivotrack.core.region import Region
 from vivotrack.core.status import SEEN, STATUSES
 from vivotrack.tissue.anchored.outlines import OutlineState, checked_outline
+from vivotrack.tissue.anchored.preprocessing import Preprocessor
 from vivotrack.tissue.anchored.targets import Targets
-from vivotrack.tissue.anchored.views import Lens
 
 _STATUS_NAMES = np.array(STATUSES)
 
@@ -32,7 +32,7 @@ class TissueState:
     visible
         `(N,)`: false while a point is covered, out of view or lost.
     confidence
-        `(N,)`: the probability that the point is in sight and precisely placed.
+        `(N,)`: the probability that the point is visible and precisely placed.
     status
         `(N,)`: "seen", "covered", "out_of_view" or "lost".
     velocities
@@ -66,7 +66,7 @@ class TissueTracker:
     """
 
     def __init__(self) -> None:
-        self._lens: Lens | None = None
+        self._preprocessor: Preprocessor | None = None
         self._targets: Targets | None = None
         self._ids = np.empty(0, np.int64)
         self._last_seen_at = np.empty((0, 2))  # where each point was in the last frame; NaN if it was hidden
@@ -89,10 +89,10 @@ class TissueTracker:
         """
         pixels = _checked_frame(frame)
         height, width = pixels.shape[:2]
-        lens = self._lens or Lens(width, height)
-        if lens.frame_size != (width, height):
+        preprocessor = self._preprocessor or Preprocessor(width, height)
+        if preprocessor.frame_size != (width, height):
             raise InputError(
-                "this frame is {}x{}, but the earlier ones were {}x{}: ".format(width, height, *lens.frame_size)
+                "this frame is {}x{}, but the earlier ones were {}x{}: ".format(width, height, *preprocessor.frame_size)
                 + "resize it, or start a new TissueTracker"
             )
         if mask is not None and np.shape(mask) != (height, width):
@@ -104,15 +104,17 @@ class TissueTracker:
         if is_first:
             FieldOfView(width, height, 1).check_inside(self._last_seen_at, "point")
             for region in self._waiting_outlines.values():
-                checked_outline(region, lens.frame_size)
+                checked_outline(region, preprocessor.frame_size)
 
-        self._lens, self._targets = lens, self._targets or Targets(lens)
-        self._targets.advance(lens.view(lens.shrunk(pixels), None if mask is None else lens.shrunk_mask(mask)))
+        self._preprocessor, self._targets = preprocessor, self._targets or Targets(preprocessor)
+        self._targets.advance(
+            preprocessor.prepare(preprocessor.shrunk(pixels), None if mask is None else preprocessor.shrunk_mask(mask))
+        )
         if is_first:
             self._targets.add_points(self._last_seen_at)
             for outline_id, region in self._waiting_outlines.items():
                 self._targets.add_outline(outline_id, region)
-        positions, status, confidence, outlines = self._targets.sighting()
+        positions, status, confidence, outlines = self._targets.estimates()
         positions, visible = self._last_seen_at if is_first else positions, status == SEEN
         seen_at = np.where(visible[:, None], positions, np.nan)
         velocities = (seen_at - self._last_seen_at) / (now_s - self._last_time_s)
@@ -132,8 +134,8 @@ class TissueTracker:
         places = _checked_points(points)
         if len(self._ids) + len(places) > MAX_SEEDS:
             raise InputError(f"the tracker follows at most {MAX_SEEDS:,} points: add fewer, or remove some first")
-        if self._lens is not None and self._targets is not None:
-            FieldOfView(*self._lens.frame_size, 1).check_inside(places, "point")
+        if self._preprocessor is not None and self._targets is not None:
+            FieldOfView(*self._preprocessor.frame_size, 1).check_inside(places, "point")
             self._targets.add_points(places)
         ids = self._next_id + np.arange(len(places))
         self._ids, self._last_seen_at = np.append(self._ids, ids), np.concatenate([self._last_seen_at, places])
@@ -156,7 +158,7 @@ class TissueTracker:
         It lies in the same frame as points do. Outlines are numbered apart from points.
         """
         given = corners if isinstance(corners, Region) else _checked_points(corners)
-        region = checked_outline(given, None if self._lens is None else self._lens.frame_size)
+        region = checked_outline(given, None if self._preprocessor is None else self._preprocessor.frame_size)
         outline_id = self._next_outline_id
         if self._targets is None:
             self._waiting_outlines[outline_id] = region

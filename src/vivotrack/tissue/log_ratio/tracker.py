@@ -21,7 +21,7 @@ from vivotrack.tissue.scope import scope_mask
 
 _CARRIERS = 6
 _ON_KEYPOINT_PX = 0.5
-_VISIBLE_LIKENESS = 0.75
+_VISIBLE_CORRELATION = 0.75
 _NO_KEYPOINTS = "No keypoints were found in the first frame: lower star_threshold, or give seeds."
 
 
@@ -70,13 +70,13 @@ class _Riders:
 
     The paper follows keypoints only. A seed on a keypoint is that keypoint. Any other rides on its nearest few,
     and in each frame moves as the one that takes it to the place most like its own first surroundings.
-    That likeness is every seed's confidence, and decides whether it is visible.
+    That correlation is every seed's confidence, and decides whether it is visible.
     """
 
     def __init__(self, method: LogRatio, seeds: pd.DataFrame, features: Features, field: FieldOfView) -> None:
         self._ids, self._field = seeds.track_id.to_numpy(), field
         self._places = seeds[["x", "y"]].to_numpy()
-        self._first_look = features.detail(self._places)
+        self._template = features.detail(self._places)
         self._matcher = None
         if len(features.places):
             distances_px, carriers = features.nearest(self._places, _CARRIERS)
@@ -97,14 +97,14 @@ class _Riders:
         else:
             offers = self._matcher.places[self._carriers] + self._offsets
             matched = self._matcher.matched[self._carriers]
-        looks = features.detail(offers.reshape(-1, 2)).reshape(*matched.shape, -1)
-        likeness = np.vecdot(looks, self._first_look[:, None])
-        best = np.arange(len(offers)), likeness.argmax(axis=1)
+        patches = features.detail(offers.reshape(-1, 2)).reshape(*matched.shape, -1)
+        correlation = np.vecdot(patches, self._template[:, None])
+        best = np.arange(len(offers)), correlation.argmax(axis=1)
         return {
             "track_id": self._ids,
             "x": offers[best][:, 0],
             "y": offers[best][:, 1],
-            "visible": (likeness[best] >= _VISIBLE_LIKENESS) & self._field.contains(offers[best]),
-            "confidence": likeness[best].clip(0, 1),
+            "visible": (correlation[best] >= _VISIBLE_CORRELATION) & self._field.contains(offers[best]),
+            "confidence": correlation[best].clip(0, 1),
             "matched": matched[best],
         }

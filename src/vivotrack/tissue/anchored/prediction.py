@@ -1,4 +1,4 @@
-"""Carry nodes into a new frame: those in sight by the optical flow, and the hidden with the picture as a whole."""
+"""Predict the nodes in a new frame: the visible by the optical flow, and the hidden with the picture as a whole."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from vivotrack.core.arrays import Array
 from vivotrack.core.jit import kernel, step
 from vivotrack.core.motion import STIFFNESS, U, V, X, Y, fit_poses
 from vivotrack.tissue.anchored.nodes import FAIR, GOOD, SUPPORT_SLOTS
-from vivotrack.tissue.anchored.views import FLOW_STEP_PX
+from vivotrack.tissue.anchored.preprocessing import FLOW_STEP_PX
 
 _FLOW_VARIANCE_PX2 = 0.5  # gained in each frame
 _HIDDEN_VARIANCE_PX2 = 1.0
@@ -45,84 +45,82 @@ def _area(shape: Array) -> float:
 
 @kernel
 def follow_flow(flow: Array, nodes: Array) -> None:
-    """Begin a frame: nodes that were in sight are to be matched from where the flow takes them."""
+    """Begin a frame: nodes that were visible are to be matched from where the flow takes them."""
     for node in nodes:
         if not node.alive:
             continue
-        node.doubtful, node.trusted, node.last_likeness = node.visible, False, node.likeness
-        node.likeness = node.information[0] = node.information[1] = node.information[2] = 0
+        node.needs_match, node.trusted, node.last_correlation = node.visible, False, node.correlation
+        node.correlation = node.information[0] = node.information[1] = node.information[2] = 0
         for k in range(6):
             node.start[k] = node.matched[k] = node.pose[k]
         if node.visible:
             place = _flowed(flow, _place(node.pose))
             node.start[0], node.start[1] = node.matched[0], node.matched[1] = place.real, place.imag
         else:
-            node.anchor_likeness = 0
+            node.anchor_correlation = 0
 
 
 @kernel
 def _is_cut(nodes: Array) -> bool:
     before = now = 0
     for node in nodes[:SUPPORT_SLOTS]:
-        if node.visible and node.last_likeness > GOOD:
-            before, now = before + 1, now + (node.likeness > GOOD)
+        if node.visible and node.last_correlation > GOOD:
+            before, now = before + 1, now + (node.correlation > GOOD)
     return before >= _LEAST_SUPPORTS and now < _CUT_SHARE * before
 
 
+@step
+def _set_pair(pairs: Array, k: int, before: complex, after: complex) -> None:
+    pairs[U, k], pairs[V, k], pairs[X, k], pairs[Y, k] = before.real, before.imag, after.real, after.imag
+
+
 @kernel
-def _moves(flow: Array, nodes: Array) -> Array:
-    """Where well-matched supports were and are, as the pairs of `fit_poses`."""
-    before, after = np.empty(SUPPORT_SLOTS, np.complex128), np.empty(SUPPORT_SLOTS, np.complex128)
-    count = 0
+def _moves(flow: Array, nodes: Array) -> tuple[Array, int]:
+    """Where well-matched supports were and are, as the pairs of `fit_poses`, and how many they are."""
+    pairs, count = np.ones((6, SUPPORT_SLOTS), np.float32), 0
     for node in nodes[:SUPPORT_SLOTS]:
-        if node.visible and node.likeness > FAIR:
-            before[count], after[count] = _place(node.pose), _place(node.matched)
+        if node.visible and node.correlation > FAIR:
+            _set_pair(pairs, count, _place(node.pose), _place(node.matched))
             count += 1
     if count < _LEAST_SUPPORTS:
         pitch = FLOW_STEP_PX / (_PROBES_ACROSS + 3)
         for probe in range(_PROBES_ACROSS**2):
             row, column = divmod(probe, _PROBES_ACROSS)
-            before[count] = complex((column + 2) * pitch * flow.shape[1], (row + 2) * pitch * flow.shape[0])
-            after[count] = _flowed(flow, before[count])
+            place = complex((column + 2) * pitch * flow.shape[1], (row + 2) * pitch * flow.shape[0])
+            _set_pair(pairs, count, place, _flowed(flow, place))
             count += 1
-    pairs = np.ones((6, count), np.float32)
-    for k in range(count):
-        pairs[U, k], pairs[V, k], pairs[X, k], pairs[Y, k] = (
-            before[k].real,
-            before[k].imag,
-            after[k].real,
-            after[k].imag,
-        )
-    return pairs
+    return pairs, count
 
 
-def carry(flow: Array, nodes: Array) -> bool:
-    """Set each node's `carried` pose, and say whether the picture was cut. If so, every node has to be found again."""
+def predict(flow: Array, nodes: Array) -> bool:
+    """Set each node's `predicted` pose, and say whether the picture was cut. If so, all have to be found again."""
     common = np.array([[0, 0, 1, 0, 0, 1, 0]], np.float32)
     if not (cut := _is_cut(nodes)):
-        pairs = _moves(flow, nodes)
-        common[0, STIFFNESS] = _STIFFNESS_PX2 * pairs.shape[1]
-        fit_poses(pairs, np.array([0, pairs.shape[1]]), common, _REWEIGHTINGS, _LENIENCY, True)
+        pairs, count = _moves(flow, nodes)
+        common[0, STIFFNESS] = _STIFFNESS_PX2 * count
+        fit_poses(pairs, np.array([0, count]), common, _REWEIGHTINGS, _LENIENCY, True)
     x, y, a, _, c, _, _ = common[0].tolist()
-    _carry(nodes, complex(a, c), complex(x, y), cut)
+    _predict(nodes, complex(a, c), complex(x, y), cut)
     return cut
 
 
 @kernel
-def _carry(nodes: Array, turn: complex, shift: complex, cut: bool) -> None:
+def _predict(nodes: Array, turn: complex, shift: complex, cut: bool) -> None:
     for node in nodes:
         if not node.alive:
             continue
         growth_px2 = _FLOW_VARIANCE_PX2 if node.visible else _HIDDEN_VARIANCE_PX2
-        if cut and node.likeness < GOOD:
+        if cut and node.correlation < GOOD:
             node.visible, growth_px2 = False, _CUT_VARIANCE_PX2
-            node.likeness = node.anchor_likeness = node.information[0] = node.information[1] = node.information[2] = 0
-        node.carried_variance = node.variance + growth_px2
+            node.correlation = node.anchor_correlation = node.information[0] = node.information[1] = node.information[
+                2
+            ] = 0
+        node.predicted_variance = node.variance + growth_px2
         place = _place(node.start) if node.visible else turn * _place(node.pose) + shift
-        node.carried[0] = min(max(place.real, -_FARTHEST_PX), _FARTHEST_PX)
-        node.carried[1] = min(max(place.imag, -_FARTHEST_PX), _FARTHEST_PX)
+        node.predicted[0] = min(max(place.real, -_FARTHEST_PX), _FARTHEST_PX)
+        node.predicted[1] = min(max(place.imag, -_FARTHEST_PX), _FARTHEST_PX)
         area_change = _square(turn) * _area(node.pose[2:]) / _area(node.seen_shape)
         own_turn = turn if 1 / _GREATEST_ZOOM**2 < area_change < _GREATEST_ZOOM**2 else turn * (1 / abs(turn))
         for column in (2, 3):
             axis = own_turn * complex(np.float64(node.pose[column]), np.float64(node.pose[column + 2]))
-            node.carried[column], node.carried[column + 2] = axis.real, axis.imag
+            node.predicted[column], node.predicted[column + 2] = axis.real, axis.imag

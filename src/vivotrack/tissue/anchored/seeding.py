@@ -9,47 +9,47 @@ from vivotrack.core.limits import MAX_SEEDS
 from vivotrack.core.region import Region
 from vivotrack.tissue.anchored.contrast import unpacked
 from vivotrack.tissue.anchored.nodes import COARSE, FINE, LIKELY
-from vivotrack.tissue.anchored.views import Lens, View
+from vivotrack.tissue.anchored.preprocessing import Preprocessor, WorkingImage
 
 _CHOSEN_POINTS = 100  # about so many, unless they would crowd each other
 _CLOSEST_PX = 5
 _MARGIN_SIDE_PX = 15
-_UNLIKELY = 50  # a level of `View.instruments`
+_UNLIKELY = 50  # a level of `WorkingImage.instruments`
 _LETTERING_STEP_GREY = 70  # within three pixels; tissue seen through a lens has softer edges
 
 
-def free_corners(view: View, clearance_px: float, taken: Array) -> Array:
+def free_corners(image: WorkingImage, clearance_px: float, taken: Array) -> Array:
     """The best-textured usable places that lie at least `clearance_px` from each other and from those taken."""
-    coarse, radius = unpacked(view.levels[COARSE]), round(clearance_px / 2)
+    coarse, radius = unpacked(image.levels[COARSE]), round(clearance_px / 2)
     free = _eroded(coarse, 3)
     for centre in np.rint(taken / 2).astype(int).tolist():
         cv2.circle(free, centre, radius, (0,), cv2.FILLED)
     return 2 * _corners(coarse, free, radius)
 
 
-def good_points(view: View, lens: Lens, region: Region | None) -> Array:
+def good_points(image: WorkingImage, preprocessor: Preprocessor, region: Region | None) -> Array:
     """Spread, well-textured points in pixels of the frame, clear of glints, instruments, lettering and surround."""
-    colours, contrast = cv2.GaussianBlur(view.colours, (3, 3), 0), unpacked(view.levels[FINE])
+    colours, contrast = cv2.GaussianBlur(image.colours, (3, 3), 0), unpacked(image.levels[FINE])
     grey = cv2.cvtColor(colours, cv2.COLOR_RGB2GRAY)
     soft = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) < _LETTERING_STEP_GREY
-    likely_tissue = soft & (view.instruments < _UNLIKELY)
+    likely_tissue = soft & (image.instruments < _UNLIKELY)
     wanted = np.ones_like(soft)
     if region is not None:
-        wanted = region.contains(lens.to_frame(np.indices(grey.shape)[::-1].transpose(1, 2, 0)))
+        wanted = region.contains(preprocessor.to_frame(np.indices(grey.shape)[::-1].transpose(1, 2, 0)))
     # Fluorescent spots are as sharp as lettering, so ask for less where too little would be left.
     for allowed in (_eroded(contrast * likely_tissue, _MARGIN_SIDE_PX), _eroded(contrast, 3)):
         allowed = allowed * wanted
-        if np.count_nonzero(allowed) > 0.2 * np.count_nonzero(wanted * view.scope):
+        if np.count_nonzero(allowed) > 0.2 * np.count_nonzero(wanted * image.scope):
             break
     clearance_px = max(_CLOSEST_PX, 0.8 * np.sqrt(np.count_nonzero(allowed) / _CHOSEN_POINTS))
-    points = lens.to_frame(_corners(contrast, allowed, clearance_px))
-    points = points[(points <= np.subtract(lens.frame_size, 1)).all(axis=1)]  # a tiny frame's view is padded
+    points = preprocessor.to_frame(_corners(contrast, allowed, clearance_px))
+    points = points[(points <= np.subtract(preprocessor.frame_size, 1)).all(axis=1)]  # a tiny frame's image is padded
     return points[np.lexsort(points.T)]
 
 
-def grid_points(view: View, lens: Lens, region: Region | None, spacing_px: float) -> Array:
+def grid_points(image: WorkingImage, preprocessor: Preprocessor, region: Region | None, spacing_px: float) -> Array:
     """A grid centred on the frame or on the region, less what falls on an instrument or the black surround."""
-    low, high = np.zeros(2), np.subtract(lens.frame_size, 1)
+    low, high = np.zeros(2), np.subtract(preprocessor.frame_size, 1)
     if region is not None:
         low, high = np.maximum(low, np.min(region.corners, axis=0)), np.minimum(high, np.max(region.corners, axis=0))
     counts = np.maximum(1, np.round((high - low) / spacing_px)).astype(int)
@@ -60,8 +60,10 @@ def grid_points(view: View, lens: Lens, region: Region | None, spacing_px: float
         )
     steps = np.indices(counts[::-1].tolist())[::-1].reshape(2, -1).T - (counts - 1) / 2
     points = (low + high) / 2 + spacing_px * steps
-    columns, rows = np.rint(lens.to_view(points)).astype(int).clip(0, np.subtract(view.scope.shape[::-1], 1)).T
-    on_tissue = (view.scope[rows, columns] > 0) & (view.instruments[rows, columns] < LIKELY)
+    columns, rows = (
+        np.rint(preprocessor.to_working(points)).astype(int).clip(0, np.subtract(image.scope.shape[::-1], 1)).T
+    )
+    on_tissue = (image.scope[rows, columns] > 0) & (image.instruments[rows, columns] < LIKELY)
     return points[on_tissue if region is None else on_tissue & region.contains(points)]
 
 

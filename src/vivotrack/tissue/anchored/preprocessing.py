@@ -22,7 +22,7 @@ _BLANK_RANGE_GREY = 6
 _MARGIN = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (7, 7))
 
 
-class View(NamedTuple):
+class WorkingImage(NamedTuple):
     """One frame at the working size.
 
     Attributes
@@ -49,8 +49,8 @@ class View(NamedTuple):
     blank: bool
 
 
-class Lens:
-    """Makes the views of consecutive frames of one size, and converts between their pixels and the frames'."""
+class Preprocessor:
+    """Makes the images of consecutive frames of one size, and converts between their pixels and the frames'."""
 
     def __init__(self, width: int, height: int, finds_instruments: bool = True) -> None:
         self.frame_size = (width, height)
@@ -62,14 +62,14 @@ class Lens:
         self._flow.setGradientDescentIterations(8)
         self._last_broad: Array | None = None
 
-    def to_view(self, points: Array) -> Array:
+    def to_working(self, points: Array) -> Array:
         return (points + 0.5) / self._shrink - 0.5
 
     def to_frame(self, points: Array) -> Array:
         return (points + 0.5) * self._shrink - 0.5
 
-    def view(self, small: Array, mask: Array | None = None) -> View:
-        """The view of the next frame, which has been `shrunk`, as has its mask."""
+    def prepare(self, small: Array, mask: Array | None = None) -> WorkingImage:
+        """The image of the next frame, which has been `shrunk`, as has its mask."""
         colours = small if small.ndim == 3 else cv2.cvtColor(small, cv2.COLOR_GRAY2RGB)
         grey = cv2.cvtColor(colours, cv2.COLOR_RGB2GRAY)
         darkest, brightest, _, _ = cv2.minMaxLoc(cv2.pyrDown(grey))
@@ -87,7 +87,7 @@ class Lens:
         if mask is not None:
             instruments[mask] = GIVEN
         _mark(levels, instruments)
-        return View(levels, colours, scope, instruments, flow, blank)
+        return WorkingImage(levels, colours, scope, instruments, flow, blank)
 
     def shrunk(self, pixels: Array) -> Array:
         """A frame at the working size, as a new uint8 array that is large enough for optical flow."""

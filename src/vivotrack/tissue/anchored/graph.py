@@ -1,4 +1,4 @@
-"""Which supports each node is tied to, where they lie from it, and how well they have moved with it."""
+"""The neighbour graph: each node's supports, where they lie from it, and how well they have moved with it."""
 
 import numpy as np
 
@@ -6,11 +6,11 @@ from vivotrack.core.arrays import Array
 from vivotrack.core.jit import kernel, step
 from vivotrack.tissue.anchored.nodes import (
     FAIR,
-    LEAST_GUIDES,
+    LEAST_NEIGHBOURS,
+    NEIGHBOUR_COUNT,
     REST_FRAMES,
     STRONG,
     SUPPORT_SLOTS,
-    TIE_COUNT,
     Index,
     Record,
 )
@@ -23,8 +23,8 @@ _ANCHORED_LAYOUT_RATE = 0.03
 _LAYOUT_RATE = 0.01
 _OFFSET_MEMORY = 0.9
 _OFFSET_RATE = 0.1
-_SLACK_RATE = 0.1
-_LOYALTY = 0.6  # a standing tie counts as this much nearer, in squared distance
+_OFFSET_VARIANCE_RATE = 0.1
+_HYSTERESIS = 0.6  # a standing edge counts as this much nearer, in squared distance
 _FORGETTING_FRAMES = 100
 
 
@@ -38,24 +38,24 @@ def _own_coordinates(node: Record, other: Record) -> tuple[float, float]:
 
 
 @step
-def _learn_layout(nodes: Array, node: Record, ties: Record) -> None:
+def _learn_layout(nodes: Array, node: Record, edges: Record) -> None:
     """Slowly, so that the few frames in which an instrument drags a patch leave no mark."""
-    frames = REST_FRAMES if node.anchor_likeness > STRONG else 1
-    rate = node.calm * frames * (_ANCHORED_LAYOUT_RATE if node.anchor_likeness > FAIR else _LAYOUT_RATE)
+    frames = REST_FRAMES if node.anchor_correlation > STRONG else 1
+    rate = node.steadiness * frames * (_ANCHORED_LAYOUT_RATE if node.anchor_correlation > FAIR else _LAYOUT_RATE)
     rise, fall = 1 - (1 - _MISFIT_RISE) ** frames, 1 - (1 - _MISFIT_FALL) ** frames
-    for k in range(TIE_COUNT):
-        if ties.support[k] >= 0 and nodes[ties.support[k]].trusted:
-            u, v = _own_coordinates(node, nodes[ties.support[k]])
-            du, dv = u - ties.u[k], v - ties.v[k]
-            change = du * du + dv * dv - ties.misfit[k]
-            ties.misfit[k] += (rise if change > 0 else fall) * change
-            ties.u[k] += rate * du
-            ties.v[k] += rate * dv
+    for k in range(NEIGHBOUR_COUNT):
+        if edges.support[k] >= 0 and nodes[edges.support[k]].trusted:
+            u, v = _own_coordinates(node, nodes[edges.support[k]])
+            du, dv = u - edges.u[k], v - edges.v[k]
+            change = du * du + dv * dv - edges.misfit[k]
+            edges.misfit[k] += (rise if change > 0 else fall) * change
+            edges.u[k] += rate * du
+            edges.v[k] += rate * dv
 
 
 @kernel
-def remember(nodes: Array, ties: Array) -> None:
-    """End a frame: nodes in sight learn how they lie among their neighbours."""
+def update(nodes: Array, edges: Array) -> None:
+    """End a frame: visible nodes learn how they lie among their neighbours."""
     for i, node in enumerate(nodes):
         if not node.alive:
             continue
@@ -69,12 +69,12 @@ def remember(nodes: Array, ties: Array) -> None:
             continue
         for k in range(4):
             node.seen_shape[k] = node.pose[2 + k]
-        if node.guides >= LEAST_GUIDES:
+        if node.neighbour_count >= LEAST_NEIGHBOURS:
             dx, dy = node.pose[0] - node.expected[0] - node.offset[0], node.pose[1] - node.expected[1] - node.offset[1]
-            node.slack += node.calm * _SLACK_RATE * (dx * dx + dy * dy - node.slack)
-            node.offset[0] += node.calm * _OFFSET_RATE * dx
-            node.offset[1] += node.calm * _OFFSET_RATE * dy
-        _learn_layout(nodes, node, ties[i])
+            node.offset_variance += node.steadiness * _OFFSET_VARIANCE_RATE * (dx * dx + dy * dy - node.offset_variance)
+            node.offset[0] += node.steadiness * _OFFSET_RATE * dx
+            node.offset[1] += node.steadiness * _OFFSET_RATE * dy
+        _learn_layout(nodes, node, edges[i])
 
 
 @step
@@ -84,7 +84,7 @@ def _squared_distance(node: Record, other: Record) -> float:
 
 @step
 def _nearness(slot: Index) -> float:
-    """Some supports count as nearer than they are, so that every node has ties beyond any instrument's width."""
+    """Some supports count as nearer than they are, so that every node has edges beyond any instrument's width."""
     return 1 / 16 if slot % 16 == 0 else 1 / 4 if slot % 4 == 0 else 1.0
 
 
@@ -98,26 +98,26 @@ def _greatest(values: Array) -> int:
 
 
 @kernel
-def tie(nodes: Array, ties: Array, chosen: Array, candidates: Array) -> None:
-    """Tie the chosen nodes to the nearest of the candidate supports, in place of ties that are empty, far or stale."""
-    remoteness, tied_to = np.empty(TIE_COUNT), np.full(SUPPORT_SLOTS, -1)
+def connect(nodes: Array, edges: Array, chosen: Array, candidates: Array) -> None:
+    """Connect the chosen nodes to the nearest candidate supports, in place of edges that are empty, far or stale."""
+    remoteness, linked_to = np.empty(NEIGHBOUR_COUNT), np.full(SUPPORT_SLOTS, -1)
     table = np.empty((4, len(candidates)), np.float32)
     x, y, factor, offered = table[0], table[1], table[2], table[3]
     for n, slot in enumerate(candidates):
         x[n], y[n], factor[n] = nodes[slot].pose[0], nodes[slot].pose[1], _nearness(slot)
     for i in chosen:
-        node, own = nodes[i], ties[i]
-        for k in range(TIE_COUNT):
+        node, own = nodes[i], edges[i]
+        for k in range(NEIGHBOUR_COUNT):
             slot, remoteness[k] = np.int64(own.support[k]), np.inf
             if slot >= 0:
-                tied_to[slot] = i
-                staleness = _LOYALTY + nodes[slot].frames_hidden / _FORGETTING_FRAMES
+                linked_to[slot] = i
+                staleness = _HYSTERESIS + nodes[slot].frames_hidden / _FORGETTING_FRAMES
                 remoteness[k] = staleness * _nearness(slot) * _squared_distance(node, nodes[slot])
         for n in range(len(candidates)):
             offered[n] = factor[n] * ((x[n] - node.pose[0]) ** 2 + (y[n] - node.pose[1]) ** 2)
         worst = _greatest(remoteness)
         for n, slot in enumerate(candidates):
-            if offered[n] < remoteness[worst] and tied_to[slot] != i and slot != i:
+            if offered[n] < remoteness[worst] and linked_to[slot] != i and slot != i:
                 own.support[worst], remoteness[worst] = slot, offered[n]
                 own.u[worst], own.v[worst] = _own_coordinates(node, nodes[slot])
                 own.misfit[worst] = (
@@ -127,10 +127,10 @@ def tie(nodes: Array, ties: Array, chosen: Array, candidates: Array) -> None:
 
 
 @kernel
-def untie(ties: Array, kept: Array) -> None:
-    """Drop every tie to a support that is not kept."""
-    for own in ties:
-        for k in range(TIE_COUNT):
+def disconnect(edges: Array, kept: Array) -> None:
+    """Drop every edge to a support that is not kept."""
+    for own in edges:
+        for k in range(NEIGHBOUR_COUNT):
             own.support[k] = own.support[k] if kept[own.support[k]] else -1
 
 
