@@ -22,8 +22,9 @@ def number_shown(pixels):
 
 
 def write_movie(path, frames, codec="ffv1", pixel_format="gray", *, rate=30, ticks=None, options=None, **marks):
-    """`ticks` times the frames in units of 1/rate; `marks` are aspect, rotation, interlaced and muxer (options)."""
+    """`ticks` times the frames in units of 1/rate; `marks` are aspect, rotation, interlaced, tags and muxer."""
     with av.open(str(path), "w", options=marks.get("muxer")) as container:
+        container.metadata.update(marks.get("tags", {}))
         stream = container.add_stream(codec, rate, options or {})
         stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
         stream.codec_context.pix_fmt, stream.codec_context.thread_count = pixel_format, 1

@@ -78,6 +78,7 @@ def test_help_imports_nothing_heavy():
         ("measure theirs.csv -o out --overlay", "--video"),
         ("measure theirs.csv -o out --frames 0:5", "--video"),
         ("measure theirs.csv -o out --video CLIP", "frames"),
+        ("settings best", "choose from cells, tissue, automatic"),
         ("repeat . -o out", "run.json"),
     ],
 )
@@ -86,6 +87,25 @@ def test_a_users_error_is_one_line_and_leaves_nothing(vivotrack, line, cause):
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert cause in err
     assert sorted(path.name for path in Path().iterdir()) == ["[red]clip.mp4", "theirs.csv"]
+
+
+def test_settings_takes_a_methods_name(vivotrack):
+    _, out, _ = vivotrack("settings Affine")
+    assert [line for line in out.splitlines() if line[:1].isalpha()] == ["cells --method affine (needs clicks)"]
+
+
+def test_the_terminal_has_the_calibration_the_populations_and_the_steps(vivotrack):
+    rows = pd.read_csv("theirs.csv")
+    rows.assign(label_intensity=100 * rows.track_id).to_csv("theirs.csv", index=False)
+    Path("steps.csv").write_text("start_s,label\n1,histamine\n")
+    _, out, _ = vivotrack("measure theirs.csv --pixel-size 1 --fps 10 --steps steps.csv -o out")
+    lines = [line.split() for line in out.splitlines()]
+    assert "10 frames/s (given by the user)" in out
+    assert ["Population", "labelled", "unlabelled"] in lines
+    assert [line[:2] for line in lines if line[:1] in (["baseline"], ["histamine"])] == [
+        ["baseline", "0"],
+        ["histamine", "1.00"],
+    ]
 
 
 def test_ctrl_c_is_quiet(vivotrack, monkeypatch):

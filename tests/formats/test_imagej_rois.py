@@ -4,7 +4,7 @@ import tifffile
 from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi
 from studies import write_sheet
 
-from vivotrack import open_video
+from vivotrack import InputError, open_video
 from vivotrack.batch import read_sheet
 from vivotrack.cli import main
 from vivotrack.formats import read_region, read_seeds
@@ -50,6 +50,54 @@ def test_points_that_imagej_saved_on_two_channels(shared):
     video = open_video(shared / "formats/images/imagej-two-channels.tif", channel=0)
     seeds = read_seeds(shared / "formats/rois/points-on-two-channels.roi", video)
     assert seeds.to_numpy().tolist() == [[10, 12, 3], [30, 20, 7]]
+
+
+def read_results(folder, content, pixel_size, **options):
+    (path := folder / "Results.csv").write_text(content, "utf-8")
+    return read_seeds(path, open_video(np.zeros((9, 100, 200), np.uint8), pixel_size, **options))
+
+
+@pytest.mark.parametrize(
+    ("content", "pixel_size", "place"),
+    [
+        (" ,Area,X,Y\n1,0,15.250,10.000\n", 0.25, (61, 40)),
+        (" ,Area,X,Y\n1,0,61,40\n", 0.25, (61, 40)),
+        (" ,Area,X,Y\n1,0,302,80\n", 2, (151, 40)),
+        (" ,Area,X,Y\n1,16.141,19.5,12.5\n", 0.3227, (60.43, 38.74)),
+        (" ,Area,X,Y\n1,155,19.5,12.5\n", 0.3227, (19.5, 12.5)),
+        (" ,Area,X,Y\n1,155,19.5,12.5\n", None, (19.5, 12.5)),
+        (" ,Area,x_px,y_px\n1,0,10,12\n", 0.25, (10, 12)),
+        ("X (µm),Y (µm)\n10,12\n", 0.25, (40, 48)),
+        ("X,Y\n10.25,12\n", 0.25, (10.25, 12)),
+    ],
+)
+def test_a_results_table_is_read_in_the_unit_that_fits(tmp_path, content, pixel_size, place):
+    assert read_results(tmp_path, content, pixel_size).to_numpy().tolist() == [pytest.approx(place, abs=0.01)]
+
+
+@pytest.mark.parametrize(
+    ("content", "pixel_size", "message"),
+    [
+        (" ,Area,X,Y\n1,0,10,12\n", 0.25, "pixels or in µm"),
+        (" ,Area,X,Y\n1,0,10.123,12.321\n", 0.25, "pixels or in µm"),
+        (" ,Area,X,Y\n1,16.141,19.5,12.5\n", None, "give --pixel-size"),
+        ("x_um,y_um\n10,12\n", None, "give --pixel-size"),
+    ],
+)
+def test_a_results_table_whose_unit_is_open_is_refused(tmp_path, content, pixel_size, message):
+    with pytest.raises(InputError, match=message):
+        read_results(tmp_path, content, pixel_size)
+
+
+def test_imagej_counts_the_files_frames_and_not_those_of_a_stretch(tmp_path):
+    table = " ,X,Y,Slice\n1,10,12,6\n"
+    assert read_results(tmp_path, table, None, frames=(3, 9)).frame.tolist() == [2]
+    with pytest.raises(InputError, match="before the stretch"):
+        read_results(tmp_path, table, None, frames=(6, 9))
+    video = open_video(np.zeros((9, 16, 16), np.uint8), frames=(3, 9))
+    for position, frame in ((6, 2), (0, 0)):
+        roi = saved(tmp_path / f"{position}.roi", [(3, 4)], roitype=ROI_TYPE.POINT, position=position)
+        assert read_seeds(roi, video).frame.tolist() == [frame]
 
 
 def pixels_inside(region):

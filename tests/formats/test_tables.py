@@ -91,7 +91,7 @@ def test_a_sheet_keeps_its_text_and_its_own_names(tmp_path):
         ("x,y\n1,2\n1,2,,,,,3\n", "line 3 of a.csv has more cells"),
         ('x,y\n"1,234",7\n', "line 2 of a.csv has 1,234 for x"),
         ("x,y,X\n1,2,3\n", "two columns called x"),
-        ("x (µm),y (µm)\n1,2\n", "in pixels"),
+        ("x (µm),y (µm)\n1,2\n", "give --pixel-size"),
     ],
 )
 def test_an_unclear_table_is_refused_with_its_cause(tmp_path, content, cause):

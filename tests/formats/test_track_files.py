@@ -193,10 +193,14 @@ def test_micrometres_with_no_scale_stay_micrometres_until_one_is_given(tmp_path)
         write_tracks(tracks, tmp_path / "b.mdf")
 
 
-@pytest.mark.parametrize(("time", "unit"), [(0.5, "um"), (1, "px")])
-def test_spots_with_no_units_say_how_they_were_taken(tmp_path, time, unit):
-    with pytest.warns(InputWarning, match="states no units"):
-        assert read_text(tmp_path, "a.csv", SPOTS.format("", time)).unit == unit
+@pytest.mark.parametrize("time", [0.5, 1])
+@pytest.mark.parametrize("unit", ["um", "px"])
+def test_spots_with_no_units_are_refused_until_the_header_names_one(tmp_path, time, unit):
+    spots = SPOTS.format("", time)
+    with pytest.raises(InputError, match="pixels or in µm"):
+        read_text(tmp_path, "a.csv", spots, 0.5)
+    tracks = read_text(tmp_path, "a.csv", spots.replace("POSITION_X,POSITION_Y", f"X_{unit},Y_{unit}".upper()))
+    assert (tracks.unit, rows(tracks), tracks.calibration.fps) == (unit, [[4, 0, 5, 2], [4, 1, 6, 3]], None)
 
 
 def test_trackmates_exported_tracks(tmp_path):

@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 
 import av
+import cv2
 import numpy as np
 import pytest
 from movies import claim_frame_count, number_shown, numbered_frames, write_movie, write_palette_avi
@@ -200,6 +201,63 @@ def test_an_interlaced_frame_shows_its_first_field_only(tmp_path, name, codec, o
     path = write_movie(tmp_path / name, woven, codec, "yuv420p", options=options, interlaced=True)
     pixels = open_video(path).frame(4).pixels
     assert pixels[:, 4].min() > 170 > pixels[:, 24].max()
+
+
+def sliding(lines_lag, still=0):
+    """Texture that slides by 2 px a frame after the still ones, with the odd lines so many pixels ahead."""
+    texture = cv2.GaussianBlur(np.random.default_rng(0).integers(0, 256, (96, 128), np.uint8), (0, 0), 1.5)
+    shifts = 2 * np.maximum(np.arange(COUNT) - still, 0)
+    frames = np.stack([np.roll(texture, shift, axis=1) for shift in shifts])
+    frames[still:, 1::2] = np.roll(frames[still:, 1::2], lines_lag, axis=2)
+    return frames
+
+
+@pytest.mark.parametrize(("lag", "still", "kept"), [(1, 0, 0), (-1, 0, 1), (1, 10, 0)])
+def test_interlacing_that_is_not_marked_is_seen_in_the_pictures(tmp_path, lag, still, kept):
+    frames = sliding(lag, still)
+    video = open_video(write_movie(tmp_path / "a.avi", frames))
+    np.testing.assert_array_equal(video.frame(30).pixels[kept:-1:2][1:], frames[30, kept:-1:2][1:])
+    between = frames[30, 2 + kept : 5 + kept : 2].mean(axis=0)
+    np.testing.assert_allclose(video.frame(30).pixels[3 + kept], between, atol=1)
+    assert "interlacing" in video.info()["details"]
+
+
+def test_motion_over_a_cameras_fixed_stripes_is_not_interlacing(tmp_path):
+    frames = sliding(0)
+    frames[:, ::2] += 20
+    np.testing.assert_array_equal(open_video(write_movie(tmp_path / "a.avi", frames)).frame(9).pixels, frames[9])
+
+
+@pytest.mark.parametrize(("name", "is_interlaced"), [("instruments.avi", True), ("heart.mp4", False)])
+def test_real_interlacing_that_is_not_marked(shared, name, is_interlaced):
+    assert ("interlacing" in open_video(shared / "footage" / name).info()["details"]) == is_interlaced
+
+
+@pytest.mark.parametrize(
+    ("tags", "fps"),
+    [
+        ({"com.android.capture.fps": "240.000000"}, 240),
+        ({"com.android.capture.fps": "0.5"}, 0.5),
+        ({"com.android.capture.fps": "31"}, 30),
+        ({"comment": "Made with Matplotlib"}, None),
+        ({"title": "Venule 3"}, 30),
+    ],
+)
+def test_a_movies_tags_show_that_it_does_not_play_at_the_cameras_rate(tmp_path, tags, fps):
+    path = movie(tmp_path, "h264.mp4", tags=tags, muxer={"movflags": "use_metadata_tags"})
+    assert open_video(path).calibration.fps == fps
+
+
+def test_an_avi_from_bio_formats_has_no_rate(tmp_path):
+    grey = np.arange(256)[:, None] * [1, 1, 1]
+    assert open_video(write_palette_avi(tmp_path / "a.avi", FRAMES, grey, 10, b"FileAVI write  \0")).times_s is None
+
+
+def test_a_stream_of_jpegs_that_stops_inside_one_is_refused(tmp_path):
+    path = write_movie(tmp_path / "a.mjpeg", FRAMES, "mjpeg", "yuvj420p")
+    path.write_bytes(path.read_bytes()[:-100])
+    with pytest.raises(InputError, match="cut off"):
+        open_video(path)
 
 
 def test_several_threads_can_read_at_once(tmp_path):

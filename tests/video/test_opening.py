@@ -82,11 +82,21 @@ def test_info_shows_each_value_with_its_source(stack, capsys):
         main(["info", str(stack), "--fps", "4"])
     text = capsys.readouterr().out
     assert "4 frames/s (given by the user)" in text
-    assert "0.5 x 0.25 um (ImageJ's calibration)" in text
+    assert "0.5 \N{MULTIPLICATION SIGN} 0.25 µm/px (ImageJ's calibration)" in text
     with pytest.raises(SystemExit, match="0"):
         main(["info", str(stack), "--json"])
     expected = {"frames": 10, "width": 14, "height": 9, "fps": 10, "pixel_size_um": [0.5, 0.25]}
     assert json.loads(capsys.readouterr().out).items() >= expected.items()
+
+
+def test_info_lists_the_channels_and_gives_a_time_lapses_interval(tmp_path, capsys):
+    metadata = {"axes": "TCYX", "Channel": {"Name": ["plasma", "cells"]}, "TimeIncrement": 15}
+    tifffile.imwrite(path := tmp_path / "a.ome.tif", np.zeros((5, 2, 8, 8), np.uint8), metadata=metadata)
+    with pytest.raises(SystemExit, match="0"):
+        main(["info", str(path)])
+    text = capsys.readouterr().out
+    assert "0 (plasma) of 2; also 1 (cells)" in text
+    assert "one frame every 15 s" in text
 
 
 @pytest.mark.parametrize("dtype", [np.uint16, np.float32])

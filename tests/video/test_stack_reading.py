@@ -161,7 +161,7 @@ def test_a_folder_is_read_in_natural_order_without_its_litter(tmp_path):
     np.testing.assert_array_equal(pixels(open_video(tmp_path)), FRAMES)
     (tmp_path / "Vénule f9.PNG").unlink()
     with pytest.warns(InputWarning, match="skip after 8"):
-        open_video(tmp_path)
+        assert open_video(tmp_path, fps=2).times_s[:4].tolist() == [0, 0.5, 1.5, 2]
 
 
 @pytest.mark.parametrize(

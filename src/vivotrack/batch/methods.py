@@ -8,6 +8,7 @@ import pandas as pd
 from vivotrack.analysis.run import METHODS
 from vivotrack.batch.study import Study
 from vivotrack.batch.tables import TEST_OF, Finished, Tables
+from vivotrack.core.units import rate_in_words
 from vivotrack.measures.definitions import BANDS_HZ
 from vivotrack.measures.recording import Recording
 
@@ -75,9 +76,9 @@ def _recorded(recordings: list[Recording]) -> str:
     sides_um = [side for one in recordings if one.length_unit == "um" for side in one.pixel]
     parts = []
     if timed:
-        parts.append(
-            f"{_range(one.duration for one in timed)} s at {_range(1 / one.interval for one in timed)} frames/s"
-        )
+        intervals_s = sorted(one.interval for one in timed)
+        rates = " to ".join(dict.fromkeys(rate_in_words(1 / end) for end in (intervals_s[-1], intervals_s[0])))
+        parts.append(f"{_range(one.duration for one in timed)} s at {rates}")
     if sides_um:
         parts.append(f"{_range(sides_um)} µm/px")
     unscaled = [one for one in recordings if one.no_scale]

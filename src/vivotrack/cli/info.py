@@ -7,6 +7,7 @@ from typer import Option
 
 from vivotrack.cli.options import ReadingOptions, VideoPath
 from vivotrack.cli.terminal import print_table
+from vivotrack.core.units import rate_in_words, scale_in_words
 
 
 def info(
@@ -15,9 +16,9 @@ def info(
     as_json: Annotated[bool, Option("--json", help="Print JSON, in which unknown is null.")] = False,
 ) -> None:
     """Show a video's size, rate and scale, and where each came from."""
-    from vivotrack.video import open_video
+    from vivotrack.video.clip import open_first_choice
 
-    facts = open_video(video, **options.keywords()).info()
+    facts = open_first_choice(video, options.keywords()).info()
     if as_json:
         print(json.dumps(facts, indent=2))
     else:
@@ -32,9 +33,9 @@ def _rows(facts: dict[str, Any]) -> list[tuple[str, str]]:
     if facts["fps"]:
         frames += f", the last at {facts['last_frame_time_s']:.6g} s"
         varying = "varies, typically " if facts["variable_rate"] else ""
-        rate = f"{varying}{facts['fps']:.6g} frames/s ({facts['fps_source']})"
+        rate = f"{varying}{rate_in_words(facts['fps'])} ({facts['fps_source']})"
     if facts["pixel_size_um"]:
-        scale = "{:.6g} x {:.6g} um ({})".format(*facts["pixel_size_um"], facts["pixel_size_source"])
+        scale = f"{scale_in_words(facts['pixel_size_um'])} ({facts['pixel_size_source']})"
     return [
         ("format", facts["format"]),
         ("frames", frames),

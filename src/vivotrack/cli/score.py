@@ -1,6 +1,7 @@
 """`vivotrack score`: compare tracks with the truth."""
 
 import json
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -116,12 +117,16 @@ def _print_scores(scores: dict[str, Any]) -> None:
     def filled(text: str) -> str:
         return text.format(**scores | lists)
 
-    print(filled(OPENING))
+    print(_with_micro_sign(filled(OPENING)))
     for heading, rows in SECTIONS.items():
         if filled(rows[0][0]) in scores:
             print(f"\n{filled(heading)}")
             print_table([(filled(label), _shown(scores[filled(key)], filled(unit))) for key, label, unit in rows])
 
 
+def _with_micro_sign(text: str) -> str:
+    return re.sub(r"\bum\b", "µm", text)
+
+
 def _shown(value: float | None, unit: str) -> str:
-    return "not measured" if value is None else f"{value:.{1 if unit == '%' else 3}f} {unit}"
+    return "not measured" if value is None else f"{value:.{1 if unit == '%' else 3}f} {_with_micro_sign(unit)}"

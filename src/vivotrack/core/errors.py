@@ -17,6 +17,12 @@ class UnsupportedFileError(InputError):
     """A file that may well be sound, but is of a kind that vivotrack does not read."""
 
 
+class ChoiceNeededError(InputError):
+    """A file has several of something, and none was chosen. `option` names it."""
+
+    option: str
+
+
 class InputWarning(UserWarning):
     """The input was usable, but was read in a way that the user should know of."""
 
@@ -54,7 +60,7 @@ def refuse_if_newer(folder: str | Path, format_version: int, known_version: int)
     if format_version > known_version:
         raise InputError(
             f"{folder} was written by a newer vivotrack (format {format_version}; this one reads "
-            f"up to {known_version}): run pip install --upgrade vivotrack"
+            f"up to {known_version}): upgrade vivotrack"
         )
 
 

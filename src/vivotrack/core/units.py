@@ -1,6 +1,7 @@
 """Units of length and time as microscopes and ImageJ spell them."""
 
 import re
+from collections.abc import Iterable
 from math import isfinite
 
 LEUKOCYTE_DIAMETER_UM = 7.0  # the customary figure
@@ -29,6 +30,15 @@ def micrometres(value: float | str | None, unit: str | None) -> float | None:
 def seconds(value: float | str | None, unit: str | None) -> float | None:
     """A positive duration in seconds; None for any other value, or a unit such as "frame"."""
     return _converted(value, unit, _SECONDS)
+
+
+def rate_in_words(fps: float) -> str:
+    """As its user thinks of it, which for a time-lapse is by the interval."""
+    return f"{fps:.4g} frames/s" if fps >= 1 else f"one frame every {1 / fps:.4g} s"
+
+
+def scale_in_words(pixel_size_um: Iterable[float]) -> str:
+    return " \N{MULTIPLICATION SIGN} ".join(dict.fromkeys(f"{side:.4g}" for side in pixel_size_um)) + " µm/px"
 
 
 def typed_sides(text: str) -> tuple[str, str] | None:

@@ -47,7 +47,7 @@ def read_outlines(path: Path) -> list[Region]:
 
 
 def read_roi_seeds(path: Path, stored_planes: tuple[int, int] = (1, 1)) -> pd.DataFrame:
-    """A seed for each point, and one at the middle of each area, in the frame that it was drawn on.
+    """A seed for each point, and one at the middle of each area, in the frame that it was drawn on, if any.
 
     `stored_planes` are the channels and Z planes that the video has for each frame.
     """
@@ -72,7 +72,7 @@ def _frames(roi: ImagejRoi, channel_count: int, depth: int) -> Array:
     if named and len(np.unique(of_points)) == 1:
         return np.array(named - 1)
     planes = np.where(of_points > 0, of_points, roi.position)
-    return np.asarray(np.maximum(planes - 1, 0) // (channel_count * depth))
+    return np.where(planes > 0, (planes - 1) // (channel_count * depth), np.nan)
 
 
 def _read_rois(path: Path) -> list[ImagejRoi]:

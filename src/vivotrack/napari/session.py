@@ -1,6 +1,5 @@
 """What is open in the viewer, with its history. It needs no Qt."""
 
-import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
@@ -8,13 +7,13 @@ from typing import Any, Self
 import numpy as np
 
 from vivotrack import analysis
-from vivotrack.core.errors import InputError, InputWarning
+from vivotrack.core.errors import InputError
 from vivotrack.core.field import FieldOfView
 from vivotrack.editing import Draft
 from vivotrack.formats.tracks.folder import holds_results
 from vivotrack.napari.appearance import Appearance
 from vivotrack.napari.state import State
-from vivotrack.video import Clip, open_video
+from vivotrack.video.clip import open_first_choice
 
 
 class Session:
@@ -46,7 +45,7 @@ class Session:
         """Open a video or a results folder. With `video`, the path may hold tracks in any format."""
         path = Path(path).expanduser().absolute()
         if video is None and not holds_results(path):
-            return cls(path, State.untracked(_first_choice_opened(path, dict(options or {}))))
+            return cls(path, State.untracked(open_first_choice(path, options or {})))
         return cls(path, State.reopened(analysis.reopen(path, video=video, video_options=options)))
 
     def __deepcopy__(self, memo: object) -> None:
@@ -101,21 +100,6 @@ class Session:
         self.state = state
         if self.selected not in state.draft.by_id:
             self.selected = None
-
-
-def _first_choice_opened(path: Path, options: dict[str, Any]) -> Clip:
-    """Where a file has several series or channels, show the first: the user can see it, and choose another."""
-    while True:
-        try:
-            return open_video(path, **options)
-        except InputError as error:
-            asked = [name for name in ("series", "channel") if options.get(name) is None and f"--{name}" in str(error)]
-            if not asked:
-                raise
-            options[asked[0]] = 0
-            warnings.warn(
-                f"{path.name} is shown in {asked[0]} 0: choose another in the panel.", InputWarning, stacklevel=2
-            )
 
 
 def _field_around(draft: Draft) -> FieldOfView:

@@ -10,6 +10,7 @@ import numpy as np
 from vivotrack import __version__
 from vivotrack.cells.methods import METHODS as CELL_METHODS
 from vivotrack.core.settings import Settings
+from vivotrack.core.units import rate_in_words, scale_in_words
 from vivotrack.report.cell_methods import how_cells_were_found
 from vivotrack.report.subject import Subject
 
@@ -29,16 +30,12 @@ def facts(subject: Subject) -> list[tuple[str, str | None]]:
     if not subject.measures.recording.no_rate:
         facts.append((_rate(subject), calibration.fps_source))
     if calibration.pixel_size_um:
-        facts.append((_scale(calibration.pixel_size_um), calibration.pixel_size_source))
+        facts.append((scale_in_words(calibration.pixel_size_um), calibration.pixel_size_source))
     return facts
 
 
 def _rate(subject: Subject) -> str:
-    return f"{subject.tracks.calibration.fps or 1 / subject.measures.recording.interval:.4g} frames/s"
-
-
-def _scale(pixel_size_um: tuple[float, float]) -> str:
-    return " \N{MULTIPLICATION SIGN} ".join(dict.fromkeys(f"{side:.4g}" for side in pixel_size_um)) + " µm/px"
+    return rate_in_words(subject.tracks.calibration.fps or 1 / subject.measures.recording.interval)
 
 
 def provenance(targets: str, subject: Subject) -> list[str]:
@@ -46,7 +43,7 @@ def provenance(targets: str, subject: Subject) -> list[str]:
     tracks, method, recording = subject.tracks, subject.method, subject.measures.recording
     taken = [] if recording.no_rate else [f"{recording.duration:.4g} s at {_rate(subject)}"]
     if tracks.calibration.pixel_size_um:
-        taken.append(_scale(tracks.calibration.pixel_size_um))
+        taken.append(scale_in_words(tracks.calibration.pixel_size_um))
     sentences = [f"The recording ({', '.join(taken) or 'uncalibrated'}) was analysed with vivotrack {__version__}."]
     sentences += _on_the_part_read(subject)
     if method is None:

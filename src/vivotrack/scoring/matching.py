@@ -63,7 +63,7 @@ def match(tracks: Tracks | pd.DataFrame, truth: Tracks | pd.DataFrame, **rules: 
         Either may be in pixels or in micrometres; a scale or rate that one knows serves both. A plain table is in
         pixels. The truth may label only some frames.
     **rules
-        `gate_um`, `gate_px`, `pair_by` and `all_labelled`: see `MatchSettings`. The gate is 2 um by
+        `gate_um`, `gate_px`, `pair_by` and `all_labelled`: see `MatchSettings`. The gate is 2 µm by
         default, or 8 px with no scale to be had.
     """
     settings = MatchSettings(**rules)
@@ -137,7 +137,7 @@ def _in_one_unit(tracks: Tracks, truth: Tracks) -> tuple[pd.DataFrame, pd.DataFr
     sizes = [np.array(size) for side in (tracks, truth) if (size := side.calibration.pixel_size_um)]
     if len(sizes) == 2 and not np.allclose(sizes[0], sizes[1], rtol=SAME_SCALE_TOLERANCE):
         raise InputError(
-            "the tracks have pixels of {:g} by {:g} um and the truth of {:g} by {:g} um: ".format(*sizes[0], *sizes[1])
+            "the tracks have pixels of {:g} by {:g} µm and the truth of {:g} by {:g} µm: ".format(*sizes[0], *sizes[1])
             + "give the right size with --pixel-size"
         )
     found, real = tracks.to_dataframe(), truth.to_dataframe()

@@ -26,7 +26,8 @@ def calibrate(metadata: Metadata, count: int, options: VideoOptions) -> tuple[Ca
         fps, fps_source = 1 / metadata.interval_s, metadata.interval_source or ""
     else:
         return Calibration(pixel_size_um=size_um, pixel_size_source=size_source), None, notes
-    times_s = np.arange(count) / fps if options.fps or measured is None else measured
+    ticks = np.arange(count) if metadata.ticks is None else metadata.ticks
+    times_s = ticks / fps if options.fps or measured is None else measured
     calibration = Calibration(pixel_size_um=size_um, pixel_size_source=size_source, fps=fps, fps_source=fps_source)
     return calibration, times_s, notes
 

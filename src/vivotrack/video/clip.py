@@ -1,7 +1,7 @@
 """An opened video: a source, with the user's calibration and range applied."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from os import PathLike
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from vivotrack.core.arrays import Array
-from vivotrack.core.errors import InputError, InputWarning, blaming
+from vivotrack.core.errors import ChoiceNeededError, InputError, InputWarning, blaming
 from vivotrack.core.video import Frame
 from vivotrack.video.calibrating import calibrate, is_uneven
 from vivotrack.video.options import VideoOptions
@@ -55,6 +55,15 @@ def open_video(
     for note in clip.notes:
         warnings.warn(note, InputWarning, stacklevel=2)
     return clip
+
+
+def open_first_choice(path: Path, options: Mapping[str, Any]) -> Clip:
+    """For looking at a file: where it has several series or channels and none is chosen, the first."""
+    try:
+        return open_video(path, **options)
+    except ChoiceNeededError as error:
+        warnings.warn(f"{path.name} is shown in {error.option} 0, the first of several.", InputWarning, stacklevel=2)
+        return open_first_choice(path, {**options, error.option: 0})
 
 
 class Clip:
@@ -109,6 +118,16 @@ class Clip:
     def stored_planes(self) -> tuple[int, int]:
         """The channels and the Z planes that the file holds for each frame."""
         return self._source.channel_count, self._source.depth
+
+    @property
+    def stored_pixel_size_um(self) -> tuple[float, float] | None:
+        """The file's own, by which other programs measure even if the user has given another."""
+        return self._source.metadata.pixel_size_um
+
+    @property
+    def other_files(self) -> list[Path]:
+        """Those that were not named, of a recording that is spread over several."""
+        return sorted(file for file in self._source.metadata.files if self.path not in (file, *file.parents))
 
     def frames(self, start: int = 0, stop: int | None = None, step: int = 1, *, grey: bool = False) -> Iterator[Frame]:
         """Yield the frames of `range(start, stop, step)`, for a positive step. `grey` spares the colour conversion."""

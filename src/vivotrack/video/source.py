@@ -3,9 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from vivotrack.core.arrays import Array
-from vivotrack.core.errors import InputError
+from vivotrack.core.errors import ChoiceNeededError, InputError
 from vivotrack.core.limits import MAX_FRAME_SIDE_PX, MAX_PLANES
 
 RGB = ("red", "green", "blue")
@@ -21,10 +22,14 @@ class Metadata:
         Each frame's measured time, from any origin. Times that do not rise count as unknown.
     interval_s
         The nominal time between frames, which is used only for want of measured times.
+    ticks
+        Where frames are missing from an evenly timed run, the place in it of each that is there.
     pixel_aspect
         A pixel's width over its height, in files that state its shape but not its size.
     cut_off
         Whether the file ends early. The frames that it offers are then the intact ones.
+    files
+        The files that hold the frames and what is known of them, where there are several.
     details
         Further lines for `vivotrack info`.
     notes
@@ -38,8 +43,10 @@ class Metadata:
     times_source: str | None = None
     interval_s: float | None = None
     interval_source: str | None = None
+    ticks: Array | None = None
     pixel_aspect: float = 1.0
     cut_off: bool = False
+    files: set[Path] = field(default_factory=set)
     details: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
@@ -102,9 +109,12 @@ def choose(option: str, choice: int | str | None, names: Sequence[str]) -> int:
         return choice
     if choice is not None and folded.count(wanted := str(choice).strip().casefold()) == 1:
         return folded.index(wanted)
-    plural = option.removesuffix("s") + "s"
-    problem = f"the video has {len(names)} {plural}" if choice is None else f"the video has no {option} {choice}"
-    raise InputError(f"{problem}: give --{option} with one of {', '.join(numbered(names))}")
+    remedy = f"give --{option} with one of {', '.join(numbered(names))}"
+    if choice is not None:
+        raise InputError(f"the video has no {option} {choice}: {remedy}")
+    error = ChoiceNeededError(f"the video has {len(names)} {option.removesuffix('s')}s: {remedy}")
+    error.option = option
+    raise error
 
 
 def numbered(names: Sequence[str]) -> list[str]:

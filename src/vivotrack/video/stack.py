@@ -98,7 +98,7 @@ class Stack(Source):
         channel = choose("channel", choice, names)
         if count > 1:
             self._fixed = [{"C": channel}]
-            self.metadata.details["channel"] = f"{numbered(names)[channel]} of {count}"
+            self.metadata.details["channel"] = _chosen_among(names, channel)
 
     def _choose_planes(self, count: int, choice: int | None) -> None:
         if choice is not None and choice >= count:
@@ -124,8 +124,13 @@ def choose_series(choice: int | str | None, names: Sequence[str], metadata: Meta
     """The index of the chosen series, which is noted for `info`."""
     series = choose("series", choice, names)
     if len(names) > 1:
-        metadata.details["series"] = f"{numbered(names)[series]} of {len(names)}"
+        metadata.details["series"] = _chosen_among(names, series)
     return series
+
+
+def _chosen_among(names: Sequence[str], chosen: int) -> str:
+    labels = numbered(names)
+    return f"{labels.pop(chosen)} of {len(names)}; also {', '.join(labels)}"
 
 
 def plane_index(axes: Iterable[str], position: Position) -> tuple[int | slice, ...]:

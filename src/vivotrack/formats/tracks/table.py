@@ -65,6 +65,7 @@ def _positions(table: pd.DataFrame, layout: Layout) -> pd.DataFrame:
 def _with_every_column(table: pd.DataFrame, layout: Layout) -> Found:
     if "visible" in table:  # some programs give a hidden target a row with no position
         table = table[truths(table, "visible") | numbers(table, layout.x).notna()]
+    table = _in_tracks(table, layout)
     rows = _positions(table, layout)
     for name in table.columns.drop([*layout[:4], *rows.columns, "column 1"], errors="ignore"):
         if name == "visible":
@@ -93,6 +94,11 @@ def _positions_only(table: pd.DataFrame, layout: Layout) -> Found:
     return Found(_positions(table, layout), table.attrs["file"])
 
 
+def _in_tracks(table: pd.DataFrame, layout: Layout) -> pd.DataFrame:
+    """TrackMate lists the spots that are in no track too."""
+    return table[numbers(table, layout.track_id).notna()] if "position_t" in table or "position_x" in table else table
+
+
 def _trackmate_spots(table: pd.DataFrame, layout: Layout) -> Found:
     """From version 7, three more header rows follow the first, and the last of them has the units in brackets."""
     top = table.head(3)
@@ -101,19 +107,18 @@ def _trackmate_spots(table: pd.DataFrame, layout: Layout) -> Found:
         name: cell.strip("() ") for name in headers for cell in headers[name].dropna().astype(str) if cell[0] == "("
     }
     table = table.drop(headers.index)
-    table = table[numbers(table, layout.track_id).notna()]  # spots that are in no track
+    table = _in_tracks(table, layout)
     found = Found(_positions(table, layout), table.attrs["file"])
-    times = numbers(table, "position_t") if "position_t" in table else found.table.frame
-    if not units and not np.allclose(times, found.table.frame):
-        units = {layout.x: "micron", "position_t": "sec"}
-        found.caveats.append(f"{found.source} states no units; as it is calibrated, they are taken as µm and seconds.")
-    elif not units:
-        found.caveats.append(f"{found.source} states no units; as its times are frames, positions are taken as pixels.")
+    if not units:
+        raise InputError(
+            f"{found.source} does not say whether TrackMate measured in pixels or in µm: give the session's XML, or "
+            "rename POSITION_X and POSITION_Y to X_PX and Y_PX or to X_UM and Y_UM, and give --fps"
+        )
     if unit_um := micrometres(1, units.get(layout.x)):
         found.table[["x", "y"]] *= unit_um
         found.unit = "um"
     if unit_s := seconds(1, units.get("position_t")):
-        found.table["time_s"] = times * unit_s
+        found.table["time_s"] = numbers(table, "position_t") * unit_s
     return found
 
 
@@ -121,6 +126,7 @@ _OPTIONAL = ("visible", "confidence", "time_s", "position_t")
 LAYOUTS = (
     Layout("track_id", "frame", "x", "y", _with_every_column),
     Layout("track_id", "frame", "x_um", "y_um", _with_every_column),
+    Layout("track_id", "frame", "x_px", "y_px", _with_every_column),
     Layout("particle", "frame", "x", "y", _with_every_column),
     Layout("track_n", "slice_n", "x", "y", _positions_only, first_frame=1),
     Layout("track_id", "frame", "position_x", "position_y", _trackmate_spots),

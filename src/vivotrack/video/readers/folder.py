@@ -64,7 +64,7 @@ class ImageFolder(Stack):
         super().__init__(sizes | dict(zip("YXS", picture.shape, strict=False)), metadata, options)
         frames = [self._file(self.position(number)) for number in range(self.count)]
         metadata.details["files"] = f"{frames[0].name} to {frames[-1].name}"
-        _note_gaps(self._values["T"], metadata)
+        _keep_gaps(self._values["T"], metadata)
         if first.suffix.lower() in _TIFFS:
             _describe_tiffs(frames, metadata)
 
@@ -116,11 +116,16 @@ def _by_series(files: list[Path], metadata: Metadata) -> dict[str, dict[Path, Nu
     return {series: run for series, run in runs.items() if len(run) > 1}
 
 
-def _note_gaps(numbers: list[tuple[int, ...]], metadata: Metadata) -> None:
+def _keep_gaps(numbers: list[tuple[int, ...]], metadata: Metadata) -> None:
+    """A file that is missing from a run of numbers leaves a gap in time. Numbers that keep no step only give order."""
     counters = [column for column in zip(*numbers, strict=True) if len(set(column)) > 1]
-    if len(counters) == 1 and len(set(steps := np.diff(counters[0]))) > 1:
-        after = counters[0][int(np.argmax(steps > steps.min()))]
-        metadata.notes.append(f"The files' numbers skip after {after}, but the frames are taken as evenly timed.")
+    if len(counters) != 1 or len(set(steps := np.diff(counters[0]))) == 1:
+        return
+    step = steps.min()
+    if np.median(steps) < 2 * step and not (steps % step).any():
+        metadata.ticks = np.cumulative_sum(steps // step, include_initial=True)
+        after = counters[0][int(np.argmax(steps > step))]
+        metadata.notes.append(f"The files' numbers skip after {after}, so the missing frames count as a gap in time.")
 
 
 def _describe_tiffs(frames: list[Path], metadata: Metadata) -> None:

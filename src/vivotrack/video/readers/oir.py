@@ -1,5 +1,6 @@
 """Olympus's OIR, from the FV3000 and FVMPE-RS."""
 
+import glob
 import logging
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
@@ -24,6 +25,8 @@ class OirStack(Stack):
 
     def __init__(self, path: Path, options: VideoOptions) -> None:
         self._path, metadata = path, Metadata("Olympus OIR")
+        # A long recording goes on in numbered files.
+        metadata.files = set(path.parent.glob(f"{glob.escape(path.stem)}_{'[0-9]' * 5}"))
         choose_series(options.series, [""], metadata)
         try:
             file = OirFile(path)

@@ -58,6 +58,7 @@ class PrairieStack(Stack):
         sizes = {"T": len(volumes), "Z": len(volumes[0]), "C": len(channels), "Y": height, "X": width}
         super().__init__(sizes, metadata, options, list(channels.values()))
         self.stop_at_missing_planes(lambda position: self._pages.get(_place(position), [None])[0] not in present)
+        metadata.files = {self._folder / name for name, _ in self._pages.values() if name in present}
         frames = [volumes[t][z] for t, z, _ in map(_place, map(self.position, range(self.count)))]
         metadata.times_s = np.array([frame.get("absoluteTime", "nan") for frame in frames], float)
         metadata.times_source = "Prairie View's frame times"

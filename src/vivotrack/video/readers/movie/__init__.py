@@ -1,7 +1,7 @@
 """Anything that FFmpeg decodes."""
 
 from collections.abc import Generator, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -11,13 +11,14 @@ import numpy as np
 from vivotrack.core.arrays import Array
 from vivotrack.core.errors import InputError
 from vivotrack.video.options import VideoOptions
-from vivotrack.video.readers.movie.index import FrameIndex, decoded, indexed, opened
-from vivotrack.video.readers.movie.pixels import Converter, is_look_up_table
+from vivotrack.video.readers.movie.index import OPENING_FRAMES, FrameIndex, decoded, indexed, opened
+from vivotrack.video.readers.movie.interlacing import earlier_field
+from vivotrack.video.readers.movie.pixels import Converter, is_look_up_table, one_field
+from vivotrack.video.readers.movie.timing import describe_timing
 from vivotrack.video.source import RGB, Metadata, Source, choose
 
 _SEEK_COST_FRAMES = 16  # reopening and seeking costs about as much as decoding this many frames
-_PAST_BLANK_START = 30  # frames worth decoding to judge colour, where there are no key frames to jump to
-_AVI_TIMES = "the AVI's playback rate, which may not be the camera's"
+_PAST_BLANK_START = 30  # frames worth decoding to judge the pictures, where there are no key frames to jump to
 _GREY_SPREAD = 4 / 255  # what compression may put between the colours of a grey pixel
 
 
@@ -37,16 +38,17 @@ class Movie(Source):
         colour = choose("channel", options.channel or 0, RGB if has_colours else [""])
         self._colour = colour if has_colours and options.channel is not None else None
         self._may_be_colour = has_colours and self._colour is None
+        self._unmarked_field = None if first.interlaced_frame else earlier_field(self._grey_samples())
+        if first.interlaced_frame or self._unmarked_field is not None:
+            metadata.details["interlacing"] = "the first field of each frame is kept, and the other's lines filled in"
 
     @cached_property
     def is_colour(self) -> bool:
         """Most codecs store grey footage as colour, so the first, middle and last key frames are looked at."""
         if not self._may_be_colour:
             return False
-        keys = self._keys.tolist()
-        samples = {0, keys[len(keys) // 2], keys[-1]} if len(keys) > 2 else {0, min(self.count // 2, _PAST_BLANK_START)}
         converter = Converter(self._index.first, self._field_order)
-        for number in sorted(samples):
+        for number in [0, *self._later_samples()]:
             (frame,) = self._decoded(range(number, number + 1)) if number else [self._index.first]
             rgb = converter.rgb(frame)[::4, ::4]
             if np.ptp(rgb, axis=2).max() > _GREY_SPREAD * np.iinfo(rgb.dtype).max:
@@ -57,8 +59,24 @@ class Movie(Source):
         converter = Converter(self._index.first, self._field_order)
         frames = self._decoded(numbers)
         if self._colour is not None:
-            return (np.ascontiguousarray(converter.rgb(frame)[..., self._colour]) for frame in frames)
-        return map(converter.grey if grey or not self.is_colour else converter.rgb, frames)
+            pictures: Iterator[Array] = (np.ascontiguousarray(converter.rgb(one)[..., self._colour]) for one in frames)
+        else:
+            pictures = map(converter.grey if grey or not self.is_colour else converter.rgb, frames)
+        field = self._unmarked_field
+        return pictures if field is None else (one_field(pixels, field) for pixels in pictures)
+
+    def _later_samples(self) -> list[int]:
+        """Frames that are quick to reach, by which to judge a video that may open with a blank or a title."""
+        keys = self._keys.tolist()
+        return [keys[len(keys) // 2], keys[-1]] if len(keys) > 2 else [min(self.count // 2, _PAST_BLANK_START)]
+
+    def _grey_samples(self) -> Iterator[list[Array]]:
+        """A few successive frames from the start, and from each later sample. Damage is named when it is read."""
+        grey = Converter(self._index.first, self._field_order).grey
+        with suppress(ValueError):
+            yield list(map(grey, self._index.opening))
+            for number in self._later_samples():
+                yield list(map(grey, self._decoded(range(number, self.count)[:OPENING_FRAMES])))
 
     def _decoded(self, numbers: range) -> Iterator[av.VideoFrame]:
         """Decode through to each wanted frame, or seek where a key frame makes that shorter."""
@@ -115,14 +133,12 @@ def _metadata(stream: av.VideoStream, index: FrameIndex) -> Metadata:
     container, first, count = stream.container.format, index.first, len(index.stamps)
     codec = stream.codec_context.codec.canonical_name
     metadata = Metadata(f"{container.long_name}, {codec}, {first.format.name}", cut_off=index.cut_off)
-    _describe_timing(stream, index, metadata)
+    describe_timing(stream, index, metadata)
     if stream.sample_aspect_ratio and (aspect := float(stream.sample_aspect_ratio)) != 1:
         metadata.pixel_aspect = aspect
         metadata.details["pixel aspect ratio"] = f"{aspect:.4g}; frames are read as stored, not stretched"
     if first.rotation:
         metadata.details["rotation"] = f"players turn it by {first.rotation}°; frames are read as stored"
-    if first.interlaced_frame:
-        metadata.details["interlacing"] = "the first field of each frame is kept, and the other's lines are filled in"
     if index.damaged:
         metadata.notes.append(
             f"The video is damaged near {len(index.damaged)} of its frames, first at frame {index.damaged[0]}; "
@@ -131,32 +147,3 @@ def _metadata(stream: av.VideoStream, index: FrameIndex) -> Metadata:
     if stream.frames and stream.frames != count:
         metadata.details["frames in header"] = f"{stream.frames}, but {count} were counted"
     return metadata
-
-
-def _describe_timing(stream: av.VideoStream, index: FrameIndex, metadata: Metadata) -> None:
-    container, context = stream.container.format, stream.codec_context
-    if container.name in ("gif", "apng") or stream.metadata.get("title", "").startswith("ImageJ AVI"):
-        metadata.details["playback"] = f"{float(stream.guessed_rate or 0):.4g} frames/s, which is not the camera's rate"
-        return
-    is_bare = av.format.Flags.no_timestamps in av.format.Flags(container.flags)
-    if is_bare or container.name.endswith(("_pipe", "image2")):  # FFmpeg makes up 25 frames/s for these
-        rate = None if context.codec.intra_only or len(index.stamps) == 1 else context.framerate
-    else:
-        rate, metadata.times_s = stream.guessed_rate, _times_s(stream, index)
-        metadata.times_source = _AVI_TIMES if container.name == "avi" else "the frames' timestamps"
-    metadata.offer_interval(1 / float(rate) if rate else None, "the nominal rate in the header")
-
-
-def _times_s(stream: av.VideoStream, index: FrameIndex) -> Array | None:
-    """The frames' times, freed of the container's rounding where they fit a steady rate."""
-    ticks = np.array(index.stamps, float)
-    known = np.flatnonzero(~np.isnan(ticks))
-    if len(known) < 2 or stream.time_base is None:
-        return None
-    if stream.container.format.name == "avi":
-        ticks[known] = np.sort(ticks[known])
-    tick_s, rate = float(stream.time_base), float(stream.guessed_rate or 0)
-    times_s = ticks * tick_s
-    if rate and np.ptp(times_s[known] - known / rate) <= min(tick_s * 1.001, 0.4 / rate):
-        return np.arange(len(ticks)) / rate
-    return np.asarray(np.interp(np.arange(len(ticks)), known, times_s[known]))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import dropwhile
+from itertools import dropwhile, islice
 from pathlib import Path
 from typing import Any, cast
 
@@ -16,6 +16,8 @@ from vivotrack.core.errors import UnsupportedFileError
 from vivotrack.core.threads import core_count
 from vivotrack.video.readers.movie.length import container_kind, is_cut_off
 from vivotrack.video.source import check_frame_size
+
+OPENING_FRAMES = 3
 
 # Where each packet is one frame with a true timestamp, so that frames can be counted without decoding them.
 # Transport streams are left out: they state no length, and captures often have glitches that only decoding finds.
@@ -37,8 +39,8 @@ class FrameIndex:
 
     Attributes
     ----------
-    first
-        The first of them, decoded.
+    opening
+        The first few of them, decoded.
     stamps
         The timestamp that the decoder gives each frame, in ticks of the stream's time base, or None.
     keys
@@ -49,12 +51,16 @@ class FrameIndex:
         The frames, other than the first and the last few, at which the decoder had to hide or skip damage.
     """
 
-    first: av.VideoFrame
+    opening: list[av.VideoFrame]
     stamps: list[int | None]
     keys: Array
     cut_off: bool = False
     from_packets: bool = False
     damaged: tuple[int, ...] = ()
+
+    @property
+    def first(self) -> av.VideoFrame:
+        return self.opening[0]
 
 
 @contextmanager
@@ -111,7 +117,7 @@ def _from_packets(stream: av.VideoStream) -> FrameIndex | None:
     stamps: list[int] = []
     keys, opening = [], []
     for packet in filter(lambda packet: packet.size, _packets(stream)):
-        if not stamps:
+        if len(stamps) < OPENING_FRAMES + _REORDERED_FRAMES:
             opening.append(packet)
         if packet.is_discard:
             continue
@@ -123,23 +129,24 @@ def _from_packets(stream: av.VideoStream) -> FrameIndex | None:
     shown = sorted(set(stamps))
     if not keys or len(shown) < len(stamps) or not shown[0] == stamps[0] == keys[0]:  # earlier frames may not decode
         return None
-    if (first := _first_frame(stream, opening)) is None:
+    if not (frames := _opening_frames(stream, opening)):
         return None
-    return FrameIndex(first, list(shown), np.searchsorted(shown, sorted(keys)), from_packets=True)
+    return FrameIndex(frames, list(shown), np.searchsorted(shown, sorted(keys)), from_packets=True)
 
 
-def _first_frame(stream: av.VideoStream, packets: list[av.Packet]) -> av.VideoFrame | None:
-    """What these packets alone decode to, or None if they are damaged."""
+def _opening_frames(stream: av.VideoStream, packets: list[av.Packet]) -> list[av.VideoFrame]:
+    """The first frames that these packets decode to, or none if they are damaged."""
     try:
-        frames = [frame for packet in [*packets, None] for frame in stream.decode(packet)]
+        frames = list(islice((frame for packet in [*packets, None] for frame in stream.decode(packet)), OPENING_FRAMES))
     except av.FFmpegError:
-        return None
-    return frames[0] if frames and not frames[0].is_corrupt else None
+        return []
+    return [] if any(frame.is_corrupt for frame in frames) else frames
 
 
 def _from_decoding(stream: av.VideoStream, cut_off: bool) -> FrameIndex:
     stamps: list[int | None] = []
-    first, keys, damaged = None, [], []
+    opening: list[av.VideoFrame] = []
+    keys, damaged = [], []
     for frame in decoded(stream):
         if frame is None or frame.is_corrupt:
             damaged.append(len(stamps))
@@ -147,17 +154,18 @@ def _from_decoding(stream: av.VideoStream, cut_off: bool) -> FrameIndex:
             if frame.key_frame and frame.pts is not None:
                 keys.append(len(stamps))
             stamps.append(frame.pts)
-            first = first or frame
+            if len(opening) < OPENING_FRAMES:
+                opening.append(frame)
     # The last few frames of a cut-off file may be partial, or lie beyond frames that were to be decoded later.
     doubtful = max(len(stamps) - _REORDERED_FRAMES * stream.codec_context.has_b_frames - 1, 0)
     if cut_off or any(number >= doubtful for number in damaged):
         cut_off, stamps = True, stamps[:doubtful]
-    if first is None or not stamps:
+    if not stamps:
         raise ValueError("no frame of it decodes")
     damaged = sorted({number for number in damaged if 0 < number < len(stamps)})  # a capture may start mid-frame
     keys = [key for key in keys if key < len(stamps)]
     can_seek = not damaged and len({stamps[key] for key in keys}) == len(keys)
-    return FrameIndex(first, stamps, np.array(keys if can_seek else [], int), cut_off, damaged=tuple(damaged))
+    return FrameIndex(opening, stamps, np.array(keys if can_seek else [], int), cut_off, damaged=tuple(damaged))
 
 
 def decoded(stream: av.VideoStream, near_stamp: int | None = None) -> Iterator[av.VideoFrame | None]:

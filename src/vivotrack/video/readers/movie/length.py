@@ -11,6 +11,7 @@ import av
 
 _HEAD_BYTES = 4096
 _BLOCK_BYTES = {"mpegts": (188, 192, 204), "dv": (120_000, 144_000)}  # a whole file is a whole number of blocks
+_LAST_BYTES = {"gif": b"\0;", "mjpeg": b"\xff\xd9", "jpeg_pipe": b"\xff\xd9"}
 _MATROSKA_SEGMENT = bytes.fromhex("18538067")
 # What precedes the file's size in the header, how far from its start the size lies, and how that is packed.
 _SIZE_FIELDS = {
@@ -31,9 +32,9 @@ def is_cut_off(path: Path, stream: av.VideoStream) -> bool:
     with path.open("rb") as file:
         if kind == "avi":
             return _riff_end(file) > length
-        if kind == "gif":
-            file.seek(length - 2)
-            return file.read() != b"\0;"
+        if kind in _LAST_BYTES:
+            file.seek(max(length - _HEAD_BYTES, 0))
+            return not file.read().rstrip(b"\0").endswith(_LAST_BYTES[kind])
         head = file.read(_HEAD_BYTES)
     if kind == "matroska" and _MATROSKA_SEGMENT in head:
         return _segment_end(head) > length

@@ -45,6 +45,7 @@ class TiffStack(Stack):
             self._pages = Pages(tiff, series, sizes)
             if not (structure_is_whole(tiff, series) and self._pages.is_whole()):
                 raise _cut_off(path)
+            metadata.files = {*self._pages.files(), Path(tiff.filehandle.path), ome.holder_of(path)}
             dialects.describe(tiff, image, metadata)
             super().__init__(sizes | {"P": 1}, metadata, options, dialects.channel_names(tiff, image))
             clock, listed = clocks.page_clock(tiff), clocks.listed_times_s(tiff)

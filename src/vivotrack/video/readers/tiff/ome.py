@@ -34,6 +34,11 @@ def set_of(path: Path) -> tuple[Path, str | None]:
     return _beside(holder, first.attrib["FileName"]), holder.read_text("utf-8-sig").strip()
 
 
+def holder_of(path: Path) -> Path:
+    """The file that holds the metadata of the set that this one belongs to."""
+    return _metadata(path)[0] if COMPANION_ENDING in path.name.lower() else path
+
+
 def repeats_another(path: Path) -> bool:
     """Whether a file is a companion or a later part, and so opens as the same video as the first of its set."""
     if COMPANION_ENDING not in path.name.lower():

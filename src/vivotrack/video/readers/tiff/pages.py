@@ -38,6 +38,9 @@ class Pages:
             for page in self._pages
         )
 
+    def files(self) -> set[Path]:
+        return {Path(path) for path in {page.parent.filehandle.path for page in self._pages if page is not None}}
+
     def is_missing(self, position: Position) -> bool:
         """Whether a plane was planned but never recorded, or is in a companion file that is absent."""
         return self._start is None and self._pages[self._number(position)] is None

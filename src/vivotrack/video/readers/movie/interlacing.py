@@ -1,0 +1,46 @@
+"""Tell interlaced frames by their pictures, since capture cards and converters often leave them unmarked."""
+
+from collections.abc import Iterable, Sequence
+
+import cv2
+import numpy as np
+
+from vivotrack.core.arrays import Array
+
+_MOST_PIXELS = 60_000  # of a frame; whole columns are skipped to keep within this
+_BOX = (3, 3)  # a codec's sharpening and blurring are finer than this
+_LEAST_LAG = 0.1  # in frames: interlaced lines lag by a half, but noise makes that seem less
+_STANDARD_ERRORS = 6  # neighbouring pixels are not independent, so the usual two would not do
+
+
+def earlier_field(runs: Iterable[Sequence[Array]]) -> int | None:
+    """0 or 1 if the even or the odd lines were exposed first, and None if all were exposed together.
+
+    `runs` are of successive grey frames. They are read until one shows enough motion to tell.
+    """
+    for run in runs:
+        lag, error = _lag(run)
+        if abs(lag) > max(_LEAST_LAG, _STANDARD_ERRORS * error):
+            return int(lag < 0)
+        if abs(lag) + _STANDARD_ERRORS * error < _LEAST_LAG:
+            break
+    return None
+
+
+def _lag(run: Sequence[Array]) -> tuple[float, float]:
+    """By how many frames the odd lines follow the even ones, with the standard error.
+
+    A line that was exposed later differs from those beside it by that share of the change from frame to frame.
+    """
+    skip = 1 + run[0].size // _MOST_PIXELS
+    frames = np.array([pixels[:, ::skip] for pixels in run], np.float32)
+    if len(frames) < 2 or frames.shape[1] < 3:
+        return 0.0, np.inf
+    odd, between = frames[:, 1:-1:2], (frames[:, :-2:2] + frames[:, 2::2]) / 2
+    comb, level = odd - between, (odd + between) / 2
+    comb, change = np.concatenate(comb[:-1] + comb[1:]) / 2, np.concatenate(np.diff(level, axis=0))
+    broad = cv2.blur(change, _BOX)
+    if (motion := float(np.sum(change * broad))) <= 0:
+        return 0.0, np.inf
+    products = comb * broad
+    return float(products.sum()) / motion, float(np.sqrt(np.square(products).sum())) / motion
