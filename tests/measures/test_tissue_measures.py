@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 from vivotrack import open_video, track_tissue
 from vivotrack.core.calibration import Calibration
 from vivotrack.core.tracks import Tracks
+from vivotrack.measures import rhythm
 from vivotrack.measures.definitions import TissueDefinitions
 from vivotrack.measures.tissue import measure_tissue
 from vivotrack.synthetic import Organ
@@ -225,6 +226,27 @@ def test_the_side_bands_of_a_beat_that_breathing_sways_are_no_rhythms():
     found = summary(moving_points(GRID + swayed * SHEAR + 6 * pulse(1 / 3) * BULGE), None)
     assert len(found["peaks"]) == 4
     assert found["rhythms_per_min"] == approx([20, 78], abs=0.5)
+
+
+@pytest.mark.parametrize("breathing", [0, 6])
+def test_a_sharp_beat_that_is_swayed_deeply_is_one_rhythm_whether_or_not_the_breathing_shows(breathing):
+    beat = pulse(1.35, 2) - pulse(1.35, 2).mean()
+    found = summary(moving_points(GRID + 8 * beat * pulse(0.3) * SHEAR + breathing * pulse(0.3) * BULGE), None)
+    assert len(found["peaks"]) > 3
+    assert found["rhythms_per_min"] == approx([18, 81] if breathing else [81], abs=0.5)
+
+
+def test_a_beat_whose_own_line_is_buried_is_known_by_its_harmonics():
+    tracks = moving_points(GRID + pulse(2 * 1.9) * BULGE + 0.8 * pulse(3 * 1.9) * SHEAR)
+    assert summary(tracks, None)["rhythms_per_min"] == approx([114], abs=0.5)
+    unrelated = moving_points(GRID + pulse(2 * 1.9) * BULGE + 0.8 * pulse(3.1 * 1.9) * SHEAR)
+    assert len(summary(unrelated, None)["rhythms_per_min"]) == 2
+
+
+def test_a_long_clip_with_less_padding_and_a_sample_of_moments_gives_the_same_rates(monkeypatch):
+    monkeypatch.setattr(rhythm, "MOST_SAMPLES", 100)
+    monkeypatch.setattr(rhythm, "MOST_MOMENTS", 100)
+    assert rates(organ(seed=1, heart_per_min=95, breathing_per_min=23, pan=0.1)) == approx((95, 23), abs=0.5)
 
 
 def test_in_space_a_slope_of_unsure_depth_gives_no_strain():

@@ -7,6 +7,7 @@ import tifffile
 from pytest import approx
 
 from vivotrack import Anchored, InputError, TissueTracker, open_video, track_tissue
+from vivotrack.analysis import Run, save
 from vivotrack.synthetic import Organ
 from vivotrack.synthetic.fields import texture
 from vivotrack.tissue.instruments import InstrumentTracker
@@ -84,3 +85,12 @@ def test_the_users_mask_hides_points_live_and_from_a_file(tmp_path):
 def test_a_mask_of_another_size_is_refused():
     with pytest.raises(InputError, match=r"mask has the shape \(5, 5\)"):
         TissueTracker().step(TISSUE, mask=np.zeros((5, 5)))
+
+
+@pytest.mark.parametrize("is_colour", [True, False])
+def test_the_methods_speak_of_instruments_for_colour_only(is_colour, tmp_path):
+    frames = np.stack(list(Organ(frames=2, size=(160, 120)).frames()))
+    video = open_video(frames if is_colour else frames[..., 1])
+    run = Run(job="tissue", method="anchored")
+    folder = save(run, track_tissue(video, [(80, 60)]), tmp_path / "results", video=video).folder
+    assert ("Instruments were found" in (folder / "report.html").read_text()) == is_colour

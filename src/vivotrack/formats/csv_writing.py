@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -21,11 +22,12 @@ _LAST_THOUSANDTHS = np.array([".0", *(f".{number:03}".rstrip("0") for number in 
 _MILLIONTHS = np.array([f"{number:03}".rstrip("0") for number in range(1000)], "S")
 
 
-def write_table(table: pd.DataFrame, path: str | Path) -> None:
+def write_table(table: pd.DataFrame, path: str | Path, parts: Iterable[pd.DataFrame] | None = None) -> None:
     """Write a table as UTF-8 CSV, without its index. The file appears only once it is whole.
 
     Numbers keep six decimals, or seven significant digits if very small or large; unknown ones are empty.
     Text that a spreadsheet would take for a formula gets a leading apostrophe, which `read_table` takes off again.
+    If `parts` are given, the rows are taken from them, one after another.
     """
     header = ",".join(_cell(str(name)) for name in table.columns)
     texts = (str(value) for _, column in table.items() if column.dtype.kind == "O" for value in column.unique())
@@ -33,8 +35,9 @@ def write_table(table: pd.DataFrame, path: str | Path) -> None:
         if not (header.isascii() and all(text.isascii() for text in texts)):
             file.write(codecs.BOM_UTF8)  # without which Excel misreads accents
         file.write(f"{header}\n".encode())
-        for start in range(0, len(table), _ROWS_AT_ONCE):
-            file.write(_rows(table.iloc[start : start + _ROWS_AT_ONCE]))
+        for part in [table] if parts is None else parts:
+            for start in range(0, len(part), _ROWS_AT_ONCE):
+                file.write(_rows(part.iloc[start : start + _ROWS_AT_ONCE]))
 
 
 def _rows(table: pd.DataFrame) -> bytes:

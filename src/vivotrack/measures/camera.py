@@ -33,7 +33,7 @@ class CommonMotion:
         self.maps = np.full((len(points.times) + 1, len(points.axes), len(points.axes) + 1), np.nan)
 
     def fit(self, rows: Array, owners: Array) -> None:
-        """Find the maps of the next of `Points.stretches`."""
+        """Find the maps of the next of `Tracks.stretches`."""
         for _ in range(MOST_HANDOVERS):
             is_placed = np.isfinite(self.homes[owners, 0])
             frames = self._points.frame[rows[is_placed]]

@@ -1,21 +1,16 @@
 """Where points on tissue were seen: in the picture's plane or, from stereo, in space."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
 from typing import Self
 
 import numpy as np
 
 from vivotrack.core.arrays import Array
-from vivotrack.core.runs import run_starts
 from vivotrack.core.tracks import IN_SPACE, Tracks
 from vivotrack.measures.recording import Recording
 
 LEAST_SEEN_SHARE = 0.2  # of a frame's points; the few that are left in a frame with less are often false matches
-
-_STRETCH_ROWS, _MOST_STRETCHES = 200_000, 48
 
 
 @dataclass(frozen=True)
@@ -36,11 +31,11 @@ class Points:
     axes, scale
         The two or three columns of position, and what turns them into the recording's unit.
     seen
-        The rows to be measured: those that were in sight, in a frame where enough of the points were.
+        The rows to be measured: those that were visible, in a frame where enough of the points were.
     bounds
         Each point's first row, then the number of rows.
     seen_counts, row_counts, times
-        Per frame: the points in sight, all the points, and the time.
+        Per frame: the points visible, all the points, and the time.
     """
 
     recording: Recording
@@ -62,15 +57,21 @@ class Points:
             names, scale = IN_SPACE, np.ones(3)
             recording = StereoRecording(**vars(replace(recording, length_unit="mm")))
             visible = visible & table.z_mm.notna().to_numpy() & np.asarray(table.get("visible_right", True), bool)
-        track_id, frame = table.track_id.to_numpy(), table.frame.to_numpy()
-        row_counts = np.bincount(frame, minlength=1)
-        seen_counts = row_counts - np.bincount(frame[~visible], minlength=len(row_counts))
-        seen = visible & (seen_counts >= LEAST_SEEN_SHARE * row_counts)[frame]
-        times = np.full(len(row_counts), np.nan)
-        times[frame] = frame if recording.no_rate else table.time_s.to_numpy()
-        first, axes = run_starts(track_id), [table[name].to_numpy(float) for name in names]
-        bounds = np.append(first, len(frame))
-        return cls(recording, track_id[first], frame, axes, scale, seen, bounds, seen_counts, row_counts, times)
+        frame = table.frame.to_numpy()
+        times = np.full(frame.max(initial=0) + 1, np.nan)
+        seen_counts, row_counts = np.zeros((2, len(times)), int)
+        for part in tracks.parts():
+            frames = part.frame.to_numpy()
+            row_counts += np.bincount(frames, minlength=len(times))
+            seen_counts += np.bincount(frames[visible[part.index]], minlength=len(times))
+            times[frames] = frames if recording.no_rate else part.time_s.to_numpy()
+        seen = (seen_counts >= LEAST_SEEN_SHARE * row_counts)[frame]
+        seen &= visible
+        ids, axes = (
+            table.track_id.to_numpy()[tracks.bounds[:-1]].astype(int),
+            [table[name].to_numpy() for name in names],
+        )
+        return cls(recording, ids, frame, axes, scale, seen, tracks.bounds, seen_counts, row_counts, times)
 
     @property
     def in_space(self) -> bool:
@@ -100,10 +101,8 @@ class Points:
         """`(N, 2)` or `(N, 3)`, in the recording's unit."""
         return np.asarray(np.column_stack([axis[rows] for axis in self.axes]) * self.scale)
 
-    def stretches(self) -> Iterator[tuple[Array, Array]]:
-        """The rows that were seen and their points, in order of time, some frames at once."""
-        count = min(_MOST_STRETCHES, 1 + len(self.frame) // _STRETCH_ROWS)
-        for start, stop in pairwise(np.linspace(0, len(self.times), count + 1).astype(int).tolist()):
-            if len(rows := np.flatnonzero((self.frame >= start) & (self.frame < stop) & self.seen)):
-                rows = rows[np.argsort(self.frame[rows], kind="stable")]
-                yield rows, np.searchsorted(self.bounds, rows, "right") - 1
+    def seen_among(self, rows: Array) -> tuple[Array, Array]:
+        """Those of the rows that were seen, in order of time, and their points."""
+        rows = rows[self.seen[rows]]
+        rows = rows[np.argsort(self.frame[rows], kind="stable")]
+        return rows, np.searchsorted(self.bounds, rows, "right") - 1

@@ -8,7 +8,7 @@ import pandas as pd
 from vivotrack.core.arrays import Array
 from vivotrack.core.field import FieldOfView
 from vivotrack.core.status import STATUSES as STORED_STATUSES
-from vivotrack.core.tracks import Tracks
+from vivotrack.core.tracks import COLUMN_TYPES, KEY, Tracks
 from vivotrack.measures.cells import CellMeasures
 from vivotrack.measures.result import Measures
 
@@ -20,29 +20,39 @@ LOW_CONFIDENCE = 0.5
 JUMP_PX, JUMP_PER_BRISK = 3.0, 2.0  # a brisk change of step is one that 1% of all exceed
 EDGE_SHARE = 0.1  # of the field's shorter side, or of the vessel: a cell may come or go this near to the end
 
+_ROWS_AT_ONCE = 1_000_000
+
 
 def worth_checking(tracks: Tracks, measures: Measures) -> pd.DataFrame:
     """`track_id, frame, x, y, kind, reason` for each doubt, the gravest first. The frame is the one to look at."""
-    signs = [_unsure(tracks.table), _jumps(tracks.table)]
+    signs = [pd.concat(map(_unsure, tracks.parts())), _jumps(tracks)]
     if isinstance(measures, CellMeasures):
         unseen = tracks.table[~tracks.table.visible]
         signs += [_often(unseen, tracks.table, HIDDEN), _joined(tracks.table, measures), _cut_short(tracks, measures)]
     else:
-        signs += _unseen_points(tracks)
+        signs += map(pd.concat, zip(*(_unseen_points(part, tracks.field) for part in tracks.parts()), strict=True))
     doubts = pd.concat(signs).query("doubt >= 1").sort_values("doubt", ascending=False, kind="stable")
     return doubts.drop(columns="doubt").reset_index(drop=True)
 
 
 def statuses(table: pd.DataFrame, field: FieldOfView | None) -> pd.Categorical:
     """Whether each row's point is seen and, if not, why. A column `status` may be stale or absent: `visible` rules."""
-    unseen = np.flatnonzero(~table.visible.to_numpy(bool))
-    rows, codes = table.iloc[unseen], np.zeros(len(table), np.int8)
-    is_inside = True if field is None else field.contains(rows[["x", "y"]].to_numpy(float))
-    codes[unseen] = np.where(is_inside, STATUSES.index(HIDDEN), STATUSES.index(OUT_OF_VIEW))
-    if "status" in table:
-        stated = pd.Index(STATUSES).get_indexer(rows.status.astype(str).str.replace("_", " "))
-        codes[unseen] = np.where(stated > STATUSES.index(SEEN), stated, codes[unseen])
+    codes = np.zeros(len(table), np.int8)
+    for start in range(0, len(table), _ROWS_AT_ONCE):
+        unseen = start + np.flatnonzero(~table.visible.iloc[start : start + _ROWS_AT_ONCE].to_numpy(bool))
+        codes[unseen] = _why_unseen(table.iloc[unseen], field)
     return pd.Categorical.from_codes(codes, STATUSES)
+
+
+def _why_unseen(rows: pd.DataFrame, field: FieldOfView | None) -> Array:
+    """Indices into `STATUSES`."""
+    is_inside = True if field is None else field.contains(rows[["x", "y"]].to_numpy(float))
+    by_place = np.where(is_inside, STATUSES.index(HIDDEN), STATUSES.index(OUT_OF_VIEW))
+    if "status" not in rows:
+        return by_place
+    codes, names = pd.factorize(rows.status, use_na_sentinel=False)
+    stated = pd.Index(STATUSES).get_indexer([str(name).replace("_", " ") for name in names])[codes]
+    return np.where(stated > STATUSES.index(SEEN), stated, by_place)
 
 
 def _signs(rows: pd.DataFrame, doubt: Array | pd.Series | float, kind: str, reason: str | list[str]) -> pd.DataFrame:
@@ -57,11 +67,11 @@ def _often(unseen: pd.DataFrame, table: pd.DataFrame, status: str) -> pd.DataFra
     return _signs(first, share / HIDDEN_SHARE, status, reasons)
 
 
-def _unseen_points(tracks: Tracks) -> list[pd.DataFrame]:
+def _unseen_points(table: pd.DataFrame, field: FieldOfView | None) -> list[pd.DataFrame]:
     """Any loss is grave. To leave the frame is no fault of the tracker's, so those points come last."""
-    status = statuses(tracks.table, tracks.field)
+    status = statuses(table, field)
     lost, covered, hidden, outside = (
-        _often(tracks.table[status == name], tracks.table, name) for name in (LOST, COVERED, HIDDEN, OUT_OF_VIEW)
+        _often(table[status == name], table, name) for name in (LOST, COVERED, HIDDEN, OUT_OF_VIEW)
     )
     outside["doubt"] = outside.doubt.clip(upper=1)
     return [lost.assign(doubt=lost.doubt + 1 / HIDDEN_SHARE), covered, hidden, outside]
@@ -76,20 +86,35 @@ def _unsure(table: pd.DataFrame) -> pd.DataFrame:
     return _signs(table.loc[confidence.idxmin()], (1 - mean) / (1 - LOW_CONFIDENCE), "low confidence", reasons)
 
 
-def _jumps(table: pd.DataFrame) -> pd.DataFrame:
+def _jumps(tracks: Tracks) -> pd.DataFrame:
     """Sudden changes of step that the other targets of the frame do not share."""
+    ids, greatest, brisk = tracks.table.track_id.to_numpy(), [], []
+
+    def greatest_of_each_track(size: pd.Series) -> pd.Series:
+        return size[size.groupby(ids[size.index]).idxmax()]
+
+    for rows in tracks.stretches(lead_frames=2):
+        size = _changes_of_step(tracks.table[[*KEY, "x", "y", "visible"]].iloc[rows])
+        greatest.append(greatest_of_each_track(size))
+        brisk.append(size.quantile(0.99))
+    size = greatest_of_each_track(pd.concat(greatest))
+    usual = min(pd.Series(brisk).median(), size.quantile(0.8))  # or one wild track among few would set the standard
+    reasons = [f"jumps by {one:.0f} px in one frame" for one in size]
+    rows = tracks.table.iloc[size.index].astype(COLUMN_TYPES)
+    return _signs(rows, size / max(JUMP_PX, JUMP_PER_BRISK * usual), "jump", reasons)
+
+
+def _changes_of_step(table: pd.DataFrame) -> pd.Series:
+    """In pixels, less the frame's median, for each row that ends three visible ones in a row."""
     seen = table.visible.to_numpy()
     is_next = (np.diff(table.track_id) == 0) & (np.diff(table.frame) == 1) & seen[1:] & seen[:-1]
     rows = 2 + np.flatnonzero(is_next[1:] & is_next[:-1])
-    frames, size = table.frame.to_numpy()[rows], pd.Series(np.float32(0), rows)
+    frames, size = table.frame.to_numpy()[rows], pd.Series(0.0, table.index[rows])
     is_shared = size.groupby(frames).transform("size") >= 3
     for axis in "xy":
-        change = pd.Series(np.diff(table[axis], 2)[rows - 2].astype(np.float32), size.index)
+        change = pd.Series(np.diff(table[axis], 2)[rows - 2], size.index)
         size = np.hypot(size, change - change.groupby(frames).transform("median") * is_shared)
-    worst = size.groupby(table.track_id.to_numpy()[rows]).idxmax()
-    reasons = [f"jumps by {one:.0f} px in one frame" for one in size[worst]]
-    brisk = min(size.quantile(0.99), size[worst].quantile(0.8))  # or one wild track among few would set the standard
-    return _signs(table.loc[worst], size[worst] / max(JUMP_PX, JUMP_PER_BRISK * brisk), "jump", reasons)
+    return size
 
 
 def _joined(table: pd.DataFrame, measures: CellMeasures) -> pd.DataFrame:

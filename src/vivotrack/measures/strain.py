@@ -18,6 +18,7 @@ SLIVER = 0.15  # a triangle lower than this share of its longest side turns jitt
 MOST_STRETCH_SD = 0.05  # that the uncertainty of depth may give a triangle
 UPPER_PERCENTILE = 95
 REGION_ROWS, REGION_COLUMNS = ("top", "middle", "bottom"), ("left", "centre", "right")
+_TRIANGLES_AT_ONCE = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +59,7 @@ class Strain:
         first_frame, last_frame = points.frame[first_rows[counts > 0]].min(), points.frame[last_rows[counts > 0]].max()
         chosen = np.flatnonzero((counts > 0) & (points.frame[first_rows] == first_frame))
         chosen = np.sort(np.random.default_rng(0).permutation(chosen)[:MOST_POINTS])
-        pixels = np.column_stack([tracks.table[axis].to_numpy()[first_rows[chosen]] for axis in "xy"])
+        pixels = np.column_stack([tracks.table[axis].to_numpy()[first_rows[chosen]] for axis in "xy"]).astype(float)
         triangles = _triangulate(points.recording.positions(pixels))
         if points.in_space and "z_sd_mm" in tracks.table:
             rows = first_rows[chosen][triangles]
@@ -74,7 +75,11 @@ class Strain:
             column, skipped = np.divmod(points.frame[rows] - first_frame, step)
             path[column[skipped == 0]] = points.positions(rows[skipped == 0])
 
-        longer, shorter = _stretches(*(paths[triangles[:, corner]] - paths[triangles[:, 0]] for corner in (1, 2)))
+        longer, shorter = np.empty((2, len(triangles), len(frames)), np.float32)
+        for start in range(0, len(triangles), _TRIANGLES_AT_ONCE):
+            some = slice(start, start + _TRIANGLES_AT_ONCE)
+            first, second, third = paths[triangles[some].T]
+            longer[some], shorter[some] = _stretches(second - first, third - first)
         is_covered = np.isfinite(longer).mean(axis=0) >= SEEN_TRIANGLES
         if is_covered[1:].sum() <= SEEN_FRAMES * len(frames):
             return None

@@ -83,7 +83,7 @@ def measure_tissue(tracks: Tracks, definitions: TissueDefinitions | None = None)
     Parameters
     ----------
     tracks
-        From `track_tissue`, `track_stereo` or `read_tracks`. Only the rows that were in sight count.
+        From `track_tissue`, `track_stereo` or `read_tracks`. Only the rows that were visible count.
     definitions
         The species, without which no rhythm is named.
     """
@@ -143,7 +143,7 @@ def _displacements(points: Points, common: CommonMotion, tracks: Tracks) -> tupl
     length, starts = points.recording.length_unit, points.positions(first_rows)
     names = f"displacement_{length}", f"deformation_{length}"
     greatest, medians = np.full((2, len(starts)), np.nan), np.full((2, len(points.times)), np.nan)
-    for rows, owners in points.stretches():
+    for rows, owners in map(points.seen_among, tracks.stretches()):
         common.fit(rows, owners)
         moves = points.positions(rows) - starts[owners], common.deformation(rows, owners)
         for most, median, move in zip(greatest, medians, moves, strict=True):
@@ -154,10 +154,10 @@ def _displacements(points: Points, common: CommonMotion, tracks: Tracks) -> tupl
     table = pd.DataFrame(
         {
             "track_id": points.ids,
-            "first_frame": points.frame[first_rows],
-            "last_frame": points.frame[last_rows],
+            "first_frame": points.frame[first_rows].astype(int),
+            "last_frame": points.frame[last_rows].astype(int),
             "frames_seen": counts,
-            **{f"first_{axis}": tracks.table[axis].to_numpy()[first_rows] for axis in "xy"},
+            **{f"first_{axis}": tracks.table[axis].to_numpy()[first_rows].astype(float) for axis in "xy"},
             f"displacement_last_{length}": np.linalg.norm(points.positions(last_rows) - starts, axis=1),
             f"displacement_max_{length}": greatest[0],
             f"deformation_max_{length}": greatest[1],

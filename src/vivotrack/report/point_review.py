@@ -34,31 +34,42 @@ class PointReview(NamedTuple):
 
 
 def point_review(tracks: Tracks, measures: Measures) -> PointReview:
-    rows = tracks.table[["track_id", "frame"]].assign(status=statuses(tracks.table, tracks.field))
-    per_point, per_frame = (
-        rows.groupby([key, "status"], observed=True).size().unstack(fill_value=0) for key in ("track_id", "frame")
-    )
+    per_point, per_frame, first_frames, last_status, times_s = _tally(tracks)
     present = [name for name in STATUSES if name in per_point]
     unseen = [name for name in present if name != SEEN]
     counts = {
         name: StatusCount(
-            int(per_point[name].gt(0).sum()), int(per_frame[name].iloc[-1]), 100 * per_point[name].sum() / len(rows)
+            int(per_point[name].gt(0).sum()),
+            int(per_frame[name].iloc[-1]),
+            100 * per_point[name].sum() / len(tracks.table),
         )
         for name in present
     }
-    plots = [_over_time(per_frame[present], tracks, measures)] if unseen and len(per_frame) > 1 else []
+    plots = [_over_time(per_frame[present], times_s, measures)] if unseen and len(per_frame) > 1 else []
     always_seen_count = int(per_point[unseen].sum(axis=1).eq(0).sum())
-    return PointReview(counts, always_seen_count, _table(rows, per_point, unseen, measures), plots)
+    return PointReview(counts, always_seen_count, _table(per_point, first_frames[unseen], last_status, measures), plots)
 
 
-def _table(rows: pd.DataFrame, per_point: pd.DataFrame, unseen: list[str], measures: Measures) -> TargetTable:
-    points = pd.DataFrame(
-        {
-            "last_status": rows.drop_duplicates("track_id", keep="last").set_index("track_id").status.astype(str),
-            "seen_percent": 100 * per_point.get(SEEN, 0) / per_point.sum(axis=1),
-        }
-        | {name: rows[rows.status == name].groupby("track_id").frame.min() for name in unseen}
-    )
+def _tally(tracks: Tracks) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame, pd.Series, pd.Series]:
+    """Each status's rows by point and by frame, and its first frame by point; the last statuses; the frames' times."""
+    of_points, last_statuses, per_frame, times_s = [], [], pd.DataFrame(), pd.Series(dtype=float)
+    for part in tracks.parts():
+        rows = part[["track_id", "frame"]].assign(status=statuses(part, tracks.field))
+        of_points.append(rows.groupby(["track_id", "status"], observed=True).frame.agg(["size", "min"]))
+        last_statuses.append(rows.groupby("track_id").status.last().astype(str))
+        by_frame = rows.groupby(["frame", "status"], observed=True).size().unstack(fill_value=0)
+        per_frame = per_frame.add(by_frame, fill_value=0).fillna(0)
+        times_s = times_s.combine_first(part.groupby("frame").time_s.first())
+    by_point = pd.concat(of_points)
+    per_point, first_frames = by_point["size"].unstack(fill_value=0), by_point["min"].unstack()
+    return per_point, per_frame, first_frames, pd.concat(last_statuses), times_s
+
+
+def _table(
+    per_point: pd.DataFrame, first_frames: pd.DataFrame, last_status: pd.Series, measures: Measures
+) -> TargetTable:
+    unseen, seen_percent = list(first_frames), 100 * per_point.get(SEEN, 0) / per_point.sum(axis=1)
+    points = pd.DataFrame({"last_status": last_status, "seen_percent": seen_percent, **first_frames})
     length, symbol = measures.recording.length_unit, measures.recording.length_symbol
     measured = [
         Column(f"displacement_max_{length}", "Peak displacement", symbol),
@@ -77,9 +88,9 @@ def _table(rows: pd.DataFrame, per_point: pd.DataFrame, unseen: list[str], measu
     return TargetTable("points.csv", points, columns, subsets)
 
 
-def _over_time(per_frame: pd.DataFrame, tracks: Tracks, measures: Measures) -> Plot:
+def _over_time(per_frame: pd.DataFrame, times_s: pd.Series, measures: Measures) -> Plot:
     is_timed = not measures.recording.no_rate
-    times = tracks.table.groupby("frame").time_s.first() if is_timed else per_frame.index.to_series()
+    times = times_s if is_timed else per_frame.index.to_series()
     # Each step shows its worst frame, so that a brief loss is not passed over.
     steps = np.arange(len(per_frame)) // -(-len(per_frame) // MOST_STEPS)
     worst = per_frame.drop(columns=SEEN, errors="ignore").sum(axis=1).groupby(steps).idxmax()

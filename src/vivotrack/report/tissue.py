@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import CenteredNorm
 
+from vivotrack.core.arrays import Array
 from vivotrack.measures.definitions import BANDS_HZ
 from vivotrack.measures.points import LEAST_SEEN_SHARE, StereoRecording
 from vivotrack.measures.rhythm import Spectrum
@@ -17,6 +18,7 @@ from vivotrack.measures.strain import UPPER_PERCENTILE, Strain
 from vivotrack.measures.tissue import TissueMeasures
 from vivotrack.report import colours
 from vivotrack.report.plotting import WIDE, Plot, drawing
+from vivotrack.report.preview import Preview
 from vivotrack.report.subject import Content, Subject
 from vivotrack.report.surface import surface_plot
 
@@ -42,7 +44,20 @@ def content(subject: Subject) -> Content:
             plots.append(surface_plot(measures.strain))
     if measures.outlines is not None:
         plots.append(_outline_traces(measures, measures.outlines))
-    return Content("Tissue motion", "Points", plots, _methods(measures))
+    return Content("Tissue motion", "Points", plots, [*_on_instruments(subject), *_methods(measures)])
+
+
+def _on_instruments(subject: Subject) -> list[str]:
+    """They are looked for in colour only. Without the video, it is not known whether it had any."""
+    if (sentence := getattr(subject.method, "colour_sentence", None)) is None:
+        return []
+    if subject.preview is None:
+        return [f"If the video was in colour, {sentence}."]
+    return [f"{sentence.capitalize()}."] if _first_picture(subject.preview, cv2.IMREAD_UNCHANGED).ndim == 3 else []
+
+
+def _first_picture(preview: Preview, mode: int) -> Array:
+    return np.asarray(cv2.imdecode(np.frombuffer(preview.pictures[0], np.uint8), mode))
 
 
 def _in_space(measures: TissueMeasures) -> bool:
@@ -94,7 +109,7 @@ def _strain_traces(measures: TissueMeasures) -> Plot:
 
 def _outline_traces(measures: TissueMeasures, outlines: pd.DataFrame) -> Plot:
     caption = "The change in each outline's area (solid) and perimeter (dashed) since the first frame. A curve breaks "
-    caption += "while under half of the outline is in sight."
+    caption += "while under half of the outline is visible."
     with drawing("outlines", "Outlines", caption) as (plot, axes):
         clock = _over_time(axes, measures, "Change (%)")
         for (outline_id, rows), colour in zip(outlines.groupby("track_id"), cycle(colours.SERIES), strict=False):
@@ -116,10 +131,10 @@ def _spectrum(measures: TissueMeasures, spectrum: Spectrum) -> Plot:
     count = int(np.searchsorted(spectrum.frequencies, highest))
     starts = np.arange(0, count, 1 + count // MOST_SPECTRUM_POINTS)
     curves = [np.maximum.reduceat(amplitude[:count], starts) for amplitude in spectrum.amplitudes()]
-    listed = (
-        f"{scale * peak.frequency:.3g} {unit}{' (a harmonic)' * bool(peak.harmonic_of)}" for peak in measures.peaks
-    )
+    listed = (f"{scale * peak.frequency:.3g} {unit}{' (derived)' * bool(peak.harmonic_of)}" for peak in measures.peaks)
     caption = f"As filmed in grey, and less camera motion in blue. Clear peaks: {', '.join(listed) or 'none'}."
+    if any(peak.harmonic_of for peak in measures.peaks):
+        caption += " A derived peak, with an open dot, is a harmonic or side band of a rhythm."
     caption += " The grey curve may run off the top."
     caption += f" The shaded bands are those of a {species}." * bool(bands)
     with drawing("spectrum", "Spectrum", caption) as (plot, axes):
@@ -165,9 +180,7 @@ def _strain_map(subject: Subject, measures: TissueMeasures, strain: Strain) -> P
         axes.autoscale_view()
         axes.invert_yaxis()
         if subject.preview is not None and (field := subject.tracks.field) is not None:
-            picture = np.asarray(
-                cv2.imdecode(np.frombuffer(subject.preview.pictures[0], np.uint8), cv2.IMREAD_GRAYSCALE)
-            )
+            picture = _first_picture(subject.preview, cv2.IMREAD_GRAYSCALE)
             axes.imshow(
                 picture, "gray", interpolation="none", extent=(-0.5, field.width - 0.5, field.height - 0.5, -0.5)
             )
@@ -179,7 +192,7 @@ def _strain_map(subject: Subject, measures: TissueMeasures, strain: Strain) -> P
 def _methods(measures: TissueMeasures) -> list[str]:
     definitions = measures.definitions
     sentences = [
-        f"Only points in sight were measured, in frames where at least {LEAST_SEEN_SHARE:.0%} of the points were.",
+        f"Only visible points were measured, in frames where at least {LEAST_SEEN_SHARE:.0%} of the points were.",
         "Peak displacement is the median, over points, of each point's greatest distance from where it began, "
         "weighted by the number of frames in which the point was seen.",
         f"Camera motion was taken to be the {_camera_motion(measures)} that best fitted the points in each frame, "
@@ -198,8 +211,8 @@ def _methods(measures: TissueMeasures) -> list[str]:
         )
     if measures.spectrum is not None and not measures.recording.no_rate:
         sentences.append(
-            "Rhythms are the clear peaks, other than harmonics, in the spectra of the motion's principal components, "
-            f"with at least {definitions.fewest_cycles:g} cycles in the recording."
+            "Rhythms are the clear peaks, other than harmonics and side bands, in the spectra of the motion's "
+            f"principal components, with at least {definitions.fewest_cycles:g} cycles in the recording."
         )
         if definitions.species:
             heart, breathing = ("{:g} to {:g} Hz".format(*band) for band in BANDS_HZ[definitions.species].values())

@@ -3,9 +3,9 @@
 from itertools import pairwise
 
 import numpy as np
-import pandas as pd
 
 from vivotrack.core.field import View
+from vivotrack.core.tracks import Tracks
 from vivotrack.core.video import Video
 
 _RECOVERY_S = 1.0
@@ -14,7 +14,7 @@ _RECOVERED_SHARE = 0.25
 _MOST_NAMED = 5
 
 
-def scenes_between(breaks: list[int], table: pd.DataFrame, video: Video) -> tuple[tuple[View, ...], tuple[str, ...]]:
+def scenes_between(breaks: list[int], tracks: Tracks, video: Video) -> tuple[tuple[View, ...], tuple[str, ...]]:
     """The video's scenes, if it has several, and a note on them.
 
     `breaks` are the frames in which nearly all matches failed at once. After a jolt or a flash the points are soon
@@ -22,7 +22,9 @@ def scenes_between(breaks: list[int], table: pd.DataFrame, video: Video) -> tupl
     """
     if not breaks:
         return (), ()
-    seen = np.bincount(table.frame[table.visible], minlength=len(video))
+    seen = np.zeros(len(video), int)
+    for part in tracks.parts():
+        seen += np.bincount(part.frame[part.visible], minlength=len(video))
     wait = max(1, round(_RECOVERY_S * (video.calibration.fps or _USUAL_FPS)))
     cuts = [at for at in breaks if np.median(seen[at : at + 2 * wait]) <= _RECOVERED_SHARE * seen[at - 1]]
     cuts = [at for at, before in zip(cuts, [-wait, *cuts], strict=False) if at - before >= wait]

@@ -4,7 +4,9 @@ import numpy as np
 import pandas as pd
 
 from vivotrack.core.arrays import Array
-from vivotrack.core.tracks import COLUMN_TYPES, KEY
+from vivotrack.core.tracks import COLUMN_TYPES, COMPACT_TYPES
+
+_MOST_WIDE_ROWS = 2_000_000
 
 
 class Rows:
@@ -19,10 +21,14 @@ class Rows:
     """
 
     def __init__(self, ids: Array, first_frames: Array, frame_count: int, **more_types: str) -> None:
-        self._ids, self._counts = ids, frame_count - first_frames
-        self._rows_of_frame_0 = np.cumsum(self._counts) - frame_count
-        types = {name: kind for name, kind in (COLUMN_TYPES | more_types).items() if name not in KEY}
-        self._columns = {name: np.empty(self._counts.sum(), kind) for name, kind in types.items()}
+        self._ids, counts = ids, frame_count - first_frames
+        self._rows_of_frame_0 = np.cumsum(counts) - frame_count
+        is_compact = counts.sum() > _MOST_WIDE_ROWS and abs(ids).max() < np.iinfo(np.int32).max
+        types = (COMPACT_TYPES if is_compact else COLUMN_TYPES) | more_types
+        self._columns = {name: np.empty(counts.sum(), kind) for name, kind in types.items()}
+        for track_id, first, row in zip(ids, first_frames, self._rows_of_frame_0, strict=True):
+            rows = slice(row + first, row + frame_count)
+            self._columns["track_id"][rows], self._columns["frame"][rows] = track_id, np.arange(first, frame_count)
 
     def put(self, track_id: Array, frame: int | Array, **columns: Array) -> None:
         rows = self._rows_of_frame_0[np.searchsorted(self._ids, track_id)] + frame
@@ -30,6 +36,4 @@ class Rows:
             self._columns[name][rows] = values
 
     def table(self) -> pd.DataFrame:
-        frames = np.arange(self._counts.sum()) - np.repeat(self._rows_of_frame_0, self._counts)
-        keys = {"track_id": np.repeat(self._ids, self._counts), "frame": frames}
-        return pd.DataFrame(keys | self._columns, copy=False)
+        return pd.DataFrame(self._columns, copy=False)

@@ -27,9 +27,9 @@ class Anchored(Method):
     name: ClassVar[str] = "anchored"
     sentence: ClassVar[str] = (
         "by affine alignment of log-contrast patches to their first and their recent appearance, "
-        "combined with the motion of the surrounding tissue, which also carried points while they were hidden. "
-        "Instruments were found by a network trained on drawings, and were masked"
+        "combined with the motion of the surrounding tissue, which also carried points while they were hidden"
     )
+    colour_sentence: ClassVar[str] = "instruments were found by a network trained on drawings, and were masked"
 
     grid_spacing_px: float | None = Field(
         None, ge=1, description="With no seeds, follow a grid of this spacing instead of well-textured points."

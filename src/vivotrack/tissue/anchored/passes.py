@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Iterator
 from contextlib import closing
+from dataclasses import replace
 from itertools import count, repeat
 from typing import TYPE_CHECKING
 
@@ -59,9 +60,10 @@ def track_video(
     rows.put(**{name: seeds[name].to_numpy() for name in ("track_id", "frame", "x", "y")})  # free of rounding
     table = rows.table()
     table["status"] = pd.Categorical.from_codes(table.status, STATUSES)
-    scenes, notes = scenes_between(sorted(cuts), table, video)
+    tracks = Tracks(table, video.calibration, outlines=_outline_table(followed) if outlines else None)
+    scenes, notes = scenes_between(sorted(cuts), tracks, video)
     field = FieldOfView(video.width, video.height, len(video), video.times_s, views=scenes, region=region)
-    return Tracks(table, video.calibration, field, _outline_table(followed) if outlines else None, notes=notes)
+    return replace(tracks, field=field, notes=notes)
 
 
 def _follow(
