@@ -7,7 +7,9 @@ import pandas as pd
 
 from vivotrack.analysis import Run, measure
 from vivotrack.batch import Row
-from vivotrack.batch.receipt import Findings, Fingerprint, Receipt
+from vivotrack.batch.findings import Findings
+from vivotrack.batch.fingerprint import Fingerprint
+from vivotrack.batch.job_record import JobRecord
 from vivotrack.batch.tables import Finished
 from vivotrack.batch.workers import attempt
 from vivotrack.core.calibration import Calibration
@@ -37,8 +39,10 @@ def finished(group, animal, speeds_px_s, pixel_size_um=1.0, **settings):
     calibration = Calibration(pixel_size_um=pixel_size_um and (pixel_size_um, pixel_size_um), fps=FPS)
     findings = Findings.of(measure(run, Tracks(rolling_table(speeds_px_s), calibration)))
     video = Fingerprint(dates="", content="")
-    receipt = Receipt(plan={}, video=video, files="", positions="", method=run.method, findings=findings)
-    return Finished(Row(2, "v.mp4", group, animal, run), "videos/v", receipt)
+    record = JobRecord(
+        plan={}, video=video, files="", positions="", method=run.method, tracked_by="1", findings=findings
+    )
+    return Finished(Row(2, "v.mp4", group, animal, run), "videos/v", record)
 
 
 def write_sheet(folder, *lines):

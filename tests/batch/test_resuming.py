@@ -12,7 +12,7 @@ from studies import FPS, FRAMES, InThisProcess, rolling_table, write_sheet
 from vivotrack import InputError, Tracks
 from vivotrack.analysis import reopen, save
 from vivotrack.batch import read_sheet, run_study
-from vivotrack.batch.receipt import Receipt
+from vivotrack.batch.job_record import JobRecord
 from vivotrack.cells.automatic import Automatic
 from vivotrack.core.field import FieldOfView
 from vivotrack.editing import delete_track
@@ -96,7 +96,7 @@ def test_only_what_changed_is_redone(lab):
     assert (redefined.actions, lab.tracked) == (["measured"], 2)
     assert redefined.tables.videos.mean_blood_velocity_um_s.tolist() == [1000]
     assert json.loads((results_of(redefined) / "summary.json").read_text())["mean_blood_velocity_um_s"] == 1000
-    assert not redefined.finished[0].receipt.corrected
+    assert not redefined.finished[0].record.corrected
 
     assert lab.run(cell_diameter_um=6).actions == ["tracked"]
     assert lab.run("a.tif,WT,m1,2", cell_diameter_um=6).actions == ["tracked"]
@@ -111,6 +111,36 @@ def test_a_video_is_known_by_its_content(lab):
     shutil.copy2(lab.folder / "b.tif", lab.folder / "a.tif")  # the same size and date
     study = lab.run()
     assert (study.actions, velocities(study)) == (["tracked"], [25])
+
+
+def test_a_change_to_any_file_of_a_set_is_seen(lab):
+    def film_part(number, speed):
+        planes = "".join(
+            f'<TiffData FirstT="{10 * part}" PlaneCount="10"><UUID FileName="{part}.ome.tif">urn:uuid:{part}</UUID>'
+            "</TiffData>"
+            for part in (0, 1)
+        )
+        xml = (
+            f'<OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06" UUID="urn:uuid:{number}"><Image><Pixels '
+            f'DimensionOrder="XYCZT" Type="uint8" SizeX="96" SizeY="32" SizeC="1" SizeZ="1" SizeT="20">{planes}'
+            "</Pixels></Image></OME>"
+        )
+        frames = np.full((10, 32, 96), speed, np.uint8)
+        tifffile.imwrite(lab.folder / f"{number}.ome.tif", frames, description=xml, metadata=None)
+
+    film_part(0, 10)
+    film_part(1, 10)
+    assert [lab.run("1.ome.tif,WT,m1,1").actions for _ in range(2)] == [["tracked"], ["kept"]]
+    film_part(0, 30)
+    assert velocities(lab.run("1.ome.tif,WT,m1,1")) == [35]
+
+
+def test_an_upgrade_tracks_again_what_was_not_corrected(lab, monkeypatch):
+    both = "a.tif,WT,m1,1", "b.tif,KO,m2,1"
+    delete_in_spreadsheet(results_of(lab.run(*both)))
+    assert lab.run(*both).actions == ["measured", "kept"]
+    monkeypatch.setattr("vivotrack.batch.refresh.__version__", "99.0")
+    assert [lab.run(*both).actions for _ in range(2)] == [["measured", "tracked"], ["kept", "kept"]]
 
 
 @pytest.mark.parametrize(("lost", "action"), [("summary.json", "measured"), ("tracks.csv", "tracked")])
@@ -160,7 +190,7 @@ def test_saving_without_a_change_is_no_correction(lab):
     found = reopen(folder := results_of(lab.run()))
     save(found.run.redefined({"adhesion_s": 1}), found.tracks, folder, overwrite=True)
     study = lab.run()
-    assert not study.finished[0].receipt.corrected
+    assert not study.finished[0].record.corrected
     assert json.loads((folder / "summary.json").read_text())["definitions"]["adhesion_s"] == 30
 
 
@@ -178,17 +208,17 @@ def test_an_interrupted_study_goes_on_where_it_stopped(lab, monkeypatch):
     assert lab.run(*both).actions == ["kept", "tracked"]
 
 
-def test_new_tracks_that_got_no_receipt_are_not_taken_for_corrections(lab, monkeypatch):
+def test_new_tracks_that_got_no_job_record_are_not_taken_for_corrections(lab, monkeypatch):
     lab.run()
     lab.film("a.tif", 30)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Receipt, "write", Mock(side_effect=KeyboardInterrupt))
+        patch.setattr(JobRecord, "write", Mock(side_effect=KeyboardInterrupt))
         lab.run()
     study = lab.run()
-    assert (velocities(study), study.finished[0].receipt.corrected) == ([35], False)
+    assert (velocities(study), study.finished[0].record.corrected) == ([35], False)
 
 
-def test_a_damaged_receipt_does_not_cost_a_correction(lab):
+def test_a_damaged_job_record_does_not_cost_a_correction(lab):
     delete_in_spreadsheet(folder := results_of(lab.run()))
     (folder / "batch.json").write_text("{")
     ((_, reason),) = lab.run().failed

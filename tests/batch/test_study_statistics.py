@@ -147,7 +147,15 @@ def test_pixels_are_never_averaged_with_micrometres():
     assert tables.animals[VELOCITY].tolist() == pytest.approx([20, 45])
     assert [key for key in tables.compared if "velocity" in key] == [VELOCITY]
     assert "no pixel size are left out" in next(study_notes(rows, tables, None))
-    assert "rolling_velocity_px_s" in Tables.of(rows[:1]).compared
+
+
+def test_videos_with_no_scale_are_never_compared_in_pixels():
+    rows = [finished(group, f"{group}{speed}", [speed], pixel_size_um=None) for group in "ab" for speed in (20, 30)]
+    tables = Tables.of(rows)
+    assert tables.videos.rolling_velocity_px_s.tolist() == pytest.approx([20, 30] * 2)
+    for keys in (tables.compared, tables.animals, tables.groups.measure, tables.comparisons.measure):
+        assert [key for key in keys if "_px" in key] == []
+    assert "not compared: add a column pixel_size" in next(study_notes(rows, tables, None))
 
 
 def test_definitions_that_differ_between_videos_are_pointed_out():

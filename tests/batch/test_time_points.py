@@ -8,10 +8,9 @@ import pytest
 from scipy import stats
 from studies import finished, write_sheet
 
-from vivotrack.batch import Tables, read_sheet
+from vivotrack.batch import SheetError, Tables, read_sheet
 from vivotrack.batch.figures import draw_figures
 from vivotrack.batch.notes import study_notes
-from vivotrack.batch.sheet import SheetError
 from vivotrack.batch.workbook import write_workbook
 
 VELOCITY = "rolling_velocity_um_s"

@@ -41,7 +41,9 @@ def test_a_results_folder_opens_whole_and_finds_its_video(stored, pattern):
     assert [vessel["walls"] for view in now["views"] for vessel in view["vessels"]] == ([walls] if walls else [])
 
 
-def test_a_study_resumes_without_tracking_again_if_its_tracker_is_named(stored):
+def test_a_study_resumes_without_tracking_again_if_its_tracker_and_version_are_the_same(stored, monkeypatch):
+    version = json.loads((stored / "study/study.json").read_text())["vivotrack_version"]
+    monkeypatch.setattr("vivotrack.batch.refresh.__version__", version)
     sheet = read_sheet(stored / "sheet.csv", method="residual", settings={"cell_diameter_um": 7})
     study = run_study(sheet, stored / "study", InThisProcess())
     assert (study.actions, study.failed) == (["measured"], [])

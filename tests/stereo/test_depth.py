@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from vivotrack import InputError, open_video, track_tissue
+from vivotrack import InputError, open_video, track_tissue, write_video
 from vivotrack.core.stereo import StereoCalibration
 from vivotrack.tissue.anchored import Anchored
 from vivotrack.tissue.stereo import track_stereo
@@ -109,6 +109,44 @@ def test_sixteen_bit_grey(pair):
 def test_a_pair_that_does_not_fit_is_refused(pair, change, message):
     with pytest.raises(InputError, match=message):
         tracked(pair, **change(pair))
+
+
+@pytest.fixture
+def robot(pair, tmp_path):
+    """Flat tissue at 64 mm, seen with level rows and principal points 30 px apart. Swapped, it would lie at 32 mm."""
+    left, right = ([[256, 0, centre], [0, 256, 120], [0, 0, 1]] for centre in (140, 170))
+    calibration = StereoCalibration(left_matrix=left, right_matrix=right, translation_mm=(-5, 0, 0))
+
+    def depth_mm(names, is_swapped=False, **options):
+        eyes = [pair.left[:2, :, 10:], pair.left[:2, :, :-10]][:: 1 - 2 * is_swapped]
+        for name, eye in zip(names, eyes, strict=True):
+            write_video(tmp_path / f"{name}.mp4", eye, 25)
+        videos = (open_video(tmp_path / f"{name}.mp4") for name in names)
+        return track_stereo(*videos, calibration, [(150, 120)], **options).table.z_mm.mean()
+
+    return depth_mm
+
+
+def test_eyes_that_fit_both_ways_are_told_apart_by_their_names_or_the_distance(robot):
+    assert robot(["camL", "camR"]) == robot("ab", distance_mm=55) == pytest.approx(64, abs=1)
+    with pytest.raises(InputError, match="by their names, the eyes are swapped"):
+        robot(["right", "left"], is_swapped=True)
+    with pytest.raises(InputError, match="at 32 mm, and the other way round at 64 mm: give --distance"):
+        robot("ab", is_swapped=True)
+    with pytest.raises(InputError, match="at 32 mm and not 55, so the eyes are swapped"):
+        robot("ab", is_swapped=True, distance_mm=55)
+
+
+def test_the_uncertainty_takes_in_folds_that_are_finer_than_the_surface(pair):
+    rows, columns = np.indices((240, 320), np.float32)
+    disparities = 20 + 2 * np.abs(np.sin(rows / 9))
+    left = pair.left[[0, 0, 0]]
+    right = np.stack([cv2.remap(frame, columns + disparities, rows, cv2.INTER_CUBIC) for frame in left])
+    matrix = pair.calibration.left_matrix
+    calibration = StereoCalibration(left_matrix=matrix, right_matrix=matrix, translation_mm=(-5, 0, 0))
+    table = tracked(pair, left=left, right=right, calibration=calibration).query("visible_right")
+    errors_mm = table.z_mm - 5 * matrix[0][0] / (20 + 2 * np.abs(np.sin(table.y / 9)))
+    assert (errors_mm.abs() < 2 * table.z_sd_mm).mean() > 0.9
 
 
 def test_a_calibration_that_states_no_size_is_held_against_the_frames(pair):

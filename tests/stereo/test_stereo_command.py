@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import tifffile
+from studies import InThisProcess, write_sheet
 
 from vivotrack.analysis import reopen
+from vivotrack.batch import read_sheet, run_study
 from vivotrack.cli import main
 
 GIVEN = ["--calibration", "cameras.yaml", "--seeds", "seeds.csv", "-o", "out"]
@@ -53,6 +55,16 @@ def test_a_calibration_is_enough_for_both_eyes_in_one_file_and_a_moved_point_los
     corrected = reopen(here / "out")
     assert corrected.video.height == 240
     assert np.flatnonzero(corrected.tracks.table.z_mm.isna() & table.z_mm.notna()).tolist() == [7]
+
+
+def test_a_study_compares_millimetres_and_sees_a_change_to_the_right_eye(here, pair):
+    sheet = write_sheet(here, "file,group,animal,right,calibration,stop_frame", "left.mp4,a,1,right.mp4,cameras.yaml,3")
+    study = run_study(read_sheet(sheet, "tissue"), "study", InThisProcess())
+    assert "displacement_mm" in study.tables.compared
+    assert run_study(read_sheet(sheet, "tissue"), "study", InThisProcess()).actions == ["kept"]
+    shutil.copy("left.mp4", "right.mp4")
+    ((_, reason),) = run_study(read_sheet(sheet, "tissue"), "study", InThisProcess()).failed
+    assert "same picture" in reason
 
 
 @pytest.mark.parametrize(

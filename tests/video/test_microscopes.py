@@ -12,8 +12,9 @@ from microscopes import write_lif, write_lsm, write_oif, write_oir, write_pages,
 from movies import numbered_frames, write_movie, write_palette_avi
 
 from vivotrack import InputError, open_video
+from vivotrack.analysis import Run
 from vivotrack.batch import read_sheet
-from vivotrack.batch.receipt import Fingerprint
+from vivotrack.batch.fingerprint import Fingerprint
 from vivotrack.core.errors import UnsupportedFileError
 
 PLANES = np.random.default_rng(0).integers(0, 4096, (6, 2, 3, 9, 14), np.uint16)  # T Z C Y X
@@ -125,9 +126,9 @@ def test_oif(tmp_path):
     pytest.importorskip("oiffile")
     path = write_oif(tmp_path / "a.oif", PLANES[:, 0], TIMES_S)
     assert_read(open_video(path, channel=2), PLANES[:, 0, 2])
-    whole = Fingerprint.of(path, None)
+    whole = Fingerprint.of(Run(job="cells", video=path, video_options={"channel": 0}), None)
     (tmp_path / "a.oif.files/s_C003T004.tif").unlink()
-    assert Fingerprint.of(path, whole).content != whole.content
+    assert Fingerprint.of(Run(job="cells", video=path, video_options={"channel": 0}), whole).content != whole.content
     with pytest.raises(InputError, match="cut off after 3 frames"):
         open_video(path, channel=2)
 
@@ -295,7 +296,7 @@ def test_a_pipe_or_a_stream_is_refused_unopened(tmp_path):
         with pytest.raises(InputError, match=r"examples/live_camera\.py"):
             open_video(path)
     with pytest.raises(InputError, match="pipe"):
-        Fingerprint.of(pipe, None)
+        Fingerprint.of(Run(job="cells", video=pipe, video_options={"channel": 0}), None)
 
 
 def test_a_folder_is_named_once(tmp_path):

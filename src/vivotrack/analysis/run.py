@@ -146,7 +146,7 @@ class Run(Settings):
         method = METHODS[self.job].choose(self.method, **self.method_settings)
         if self.stereo is None or self.stereo.layout == "single":
             return method
-        return in_stereo(method, self._open_eyes, self.stereo.calibration)
+        return in_stereo(method, self._open_eyes, self.stereo.calibration, self.stereo.distance_mm)
 
     def measure_definitions(self) -> CellDefinitions | TissueDefinitions:
         """The definitions to measure by. Clicked cells are only some of the cells, unless the user says otherwise."""

@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from typing import Self, get_args
 
 from vivotrack.analysis import Run
+from vivotrack.core.stereo import StereoOptions
 from vivotrack.formats.tables import plain
 
 REQUIRED = ("file", "group", "animal")
@@ -54,6 +55,8 @@ class Columns:
         kinds = {name: field.annotation for model in models for name, field in model.model_fields.items()}
         numeric = (*_NUMBERS, *(name for name, kind in kinds.items() if {kind, *get_args(kind)} & {int, float}))
         names = (*_TEXTS, *_NUMBERS, *kinds)
+        if run.job == "tissue":
+            names, numeric = (*names, *StereoOptions.model_fields), (*numeric, "distance_mm")
         return cls({said: name for name in names for said in (name, *_SPELLINGS.get(name, ()))}, tuple(kinds), numeric)
 
     def spellings_in(self, header: list[str]) -> dict[str, list[str]]:

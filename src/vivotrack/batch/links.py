@@ -18,7 +18,7 @@ class VesselLink(NamedTuple):
     @classmethod
     def of(cls, done: Finished, row: int) -> Self:
         """The address tells the vessel's report, through study.js, whose it is and the way back."""
-        vessel = done.receipt.findings.vessel
+        vessel = done.record.findings.vessel
         whose = as_text(f"{done.row.animal}, {done.row.condition}")
         place = [f"line {done.row.line}"] * bool(done.row.line) + [f"vessel {vessel}"] * bool(vessel)
         fragment = urlencode({"row": row, "vessel": vessel or "", "whose": ", ".join([whose, *place])})

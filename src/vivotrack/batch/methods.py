@@ -45,16 +45,16 @@ _DEFINED = {
 def study_methods(study: Study, settings: dict[str, str], video: str) -> Iterator[str]:
     """`settings` has each one's values in words, and `video` is what one row of the sheet is called."""
     tables, targets = study.tables, _TARGETS[study.job]
-    receipts = [done.receipt for done in study.finished]
-    versions = " and ".join(sorted({one.tracked_by for one in receipts}))
-    recorded = _recorded([one.findings.recording for one in receipts])
+    records = [done.record for done in study.finished]
+    versions = " and ".join(sorted({one.tracked_by for one in records}))
+    recorded = _recorded([one.findings.recording for one in records])
     yield f"Recordings ({recorded}) were analysed with vivotrack {versions}."
     for name, method in METHODS[study.job].items():
-        if any(one.method == name for one in receipts):
+        if any(one.method == name for one in records):
             yield f"{targets} were tracked {method.sentence} (method {name})."
     yield from _on_the_users_choices(study)
-    if corrected := sum(one.corrected for one in receipts):
-        yield f"Tracks were corrected by hand in {corrected} of {len(receipts)} {video}s."
+    if corrected := sum(one.corrected for one in records):
+        yield f"Tracks were corrected by hand in {corrected} of {len(records)} {video}s."
     if study.failed:
         yield f"Of {len(study.sheet.rows)} {video}s, {len(study.failed)} could not be analysed."
     for start, sentence in _DEFINED.items():
@@ -113,7 +113,7 @@ def _on_the_users_choices(study: Study) -> Iterator[str]:
 
 
 def _choices(done: Finished) -> dict[str, object]:
-    run, has_scale = done.row.run, not done.receipt.findings.recording.no_scale
+    run, has_scale = done.row.run, not done.record.findings.recording.no_scale
     typed = "was given by the user and not measured in the video"
     return {
         "only a stretch of the file was analysed": run.video_options.frames or run.video_options.seconds,

@@ -42,7 +42,7 @@ def study_notes(finished: Sequence[Finished], tables: Tables, design: Design | N
     yield from _on_units(finished)
     if mixed := [name for name, values in settings_used(finished).items() if len(values) > 1 and name not in INPUTS]:
         yield f"These settings differ between videos, which may itself make groups differ: {some_of(mixed)}."
-    if corrected := [done.row for done in finished if done.receipt.corrected]:
+    if corrected := [done.row for done in finished if done.record.corrected]:
         yield f"Tracks that were corrected by hand are used as they are, and never tracked again: {some_of(corrected)}."
 
 
@@ -64,12 +64,12 @@ def _on_design(tables: Tables, design: Design | None) -> Iterator[str]:
 
 
 def _on_units(finished: Sequence[Finished]) -> Iterator[str]:
-    recordings = [(done.row, done.receipt.findings.recording) for done in finished]
+    recordings = [(done.row, done.record.findings.recording) for done in finished]
     for what, column, rows in (
         ("pixel size", "pixel_size", [row for row, recording in recordings if recording.no_scale]),
         ("frame rate", "fps", [row for row, recording in recordings if recording.no_rate]),
     ):
         if rows and len(rows) == len(finished):
-            yield f"No video has a {what}, so they compare only if it was the same in all: add a column {column}."
+            yield f"No video has a {what}, so the measures that need one are not compared: add a column {column}."
         elif rows:
             yield f"Videos with no {what} are left out of each measure that needs one: {some_of(rows)}."

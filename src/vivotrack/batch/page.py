@@ -77,10 +77,11 @@ def _embedded(folder: Path) -> dict[str, str]:
 def _unmeasured(study: Study) -> dict[tuple[str, str], int]:
     """How many videos lack each main measure, by its label and the reason."""
     counts = Counter(
-        (quantity.label, quantity.reason)
-        for findings in (done.receipt.findings for done in study.finished)
+        (quantity.label, reason)
+        for findings in (done.record.findings for done in study.finished)
         for key, quantity in findings.quantities.items()
-        if quantity.reason and findings.recording.calibrated_key(key) in COMPARED
+        if findings.recording.calibrated_key(key) in COMPARED
+        if (reason := quantity.reason or findings.recording.lacks(key))
     )
     return dict(sorted(counts.items()))
 

@@ -5,11 +5,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from vivotrack import __version__
 from vivotrack.analysis import Result, Run, analyse, reopen, save
 from vivotrack.analysis.folder import MANIFEST, own_files
 from vivotrack.analysis.record import AUTOMATIC, RECORD
 from vivotrack.analysis.run import METHODS
-from vivotrack.batch.receipt import RECEIPT, Findings, Fingerprint, Receipt, dates_of, digest
+from vivotrack.batch.findings import Findings
+from vivotrack.batch.fingerprint import Fingerprint, dates_of, digest, files_of, way_from
+from vivotrack.batch.job_record import JOB_RECORD, JobRecord
 from vivotrack.core.errors import InputError
 from vivotrack.formats import read_tracks
 from vivotrack.formats.tracks.folder import CONTEXT, TABLE
@@ -22,25 +25,25 @@ class Refreshed(NamedTuple):
     """What had to be done for a row, and what came of it."""
 
     action: Literal["tracked", "measured", "kept"]
-    receipt: Receipt
+    record: JobRecord
 
 
 def unchanged(run: Run, folder: Path) -> Refreshed | None:
     """The stored result, if it is plain without reading the video that there is nothing to do."""
     assert run.video is not None
     with suppress(OSError, InputError):  # whoever refreshes the row will meet this too, and report it
-        receipt = Receipt.read(folder)
-        if receipt and receipt.video.dates == dates_of(run.video) and _is_as_left(receipt, run, folder):
-            return Refreshed("kept", receipt)
+        record = JobRecord.read(folder)
+        if record and record.video.is_untouched(run.video) and _is_as_left(record, run, folder):
+            return Refreshed("kept", record)
     return None
 
 
 def refresh(run: Run, folder: Path) -> Refreshed:
-    """Track, or only measure, or do nothing, as the changes since the folder's receipt demand."""
+    """Track, or only measure, or do nothing, as the changes since the folder's job record demand."""
     assert run.video is not None
-    earlier = Receipt.read(folder)
-    video = Fingerprint.of(run.video, earlier.video if earlier else None)
-    is_other_video = earlier is not None and earlier.video.content != video.content
+    earlier = JobRecord.read(folder)
+    video = Fingerprint.of(run, earlier.video if earlier else None)
+    is_other_video = earlier is not None and not earlier.video.has_same_content(run.video, video)
     if earlier and not is_other_video and _is_as_left(earlier, run, folder):
         return Refreshed("kept", earlier.model_copy(update={"video": video}).write(folder))
 
@@ -53,30 +56,33 @@ def refresh(run: Run, folder: Path) -> Refreshed:
     is_reusable = (
         earlier is not None
         and not is_other_video
+        and earlier.tracked_by == __version__
         and _tracking(earlier.plan) == _tracking(_plan(run))
         and all((folder / name).is_file() for name in _MAIN_FILES)
     )
     if not (corrected or is_reusable):
-        _expire_receipt(folder)
-        return Refreshed("tracked", _receipt(run, video, analyse(run, folder, overwrite=True)).write(folder))
-    history = {"corrected": corrected} | ({"tracked_by": earlier.tracked_by} if earlier else {})
-    return Refreshed("measured", _receipt(run, video, _measure_again(run, folder), **history).write(folder))
+        _expire_record(folder)
+        return Refreshed(
+            "tracked", _record(run, video, analyse(run, folder, overwrite=True), tracked_by=__version__).write(folder)
+        )
+    history = {"corrected": corrected, "tracked_by": earlier.tracked_by if earlier else __version__}
+    return Refreshed("measured", _record(run, video, _measure_again(run, folder), **history).write(folder))
 
 
-def _is_corrected(folder: Path, receipt: Receipt | None) -> bool:
+def _is_corrected(folder: Path, record: JobRecord | None) -> bool:
     """Whether the tracks were changed, in the viewer or by editing tracks.csv."""
     if not (folder / TABLE).is_file():
         return False
     if (folder / AUTOMATIC).is_dir():
         return True
-    return receipt is not None and (receipt.corrected or receipt.positions != read_tracks(folder).digest())
+    return record is not None and (record.corrected or record.positions != read_tracks(folder).digest())
 
 
-def _expire_receipt(folder: Path) -> None:
-    """Have the receipt go when the tracks are replaced. Left beside new ones, it would make them look corrected."""
-    if (folder / MANIFEST).is_file() and (folder / RECEIPT).is_file():
+def _expire_record(folder: Path) -> None:
+    """Have the job record go when the tracks are replaced. Left beside new ones, it would make them look corrected."""
+    if (folder / MANIFEST).is_file() and (folder / JOB_RECORD).is_file():
         with (folder / MANIFEST).open("a", encoding="utf-8") as replaceable:
-            replaceable.write(f"{RECEIPT}\n")
+            replaceable.write(f"{JOB_RECORD}\n")
 
 
 def _measure_again(run: Run, folder: Path) -> Result:
@@ -86,21 +92,23 @@ def _measure_again(run: Run, folder: Path) -> Result:
     return save(redefined, found.tracks, folder, video=found.video, automatic=found.automatic, overwrite=True)
 
 
-def _receipt(run: Run, video: Fingerprint, result: Result, **history: Any) -> Receipt:
-    return Receipt(
+def _record(run: Run, video: Fingerprint, result: Result, **history: Any) -> JobRecord:
+    return JobRecord(
         plan=_plan(run),
         video=video,
         files=_files(result.folder),
         positions=read_tracks(result.folder).digest(),
         method=result.tracks.provenance.method if result.tracks.provenance else result.run.method,
+        measured_by=__version__,
         findings=Findings.of(result.measures),
         **history,
     )
 
 
-def _is_as_left(receipt: Receipt, run: Run, folder: Path) -> bool:
+def _is_as_left(record: JobRecord, run: Run, folder: Path) -> bool:
     is_whole = all(map(_is_intact, (*own_files(folder), *(folder / name for name in _MAIN_FILES))))
-    return receipt.plan == _plan(run) and is_whole and receipt.files == _files(folder)
+    is_current = record.measured_by == __version__ and record.plan == _plan(run)
+    return is_current and is_whole and record.files == _files(folder)
 
 
 def _is_intact(path: Path) -> bool:
@@ -114,9 +122,10 @@ def _is_intact(path: Path) -> bool:
 
 
 def _plan(run: Run) -> dict[str, Any]:
-    masks = run.method_settings.get("masks")
-    masks_dates = {"masks_dates": dates_of(Path(masks))} if masks and Path(masks).exists() else {}
-    return run.model_dump(mode="json", exclude={"video"}) | masks_dates
+    plan, masks = run.model_dump(mode="json", exclude={"video"}), run.method_settings.get("masks")
+    if run.video and run.right:
+        plan["stereo"]["right"] = way_from(run.video, run.right)
+    return plan | ({"masks_dates": dates_of(files_of(Path(masks)))} if masks and Path(masks).exists() else {})
 
 
 def _tracking(plan: dict[str, Any]) -> dict[str, Any]:

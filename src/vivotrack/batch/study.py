@@ -14,9 +14,9 @@ from vivotrack import __version__
 from vivotrack.analysis.folder import new_folder, parents_of
 from vivotrack.analysis.pipeline import REPORT
 from vivotrack.analysis.record import AUTOMATIC
+from vivotrack.batch.fingerprint import files_of
 from vivotrack.batch.local import LocalWorkers
 from vivotrack.batch.notes import some_of, study_notes
-from vivotrack.batch.receipt import files_of
 from vivotrack.batch.refresh import Refreshed, refresh, unchanged
 from vivotrack.batch.rows import Row, Sheet, folder_names
 from vivotrack.batch.tables import Design, Finished, Tables
@@ -116,7 +116,7 @@ def _run(
         if isinstance(result, Failure):
             failed.append((row, result.reason))
         else:
-            finished.append(Finished(row, f"{VIDEOS}/{name}", result.receipt))
+            finished.append(Finished(row, f"{VIDEOS}/{name}", result.record))
             actions.append(result.action)
     tables = Tables.of(finished, design, control)
     notes = (*study_notes(finished, tables, design), *sheet.notes, *_unlisted(folder / VIDEOS, names))

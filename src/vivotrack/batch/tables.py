@@ -9,7 +9,7 @@ import pandas as pd
 
 from vivotrack.batch import statistics
 from vivotrack.batch.conditions import Conditions, Pair
-from vivotrack.batch.receipt import Receipt
+from vivotrack.batch.job_record import JobRecord
 from vivotrack.batch.rows import Row
 from vivotrack.measures.populations import POPULATIONS
 from vivotrack.measures.result import Quantity
@@ -32,6 +32,7 @@ COMPARED = (
     ),
     *(f"{population}_{key}" for key in _BY_POPULATION for population in POPULATIONS),
     *("heart_rate_per_min", "breathing_rate_per_min", "displacement_um", "deformation_um"),
+    *("displacement_mm", "deformation_mm"),
     *("stretch_percent", "stretch_p95_percent", "strain_major_percent"),
 )
 _P = ("p", "rank_p")
@@ -46,7 +47,7 @@ class Finished:
 
     row: Row
     folder: str
-    receipt: Receipt
+    record: JobRecord
 
     @property
     def labels(self) -> dict[str, str]:
@@ -54,13 +55,13 @@ class Finished:
 
     def by_vessel(self) -> list[Self]:
         """As one for each of its video's vessels."""
-        receipts = (self.receipt.model_copy(update={"findings": one}) for one in self.receipt.findings.vessels)
-        return [replace(self, receipt=receipt) for receipt in receipts] or [self]
+        records = (self.record.model_copy(update={"findings": one}) for one in self.record.findings.vessels)
+        return [replace(self, record=record) for record in records] or [self]
 
 
 @dataclass(frozen=True, eq=False)
 class Tables:
-    """A study's results. A measure's key ends in its unit, so pixels never share a column with micrometres.
+    """A study's results. What is in pixels or frames is listed for its video, and goes into no mean and no test.
 
     Attributes
     ----------
@@ -89,20 +90,21 @@ class Tables:
         Groups that share an animal's label are tested by `design`, or both ways if it is None.
         """
         finished = [vessel for done in finished for vessel in done.by_vessel()]
-        counts = np.array([done.receipt.findings.counts for done in finished], bool)
+        counts = np.array([done.record.findings.counts for done in finished], bool)
         values = pd.DataFrame(
-            [{key: one.value for key, one in done.receipt.findings.quantities.items()} for done in finished],
+            [{key: one.value for key, one in done.record.findings.quantities.items()} for done in finished],
             dtype=float,
         )
+        shared = values[list(dict.fromkeys(key for done in finished for key in done.record.findings.comparable()))]
         labels = pd.DataFrame([done.labels for done in finished], columns=_LABELS)
-        by_animal = labels[_WHOSE].assign(n_videos=1).join(values)[counts].groupby(_WHOSE, sort=False)
-        animals = by_animal.agg({"n_videos": "sum"} | dict.fromkeys(values, "mean")).reset_index()
+        by_animal = labels[_WHOSE].assign(n_videos=1).join(shared)[counts].groupby(_WHOSE, sort=False)
+        animals = by_animal.agg({"n_videos": "sum"} | dict.fromkeys(shared, "mean")).reset_index()
         compared, conditions = _compared(finished), Conditions.of([done.row for done in finished])
         return cls(
             _targets(finished),
             _videos(finished, labels, values),
             animals,
-            _groups(animals, labels[counts], values[counts]),
+            _groups(animals, labels[counts], shared[counts]),
             _comparisons(animals, list(compared), design, list(conditions.pairs(animals.group.unique(), control))),
             compared,
             conditions,
@@ -110,21 +112,21 @@ class Tables:
 
 
 def _targets(finished: Sequence[Finished]) -> pd.DataFrame:
-    tables = [done.receipt.findings.table().assign(**done.labels) for done in finished]
+    tables = [done.record.findings.table().assign(**done.labels) for done in finished]
     for table, done in zip(tables, finished, strict=True):
-        if done.receipt.findings.vessel:
-            table["vessel"] = done.receipt.findings.vessel
+        if done.record.findings.vessel:
+            table["vessel"] = done.record.findings.vessel
     table = pd.concat([table for table in tables if len(table)] or tables or [pd.DataFrame(columns=_LABELS)])
     return table[[*_LABELS, *table.columns.drop(_LABELS)]].reset_index(drop=True)
 
 
 def _videos(finished: Sequence[Finished], labels: pd.DataFrame, values: pd.DataFrame) -> pd.DataFrame:
     values = values.astype({key: "Int64" for key in values if key.endswith("_count")}).assign(
-        counted=[done.receipt.findings.counts for done in finished],
-        corrected_by_hand=[done.receipt.corrected for done in finished],
-        notes=[" ".join(done.receipt.findings.notes) for done in finished],
+        counted=[done.record.findings.counts for done in finished],
+        corrected_by_hand=[done.record.corrected for done in finished],
+        notes=[" ".join(done.record.findings.notes) for done in finished],
     )
-    if any(numbers := [done.receipt.findings.vessel for done in finished]):
+    if any(numbers := [done.record.findings.vessel for done in finished]):
         values.insert(0, "vessel", [number or 1 for number in numbers])
     extras = pd.DataFrame([done.row.extras for done in finished])
     extras = extras.rename(columns=lambda name: f"{name} (sheet)" if name in (*labels, *values) else name)
@@ -144,15 +146,14 @@ def _groups(animals: pd.DataFrame, labels: pd.DataFrame, values: pd.DataFrame) -
 
 
 def _compared(finished: Sequence[Finished]) -> dict[str, Quantity]:
-    """Each of `COMPARED` that was measured, in micrometres and seconds if any video has it so."""
-    best: dict[str, tuple[int, str, Quantity]] = {}
-    for findings in (done.receipt.findings for done in finished):
-        for key, quantity in findings.quantities.items():
-            calibrated = findings.recording.calibrated_key(key)
-            lacking = len({*key.split("_")} - {*calibrated.split("_")})
-            if quantity.value is not None and (calibrated not in best or lacking < best[calibrated][0]):
-                best[calibrated] = lacking, key, Quantity(quantity.label, None, quantity.unit)
-    return {key: quantity for _, key, quantity in (best[name] for name in COMPARED if name in best)}
+    """Each of `COMPARED` that was measured in any video."""
+    measured = {
+        key: Quantity(quantity.label, None, quantity.unit)
+        for done in finished
+        for key, quantity in done.record.findings.quantities.items()
+        if quantity.value is not None
+    }
+    return {key: measured[key] for key in COMPARED if key in measured}
 
 
 def _comparisons(animals: pd.DataFrame, keys: list[str], design: Design | None, pairs: list[Pair]) -> pd.DataFrame:

@@ -41,14 +41,18 @@ class EyeOptions:
     calibration: Annotated[
         Path | None, Option(metavar="FILE", help="The stereo cameras, as OpenCV's YAML or STIR's calib.json.")
     ] = None
+    distance: Annotated[
+        float | None, Option(metavar="MM", help="Roughly how far the tissue is, if nothing else tells the eyes apart.")
+    ] = None
 
     def stereo(self) -> StereoOptions | None:
         from vivotrack.core.stereo import StereoOptions
         from vivotrack.formats.stereo import as_calibration
 
-        if not (self.right or self.layout or self.calibration):
+        if not (self.right or self.layout or self.calibration or self.distance):
             return None
-        return StereoOptions(right=self.right, layout=self.layout, calibration=as_calibration(self.calibration))
+        calibration = as_calibration(self.calibration)
+        return StereoOptions(right=self.right, layout=self.layout, calibration=calibration, distance_mm=self.distance)
 
 
 def tissue(

@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, PositiveInt, field_validator, model_validator
+from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_validator
 
 from vivotrack.core.errors import InputError
 from vivotrack.core.settings import Settings
@@ -71,6 +71,7 @@ class StereoOptions(Settings):
         None, description="How one file holds both eyes, the left one first; single if it only looks as if it did."
     )
     calibration: StereoCalibration | None = Field(None, description="None for a pair that is already rectified.")
+    distance_mm: PositiveFloat | None = Field(None, description="Roughly, to the tissue. It tells the eyes apart.")
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -78,6 +79,8 @@ class StereoOptions(Settings):
             raise InputError("--layout is for a file with no second one: leave out --layout or --right")
         if self.layout == "single" and self.calibration is not None:
             raise InputError("a single picture has no depth: leave out --calibration or --layout single")
+        if self.distance_mm is not None and self.calibration is None:
+            raise InputError("a distance is held against a calibration: give --calibration, or leave out --distance")
         return self
 
 

@@ -30,6 +30,7 @@ def track_stereo(
     seeds: Any = None,
     method: str | Method | None = None,
     *,
+    distance_mm: float | None = None,
     region: Region | None = None,
     progress: Progress = ignore_progress,
 ) -> Tracks:
@@ -44,6 +45,8 @@ def track_stereo(
         From `open_video`, or from `split_eyes` for a file that holds both.
     calibration
         The cameras, or the path of their file. None for a pair that is already rectified.
+    distance_mm
+        Roughly how far the tissue is. It is asked for if nothing else shows which file is the left eye.
     seeds, method, region, progress
         As for `track_tissue`, in the left eye.
     """
@@ -51,12 +54,15 @@ def track_stereo(
     from vivotrack.video.eyes import check_pair
 
     check_pair(left, right)
-    tracker = in_stereo(METHODS.choose(method), lambda: (left, right), as_calibration(calibration))
+    tracker = in_stereo(METHODS.choose(method), lambda: (left, right), as_calibration(calibration), distance_mm)
     return tracker.run(left, seeds, region, progress)
 
 
 def in_stereo(
-    method: Method, open_eyes: Callable[[], tuple[Video, Video]], calibration: StereoCalibration | None
+    method: Method,
+    open_eyes: Callable[[], tuple[Video, Video]],
+    calibration: StereoCalibration | None,
+    distance_mm: float | None,
 ) -> Method:
     """The same method, by name and settings, but one that adds depth to the tracks that it finds in the left eye."""
 
@@ -67,7 +73,7 @@ def in_stereo(
             from vivotrack.tissue.stereo.passes import checked_fit, with_depth
 
             eyes = open_eyes()
-            fit = checked_fit(*eyes, calibration)  # first, so that a refusal comes at once
+            fit = checked_fit(*eyes, calibration, distance_mm)  # first, so that a refusal comes at once
             return with_depth(super().track(video, seeds, region, progress), *eyes, fit, progress)
 
     return InStereo(**dict(method))

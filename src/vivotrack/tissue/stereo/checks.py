@@ -1,6 +1,6 @@
 """Whether a calibration fits the pictures, and how well the eyes' rows agree."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
@@ -11,6 +11,8 @@ from vivotrack.core.errors import InputError
 from vivotrack.core.stereo import StereoCalibration
 from vivotrack.tissue.stereo.rectification import Rectification
 from vivotrack.video.eyes import LEAST_MATCHES, find_matches, texture_of
+
+SWAPPED = "the eyes are swapped: give the left one first, as in the calibration"
 
 _SEARCH_SIDE_PX, _PATCHES = 200, 12  # each way
 _MOST_OFF_CENTRE = 0.15  # of the frame, for the point between the two principal points
@@ -32,12 +34,15 @@ class Fit(NamedTuple):
     row_error_px, corrected_row_error_px
         The median distance between the rows of places that were matched freely: as calibrated, and with the
         rectification's `row_correction`.
+    swapped_disparity_px
+        The typical disparity with the eyes swapped, if the pictures fit as well that way round.
     """
 
     rectification: Rectification
     disparity_px: float
     row_error_px: float
     corrected_row_error_px: float
+    swapped_disparity_px: float | None
 
 
 def check_size(calibration: StereoCalibration | None, size: tuple[int, int]) -> None:
@@ -79,12 +84,9 @@ def fitted(calibration: StereoCalibration | None, size: tuple[int, int], places:
     rectification = Rectification.of(calibration, size)
     right, disparities_px, rows_px = _offsets(rectification, places)
     error_px, limit_px = float(np.median(np.abs(rows_px))), max(_MOST_ROW_ERROR * size[0], _MOST_ROW_ERROR_PX)
-    if rectification.is_calibrated:
-        is_behind = bool(np.median(disparities_px) <= 0)
-        if _is_swapped(rectification, places, is_behind, error_px, limit_px):
-            raise InputError("the eyes are swapped: give the left one first, as in the calibration")
-        if is_behind:
-            raise InputError("the calibration puts the tissue behind the cameras: give the one of this recording")
+    swapped_disparity_px = _swapped_disparity(rectification, places, limit_px) if calibration else None
+    if calibration and np.median(disparities_px) <= 0:
+        raise InputError("the calibration puts the tissue behind the cameras: give the one of this recording")
     if error_px > limit_px:
         remedy = "the calibration of this recording" if calibration else "--calibration FILE, or a rectified pair"
         raise InputError(
@@ -100,24 +102,45 @@ def fitted(calibration: StereoCalibration | None, size: tuple[int, int], places:
         float(np.median(disparities_px)),
         error_px,
         float(np.median(np.abs(shift.fun))),
+        swapped_disparity_px,
     )
 
 
-def _is_swapped(rectification: Rectification, places: Array, is_behind: bool, error_px: float, limit_px: float) -> bool:
-    """Whether the eyes fit the other way round, and fit better.
+def _swapped_disparity(rectification: Rectification, places: Array, limit_px: float) -> float | None:
+    """None if the pictures show the eyes to be in order, and an error if they show them to be swapped.
 
     Where the principal points lie far apart, both ways can give level rows and tissue in front of the cameras. The
     wrong one turns the relief inside out, which shows if it is deep: the lamp is at the camera, so near is bright.
     """
-    _, disparities_px, rows_px = _offsets(rectification, places[:, ::-1])
-    farthest, typical, nearest = np.quantile(disparities_px, (0.1, 0.5, 0.9))
-    swapped_error_px = np.median(np.abs(rows_px))
-    if typical <= 0 or swapped_error_px > limit_px:
-        return False
-    if is_behind or error_px > max(_SWAPPED_GAIN * swapped_error_px, 2 * _ROW_NOISE_PX):
-        return True
-    ranks = np.argsort(np.argsort([disparities_px, places[:, 0, 2]]))
-    return bool(farthest > 0 and nearest > _DEEP_RELIEF * farthest and np.corrcoef(ranks).min() > _LIT_BY_NEARNESS)
+    given, swapped = (_Order.of(rectification, eyes) for eyes in (places, places[:, ::-1]))
+    if swapped.disparity_px <= 0 or swapped.row_error_px > limit_px:
+        return None
+    if given.disparity_px <= 0 or swapped.has_better_rows(given):
+        raise InputError(SWAPPED)
+    if given.has_better_rows(swapped) or given.is_lit_by_nearness:
+        return None
+    if swapped.is_lit_by_nearness:
+        raise InputError(SWAPPED)
+    return swapped.disparity_px
+
+
+class _Order(NamedTuple):
+    """How well the eyes fit one way round."""
+
+    disparity_px: float
+    row_error_px: float
+    is_lit_by_nearness: bool
+
+    @classmethod
+    def of(cls, rectification: Rectification, places: Array) -> Self:
+        _, disparities_px, rows_px = _offsets(rectification, places)
+        farthest, typical, nearest = np.quantile(disparities_px, (0.1, 0.5, 0.9))
+        ranks = np.argsort(np.argsort([disparities_px, places[:, 0, 2]]))
+        is_lit = 0 < _DEEP_RELIEF * farthest < nearest and np.corrcoef(ranks).min() > _LIT_BY_NEARNESS
+        return cls(float(typical), float(np.median(np.abs(rows_px))), bool(is_lit))
+
+    def has_better_rows(self, other: Self) -> bool:
+        return other.row_error_px > max(_SWAPPED_GAIN * self.row_error_px, 2 * _ROW_NOISE_PX)
 
 
 def _offsets(rectification: Rectification, places: Array) -> tuple[Array, Array, Array]:

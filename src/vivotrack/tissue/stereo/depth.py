@@ -68,7 +68,8 @@ class DepthTracker:
         disparities_px = np.where(surfaces["is_known"], surfaces["quadric"][:, 0], np.nan)
         disparities_px = disparities_px * pictures.shrink + pictures.offset_px
         places_mm = rectification.places_mm(rectified, disparities_px)
-        sd_px = _SD_FACTOR * np.sqrt(surfaces["covariance"][:, 0, 0]) * pictures.shrink
+        variances = _SD_FACTOR**2 * surfaces["covariance"][:, 0, 0] + surfaces["relief_variance"]
+        sd_px = np.sqrt(variances) * pictures.shrink
         in_right = rectification.stored_in_right(rectified - np.outer(disparities_px, (1, 0)))
         seen = surfaces["is_matched"] & FieldOfView(*rectification.size, 1).contains(in_right)
         return Depths(places_mm, places_mm[:, 2] * sd_px / disparities_px, in_right, seen, disparities_px)

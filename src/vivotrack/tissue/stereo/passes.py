@@ -16,6 +16,7 @@ from vivotrack.core.tracks import IN_SPACE, KEY, Tracks
 from vivotrack.core.video import Video
 from vivotrack.tissue.stereo.checks import Fit, check_size, fitted, matched_places
 from vivotrack.tissue.stereo.depth import Depths, DepthTracker
+from vivotrack.tissue.stereo.order import check_order
 from vivotrack.tissue.stereo.surfaces import SURFACE
 from vivotrack.video.eyes import check_pair, paired_frames
 
@@ -23,7 +24,7 @@ _CHECKED_FRAMES = 3
 _OF_VERTICES = (*IN_SPACE, "disparity_px")
 
 
-def checked_fit(left: Video, right: Video, calibration: StereoCalibration | None) -> Fit:
+def checked_fit(left: Video, right: Video, calibration: StereoCalibration | None, distance_mm: float | None) -> Fit:
     """Hold the calibration against a few frames from all over the recording."""
     check_pair(left, right)
     size = left.width, left.height
@@ -35,7 +36,9 @@ def checked_fit(left: Video, right: Video, calibration: StereoCalibration | None
             "the two eyes show too little in common to be matched: give the two videos of one recording, "
             "which start together"
         )
-    return fitted(calibration, size, np.concatenate(places))
+    fit = fitted(calibration, size, np.concatenate(places))
+    check_order(fit, left, right, distance_mm)
+    return fit
 
 
 def with_depth(tracks: Tracks, left: Video, right: Video, fit: Fit, progress: Progress) -> Tracks:

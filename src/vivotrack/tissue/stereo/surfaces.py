@@ -18,6 +18,7 @@ SURFACE = np.dtype(
         ("quadric", "f8", (_TERMS,)),  # the factors of 1, x, y, xx, xy and yy
         ("covariance", "f8", (_TERMS, _TERMS)),
         ("roughness", "f8"),  # how far the tissue departs from the quadric, over the cube of the distance
+        ("relief_variance", "f8"),  # of what the quadric leaves out at the point, as at a fold
         ("is_known", "?"),
         ("is_matched", "?"),  # the tiles at the point lie on its surface
         ("disputed_s", "f8"),  # for how long they have lain on another
@@ -74,6 +75,7 @@ def follow(
             _update(surface, table, work)
             agreeing, failing, firmly_other = _votes(table, count)
             surface.is_matched = agreeing > failing
+            _learn_relief(surface, table, count)
             is_disputed = visible[index] and firmly_other > 0.5 and agreeing < 0.1
             surface.disputed_s = surface.disputed_s + interval_s if is_disputed else 0.0
 
@@ -181,6 +183,19 @@ def _weigh(surface: Surface, table: Array) -> None:
         )
         belief = usual / (usual + error * error)
         table[_SHARE, tile] = belief * belief / variance
+
+
+@step
+def _learn_relief(surface: Surface, table: Array, count: int) -> None:
+    """The scatter of the tiles at the point about its surface, beyond their own noise. It stays if none is matched."""
+    scatter = total = 0.0
+    for tile in range(count):
+        apart2, error, variance = table[_XX, tile] + table[_YY, tile], table[_ERROR, tile], table[_VARIANCE, tile]
+        if apart2 < _NEAR**2 and variance < _UNMATCHED and abs(error) < _OTHER_SURFACE_PX:
+            say = 1 / ((1 + apart2) * (variance + _TILE_SD_PX**2))
+            scatter, total = scatter + say * (error * error - variance), total + say
+    if total > 0:
+        surface.relief_variance = max(scatter / total, 0.0)
 
 
 @step

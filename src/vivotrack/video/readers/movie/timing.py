@@ -31,8 +31,8 @@ def describe_timing(stream: av.VideoStream, index: FrameIndex, metadata: Metadat
     elif container.name in _ANIMATIONS or any(map(_EXPORTERS.search, tags.values())):
         metadata.details["playback"] = playback
     elif is_bare or container.name.endswith(("_pipe", "image2")):  # FFmpeg makes up 25 frames/s for these
-        rate = None if context.codec.intra_only or len(index.stamps) == 1 else context.framerate
-        metadata.offer_interval(1 / float(rate) if rate else None, _OWN_CLOCK)
+        stated = None if context.codec.intra_only or len(index.stamps) == 1 else context.framerate
+        metadata.offer_interval(1 / float(stated) if stated else None, _OWN_CLOCK)
     else:
         metadata.times_s, metadata.times_source = _times_s(stream, index), _OWN_CLOCK
         metadata.offer_interval(1 / float(rate) if rate else None, _OWN_CLOCK)
