@@ -1,6 +1,8 @@
 """Where a view's vessels lie and which way its cells flow, and so which tracker suits it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import count
 from typing import Self
 
 import numpy as np
@@ -13,16 +15,18 @@ from vivotrack.cells.linked.tracks import SURE_LOG_ODDS
 from vivotrack.cells.residual import Residual
 from vivotrack.core.affine import mapped
 from vivotrack.core.arrays import Array
+from vivotrack.core.errors import InputError
 from vivotrack.core.field import FieldOfView, Vessel
 from vivotrack.core.region import Region
 from vivotrack.core.video import Video
 from vivotrack.fields.pictures import is_textured
-from vivotrack.fields.survey import Survey, spread
+from vivotrack.fields.survey import Shot, Survey, spread
 from vivotrack.vessels.drawn import outlined
 from vivotrack.vessels.flicker import Flicker, read_flicker
 from vivotrack.vessels.glow import glowing_lumens
 from vivotrack.vessels.lumen import RADIUS_PX, Lumen
-from vivotrack.vessels.paths import lumens_round
+from vivotrack.vessels.paths import go_one_way, lumens_round
+from vivotrack.vessels.still import clearest_band
 from vivotrack.vessels.trails import trail_angle
 
 _FLICKER_PAIRS, _FLICKER_PIXELS = (6, 16), 12e6  # fewer pairs of a large field, to bound memory
@@ -44,6 +48,8 @@ class Layout:
         Whether the wanted cells are those in the lumens, and not those in a region or clicked outside.
     cells_roll
         Whether the wanted cells roll past each other at video rate.
+    may_have_vessel
+        Whether a band with cells in it shows, but too faintly to be taken for a lumen.
     """
 
     lumens: list[Lumen]
@@ -51,6 +57,7 @@ class Layout:
     flow_angle: float | None = None
     is_in_lumen: bool = False
     cells_roll: bool = False
+    may_have_vessel: bool = False
 
     def lumens_at(self, radius_px: float) -> list[Lumen]:
         """In the plane in which a cell has this radius."""
@@ -70,8 +77,15 @@ class Layout:
         if not survey.samples:
             return self
         in_plane = [mapped(self.to_plane, path) for path in paths]
-        lumens = lumens_round(in_plane, survey.still(RADIUS_PX), _within(survey, None))
-        return replace(self, lumens=lumens, is_in_lumen=keeps_to_lumen and bool(lumens))
+        still, within = survey.still(RADIUS_PX), _within(survey, None)
+        if (lumens := lumens_round(in_plane, still, within)) or go_one_way(in_plane):
+            return replace(self, lumens=lumens, is_in_lumen=keeps_to_lumen and bool(lumens))
+        shots = [shot for pair in survey.samples[:1] for shot in pair]
+        channels = (_summed(survey, shots, channel) for channel in _channels_of(survey.pictures.video))
+        band = clearest_band(still, channels, within, np.reshape([path[0] for path in in_plane], (-1, 2)))
+        if band is not None and band.is_clear:
+            return replace(self, lumens=band.lumens)
+        return replace(self, may_have_vessel=band is not None)
 
     def vessels(self, field: FieldOfView, paths: list[Array]) -> tuple[Vessel, ...]:
         """In tissue pixels, over the length that was analysed, running the way that their cells went, busiest first."""
@@ -116,7 +130,8 @@ def lay_out(
             return _flicker(survey, _within(survey, part))
         if isinstance(vessels, tuple):
             return Flicker([outlined(mapped(to_plane, np.array(one.corners))) for one in vessels], None)
-        return Flicker(glowing_lumens(_plasma(survey, vessels), _within(survey, part)), None)
+        plasma = _summed(survey, spread(survey.opening, _PLASMA_PICTURES), vessels)
+        return Flicker(glowing_lumens(plasma, _within(survey, part)), None)
 
     lumens, angle = look(None)
     if region is not None:
@@ -178,8 +193,20 @@ def _flicker(survey: Survey, within: Array) -> Flicker:
     )
 
 
-def _plasma(survey: Survey, channel: Video) -> Array:
-    """The sum of the opening's frames in that channel, on the tissue."""
-    pictures, shots = survey.pictures, spread(survey.opening, _PLASMA_PICTURES)
+def _channels_of(video: Video) -> Iterator[Video]:
+    """Every channel or colour that its file holds."""
+    for number in count():
+        try:
+            channel = video.other_channel(number)
+        except InputError:
+            return
+        if len(channel) != len(video):  # the file calls its frames channels
+            return
+        yield channel
+
+
+def _summed(survey: Survey, shots: list[Shot], channel: Video) -> Array:
+    """The sum of those frames in another channel, on the tissue."""
+    pictures = survey.pictures
     planes = (pictures.on_plane(pictures.read(picture.number, channel), RADIUS_PX, pose) for picture, pose in shots)
     return np.asarray(sum(planes), np.float32)

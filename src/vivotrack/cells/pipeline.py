@@ -62,6 +62,7 @@ class _Outcome(NamedTuple):
     """Of one view."""
 
     view: View
+    layout: Layout
     method: str
     followed: Followed
     poses: Array
@@ -107,6 +108,7 @@ def track(
         method=main.method,
         is_clicked=seeds is not None,
         has_outside=seeds is None and (region is not None or _wants_outside(settings, clock)),
+        may_have_vessel=seeds is None and region is None and _misses_a_vessel(outcomes),
         unlinked_share=main.followed.unlinked_share,
         cell_diameter_px=size.diameter_px,
         diameter_source=size.source,
@@ -118,6 +120,12 @@ def track(
     notes = (*size.notes, *dict.fromkeys(note for outcome in outcomes for note in outcome.followed.notes))
     progress("Linking", len(video), len(video))
     return Tracks(table, video.calibration, field, notes=notes, provenance=provenance)
+
+
+def _misses_a_vessel(outcomes: list[_Outcome]) -> bool:
+    """Whether a view has no vessel, though it shows a faint one or the other views show that this is tissue."""
+    is_tissue = any(outcome.view.vessels or outcome.layout.may_have_vessel for outcome in outcomes)
+    return is_tissue and not all(outcome.view.vessels for outcome in outcomes)
 
 
 def _refuse_vast_field(video: Video, radius_px: Array) -> None:
@@ -170,7 +178,7 @@ def _in_view(task: _Task, survey: Survey, examples: Examples | None) -> _Outcome
     followed = followed._replace(tracks=tracks, notes=(*survey.notes(), *followed.notes))
     is_all_wanted = clicks.empty and examples is None and task.find is by_network
     checks = spot_checks(survey, _searched(view, task.field)) if is_all_wanted and _may_roll(view, survey) else None
-    return _Outcome(view, method, followed, survey.poses(), examples, checks)
+    return _Outcome(view, layout, method, followed, survey.poses(), examples, checks)
 
 
 def _wants_outside(settings: SizedMethod, clock: Clock) -> bool:

@@ -40,6 +40,8 @@ class Provenance(BaseModel):
         Whether only clicked cells were followed.
     has_outside
         Whether cells outside the vessels were followed too.
+    may_have_vessel
+        Whether a view in which no vessel was found may hold one all the same, and so is no chamber or dish.
     unlinked_share
         Of the detections that are not of still cells, the share that could not be linked from frame to frame.
     cell_diameter_px, diameter_source
@@ -53,6 +55,7 @@ class Provenance(BaseModel):
     method: str
     is_clicked: bool = False
     has_outside: bool = False
+    may_have_vessel: bool = False
     unlinked_share: float | None = None
     cell_diameter_px: PositiveFloat | None = None
     diameter_source: DiameterSource | None = None

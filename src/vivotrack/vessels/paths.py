@@ -14,16 +14,30 @@ _LEAST_ROLLERS, _MOST = 2, 0.8  # the second is a share: of a path in its lumen,
 _MOST_SWERVE = 0.3  # of a roller's way across its vessel, over that along it
 _LANES_APART_PX = 8 * RADIUS_PX  # lanes that are closer belong to one vessel
 _WALL_REACH_PX, _CLEAR_WALL = 5 * RADIUS_PX, 2.0
+_LEGS, _ONE_WAY = 4, 0.9  # into which a path is cut; and the length of their sum, over the sum of their lengths
 _MOST_CHANCE = 1e-3  # that cells which could roll anywhere keep to so narrow a band
 
 
 def lumens_round(paths: list[Array], still: Array, within: Array) -> list[Lumen]:
     """From each cell's `(N, 2)` places, and a picture without the cells that move. Empty if cells roll anywhere."""
-    rolled = [path for path in paths if np.hypot(*(path[-1] - path[0])) > _ROLLED_PX]
-    if len(rolled) < _LEAST_ROLLERS:
+    if len(rolled := _rolled(paths)) < _LEAST_ROLLERS:
         return []
     glowing = glowing_lumens(still, within, np.concatenate(rolled))
     return _followed(glowing, rolled) or _followed(_round_lanes(rolled, still, within), rolled)
+
+
+def go_one_way(paths: list[Array]) -> bool:
+    """Whether cells are carried along side by side, as over the floor of a flow chamber."""
+    if len(rolled := _rolled(paths)) < _LEAST_ROLLERS:
+        return False
+    legs = np.concatenate(
+        [np.diff(path[np.linspace(0, len(path) - 1, _LEGS + 1).astype(int)], axis=0) for path in rolled]
+    )
+    return bool(np.hypot(*legs.sum(axis=0)) > _ONE_WAY * np.hypot(*legs.T).sum())
+
+
+def _rolled(paths: list[Array]) -> list[Array]:
+    return [path for path in paths if np.hypot(*(path[-1] - path[0])) > _ROLLED_PX]
 
 
 def _followed(lumens: list[Lumen], paths: list[Array]) -> list[Lumen]:
