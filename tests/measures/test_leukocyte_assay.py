@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
+from vivotrack import InputError
 from vivotrack.core.calibration import Calibration
 from vivotrack.core.field import FieldOfView, Vessel
 from vivotrack.core.region import Region
@@ -294,3 +295,43 @@ def test_frames_numbered_by_a_camera_clock_are_reviewed():
     rows.loc[(rows.track_id == 1) & (rows.frame == 9), "y"] += 20
     tracks = Tracks(rows.assign(frame=rows.frame + 10**12))
     assert worth_checking(tracks, measure_cells(tracks)).track_id.tolist() == [1]
+
+
+@pytest.mark.parametrize("every", [1, 10])
+def test_with_no_frame_rate_the_classes_do_not_depend_on_the_true_one(every):
+    stuck, stopping = cell(2, 0.02, x=90), cell(3, 20, length=np.inf)
+    table = pd.concat([cell(0, 20), cell(1, 20, 5), stuck, stopping.assign(x=stopping.x.clip(upper=120))])
+    table = table[table.frame % every == 0].assign(frame=lambda rows: rows.frame // every)
+    measures = measure_cells(venule(table, seconds=40 / every, fps=None))
+    assert measures.table["class"].tolist() == ["rolling", "rolling", "stationary", "rolling"]
+    assert measures.main.velocities == approx([20 / FPS * every] * 3, rel=0.03)
+    assert measures.summary()["time_paused_percent"] is None
+
+
+def test_with_no_frame_rate_cells_that_meander_along_a_vessel_are_not_said_to_roll():
+    crawlers = [cell(i, 30, 0, 2, x=60.0 * i) for i in range(2)]
+    crawlers = [one.assign(y=20 + 8 * np.cos(one.frame * np.pi / 15)) for one in crawlers]
+    found = summary(venule(*crawlers, seconds=2, fps=None))
+    assert (found["rolling_count"], "--fps" in found["not_measured"]["rolling_count"]) == (None, True)
+
+
+def imported(*cells):
+    return Tracks(pd.concat(cells), Calibration(pixel_size_um=(1, 1), fps=FPS))
+
+
+def test_a_few_tracks_with_no_video_give_a_flux_only_if_the_clips_length_is_known():
+    sparse = cell(0, 40, 10), cell(1, 40, 20)
+    assert "clip's length is unknown" in summary(imported(*sparse))["not_measured"]["rolling_flux_per_min"]
+    assert summary(imported(*sparse), duration_s=40)["rolling_flux_per_min"] == approx(3)
+    assert summary(imported(*sparse, cell(2, 0, x=50, y=8)))["rolling_flux_per_min"] == approx(3)
+    with pytest.raises(InputError, match="but duration_s is 10"):
+        summary(imported(*sparse), duration_s=10)
+
+
+@pytest.mark.parametrize(("turn_deg", "velocity"), [(10, approx(10, rel=0.01)), (60, None), (180, None)])
+def test_two_streams_with_no_vessel_are_not_measured_as_one(turn_deg, velocity):
+    turn = np.exp(1j * np.radians(turn_deg))
+    others = [cell(20 + i, 10, 3 * i, 3 * i + 8) for i in range(2)]
+    others = [one.assign(x=100 + one.x * turn.real, y=50 + one.x * turn.imag) for one in others]
+    found = summary(imported(*(cell(i, 10, 2 * i, 2 * i + 8, y=10.0 * i) for i in range(12)), *others))
+    assert found["rolling_velocity_um_s"] == velocity

@@ -117,7 +117,7 @@ def test_numbers_are_withheld_when_the_video_shows_cells_that_have_no_track():
     moves = tracks.table.groupby("track_id").x_tissue.transform(np.ptp) > 20
     bereft = measure_cells(replace(tracks, table=tracks.table[~moves]), CellDefinitions(adhesion_s=5)).summary()
     assert (bereft["rolling_flux_per_min"], bereft["adherent_count"]) == (None, 2)
-    assert "no track explains" in bereft["not_measured"]["rolling_flux_per_min"]
+    assert "moving cells were missed" in bereft["not_measured"]["rolling_flux_per_min"]
 
 
 def test_real_red_cells_show_a_curved_vessel_and_are_no_leukocytes(shared):

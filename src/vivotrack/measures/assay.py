@@ -17,7 +17,14 @@ from vivotrack.measures.result import Quantity, clip_length, quantity
 from vivotrack.measures.unexplained import Unexplained
 
 NO_FLOW = "the cells share no direction, so there is no flow to roll in"
+NO_FLOW_OR_RATE = "with no frame rate, only cells that all go straight one way can be told to roll (give --fps)"
+TWO_FLOWS = "cells are carried in more than one direction (give --vessel-outlines, or --region round one stream)"
+NO_LENGTH = "with no video, the clip's length is unknown (give --video, or --set duration_s)"
 NO_VESSEL = "no vessel was outlined (give --vessel-diameter)"
+NO_LUMEN = (
+    "no clear vessel was found, so cells in it cannot be told from cells in the tissue "
+    "(give --vessel-channel or --vessel-outlines, or --region to count all that lie in it)"
+)
 NO_VELOCITY = "needs the red cells' velocity (give --centreline-velocity)"
 NO_COUNT = "needs the leukocyte count (give --blood-count)"
 ONLY_CLICKED = "only the clicked cells were followed"
@@ -30,14 +37,17 @@ class Site:
 
     Attributes
     ----------
+    no_flow, no_lumen
+        Why a moving cell cannot be called rolling, and a still one adherent, if they cannot.
     area_mm2
         Of the vessel's wall or, with no vessel, of the field.
     fastest_rolling
         The critical velocity, by the velocimeter or by red cells seen in the video; else the definition's own limit.
     """
 
-    has_flow: bool
+    no_flow: str | None
     has_walls: bool
+    no_lumen: str | None
     diameter: float
     length: float
     area_mm2: float
@@ -53,7 +63,7 @@ class Site:
         definitions: CellDefinitions,
         cell_diameter: float,
         axis: Axis,
-        has_flow: bool,
+        no_flow: str | None,
         outline: Region | None,
     ) -> Self:
         vessel = None if tracks.field is None else tracks.field.vessel
@@ -71,15 +81,16 @@ class Site:
         if math.isnan(critical) and vessel is not None and vessel.stream_px_per_frame:
             stream = vessel.stream_px_per_frame * math.sqrt(math.prod(recording.pixel)) / recording.interval
             fastest = min(fastest, flow.critical_velocity(stream, diameter, cell_diameter))
-        return cls(has_flow, vessel is not None, diameter, length, area_mm2, mean, critical, fastest)
+        no_lumen = NO_LUMEN if vessel is None and tracks.provenance and tracks.provenance.may_have_vessel else None
+        return cls(no_flow, vessel is not None, no_lumen, diameter, length, area_mm2, mean, critical, fastest)
 
     @property
     def no_vessel(self) -> str | None:
         return NO_VESSEL if math.isnan(self.diameter) else None
 
     @property
-    def no_flow(self) -> str | None:
-        return None if self.has_flow else NO_FLOW
+    def has_flow(self) -> bool:
+        return self.no_flow is None
 
 
 def summarise(
@@ -88,11 +99,12 @@ def summarise(
     recording: Recording,
     definitions: CellDefinitions,
     too_slow: str | None,
+    no_length: str | None,
     unexplained: Unexplained,
 ) -> tuple[dict[str, Quantity], tuple[str, ...]]:
     """Every quantity by its key, and the keys of the headlines."""
     partial = ONLY_CLICKED if definitions.all_cells_tracked is False else None
-    no_flux = partial or _too_short(recording, definitions.shortest_track_s, "needed to see cells roll")
+    no_flux = partial or _too_short(recording, definitions.shortest_track_s, "needed to see cells roll") or no_length
     rolling, others = _rolling(cells, site, recording, no_flux), _others(cells, site, recording)
     if cells.frames_seen.max() == 1:
         rolling, others = _withheld(rolling, NO_MOTION), _withheld(others, NO_MOTION)
@@ -110,7 +122,7 @@ def summarise(
         f"vessel_length_{length}": quantity("Vessel length analysed", site.length, symbol, site.no_vessel),
         **_blood_flow(site, recording, definitions, rolling["rolling_flux_per_min"]),
         **clip_length(recording),
-        "unexplained_percent": quantity("Moving contrast on no track", unexplained.percent, "%", unexplained.reason),
+        "unexplained_percent": quantity("Moving cells missed", unexplained.percent, "%", unexplained.reason),
     }
     kind = "rolling" if site.has_flow else "wandering"
     headlines = (
@@ -126,7 +138,7 @@ def summarise(
 def _unsound(unexplained: Unexplained, definitions: CellDefinitions) -> str | None:
     if definitions.all_cells_tracked is False or not unexplained.percent > definitions.most_unexplained_percent:
         return None
-    return f"no track explains {unexplained.percent:.0f}% of what moves and looks like a cell"
+    return f"about {unexplained.percent:.0f}% of the moving cells were missed"
 
 
 def _withheld(quantities: dict[str, Quantity], reason: str) -> dict[str, Quantity]:
@@ -176,7 +188,8 @@ def _rolling(cells: pd.DataFrame, site: Site, recording: Recording, no_flux: str
 def _adhesion(
     cells: pd.DataFrame, site: Site, recording: Recording, definitions: CellDefinitions, partial: str | None
 ) -> dict[str, Quantity]:
-    count, unknown = _count(cells, "adherent"), _too_short(recording, definitions.adhesion_s, "adhesion rule")
+    count = _count(cells, "adherent")
+    unknown = _too_short(recording, definitions.adhesion_s, "adhesion rule") or site.no_lumen
     density, no_density = count / site.area_mm2, (unknown, partial, recording.no_scale)
     return {
         "adherent_count": quantity("Adherent cells", count, "", unknown),
@@ -220,7 +233,7 @@ def _pauses(cells: pd.DataFrame, site: Site, recording: Recording) -> dict[str, 
     rolling = cells[velocities.notna()]
     count, watched = int(rolling.pause_count.sum()), rolling[f"rolling_duration_{time}"].sum() or np.nan
     paused = (rolling.time_paused_percent * rolling[f"rolling_duration_{time}"]).sum() / 100
-    unknown = site.no_flow, _no_roller(velocities)
+    unknown = site.no_flow, recording.no_rate, _no_roller(velocities)
     return {
         f"pauses_per_{time}": quantity("Pauses of a rolling cell", count / watched, f"/{time}", *unknown),
         f"pause_duration_{time}": quantity(

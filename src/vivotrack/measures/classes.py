@@ -11,7 +11,7 @@ from vivotrack.core.field import FieldOfView
 from vivotrack.core.runs import run_starts
 from vivotrack.core.tracks import LABEL, Tracks
 from vivotrack.measures import motion, stillness
-from vivotrack.measures.assay import Site, summarise
+from vivotrack.measures.assay import NO_FLOW, NO_FLOW_OR_RATE, NO_LENGTH, TWO_FLOWS, Site, summarise
 from vivotrack.measures.axis import Axis
 from vivotrack.measures.cascade import cascade_columns, cascade_quantities
 from vivotrack.measures.definitions import CellDefinitions
@@ -29,6 +29,7 @@ from vivotrack.measures.stillness import Binned
 from vivotrack.measures.unexplained import unexplained
 
 SLOWEST_INTERVAL_S, LEAST_ROLLERS = 1.0, 3  # with a slower camera, it takes so many to show that rollers are followed
+_MOST_UNSEEN = 0.05  # of a clip whose length only its tracks show
 _CASCADE_HEADLINES = ("adherent_count", "crawling_count", "crawling_speed_", "transmigrating_count", "emigrated_count")
 
 
@@ -107,9 +108,10 @@ def measure_site(
     every_row
         Of the whole video's tracks.
     """
-    field, recording = tracks.field, Recording.of(tracks)
-    rules, region = Rules.of(definitions, recording, tracks), field and field.region
+    field, recording = tracks.field, Recording.of(tracks, definitions.duration_s)
+    region = field and field.region
     pieces = Sightings.of(tracks, recording, pixels, not region or region.contains(pixels))
+    rules = Rules.of(definitions, recording, tracks, pieces)
     cells, members = joined(pieces, rules, recording.interval, _begun_by_hand(tracks.table))
     wall_distance, slack = _from_the_wall(cells, field, recording, share.is_left_over)
     states = states_of(cells, wall_distance, slack, rules)
@@ -126,8 +128,14 @@ def measure_site(
     stations = np.hstack([motion.stations_of(rows, which, rules) for rows, which in movers])
     durations = np.concatenate([rows.elapsed[which] for rows, which in movers])
     axis, has_flow = motion.find_axis(field, recording, cells.position, stations, durations)
-    site = Site.of(tracks, recording, definitions, rules.diameter, axis, has_flow, motion.outline_of(field))
+    no_flow = None if has_flow else NO_FLOW_OR_RATE if recording.no_rate else NO_FLOW
+    if has_flow and not (field and field.vessel) and motion.has_other_flow(stations, durations, axis, rules):
+        has_flow, no_flow = False, TWO_FLOWS
+    site = Site.of(tracks, recording, definitions, rules.diameter, axis, no_flow, motion.outline_of(field))
     episodes = episodes.in_flow(moves, axis if has_flow else None, site.fastest_rolling)
+
+    if site.no_lumen:
+        arrested_at = np.full_like(arrested_at, np.nan)
 
     observed = recording.observed(tracks)
     last_time = observed[:, 1].max(initial=0) - recording.interval
@@ -139,7 +147,8 @@ def measure_site(
         | cascade_columns(episodes, np.isfinite(arrested_at), axis, recording, definitions, last_time)
         | {"joined_tracks": [" ".join(map(str, ids[1:])) for ids in members.values()]}
     )
-    doubts = _too_slow(tracks, recording, table), unexplained(field, every_row, recording, rules.diameter)
+    no_length = None if field or definitions.duration_s else _open_ended(table)
+    doubts = _too_slow(tracks, recording, table), no_length, unexplained(field, every_row, recording, rules.diameter)
 
     def summed_up(some: pd.DataFrame) -> tuple[dict[str, Quantity], tuple[str, ...]]:
         earlier, headlines = summarise(some, site, recording, definitions, *doubts)
@@ -150,7 +159,7 @@ def measure_site(
         table[LABEL], table["population"] = table.track_id.map(labels.intensities), labels.population_of(table.track_id)
         quantities |= labels.quantities({name: summed_up(table[table.population == name])[0] for name in POPULATIONS})
     notes = (*tracks.notes, *recording.notes(), *rules.notes, *_notes(tracks, members))
-    notes += _short_stretch(definitions, site, recording)
+    notes += _as_chamber(tracks, site, share) + _short_stretch(definitions, site, recording)
     found = episodes, episodes.table(recording, axis), members, field, axis, site, rules, observed
     return SiteMeasures(recording, definitions, quantities, _headlines(quantities, headlines), table, notes, *found)
 
@@ -214,6 +223,12 @@ def _counting_line(axis: Axis, definitions: CellDefinitions) -> float:
     return axis.length * definitions.counting_line_percent / 100
 
 
+def _as_chamber(tracks: Tracks, site: Site, share: Share) -> tuple[str, ...]:
+    was_searched = tracks.provenance is not None and not tracks.provenance.is_clicked and not share.is_left_over
+    is_chamber = was_searched and bool(site.no_vessel) and not site.no_lumen
+    return ("No vessel was found, so the field is measured as the floor of a flow chamber or a dish.",) * is_chamber
+
+
 def _short_stretch(definitions: CellDefinitions, site: Site, recording: Recording) -> tuple[str, ...]:
     if not definitions.stretch_um:
         return ()
@@ -232,6 +247,19 @@ def _too_slow(tracks: Tracks, recording: Recording, cells: pd.DataFrame) -> str 
     return f"rolling cells cannot be followed from frame to frame at {1 / recording.interval:.3g} frames/s"
 
 
+def _open_ended(cells: pd.DataFrame) -> str | None:
+    """Why the tracks alone do not show for how long the vessel was watched, if they do not.
+
+    An end of the clip shows where it cuts off two tracks, or that of a cell that is not on its way out. Past any other
+    end lies about the time between two crossings, which matters little if those are many.
+    """
+    stays = cells["class"].isin(["adherent", "stationary", "outside"])
+    at_start, at_end = cells.first_frame == cells.first_frame.min(), cells.last_frame == cells.last_frame.max()
+    has_start, has_end = (at.sum() > 1 or (at & stays).any() for at in (at_start, at_end))
+    open_ends = (not (has_start or cells.first_frame.min() == 0)) + (not has_end)
+    return NO_LENGTH if open_ends > _MOST_UNSEEN * cells.crossed_line.sum() else None
+
+
 def _begun_by_hand(table: pd.DataFrame) -> Array:
     starts = table.iloc[run_starts(table.track_id.to_numpy())]
     return np.asarray(starts.track_id[starts.edited.eq(True)] if "edited" in table else [])
@@ -243,6 +271,4 @@ def _notes(tracks: Tracks, members: dict[int, list[int]]) -> list[str]:
         notes.append(f"Broken tracks were joined for {mended} of {len(members)} cells; cells.csv lists them.")
     if members and "x_tissue" not in tracks.table:
         notes.append("The frames were not registered, so any drift of the tissue is part of the cells' motion.")
-    if members and tracks.field is None:
-        notes.append("With no video, the clip is taken to last from the tracks' first frame to their last.")
     return notes

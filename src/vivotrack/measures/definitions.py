@@ -65,8 +65,9 @@ class CellDefinitions(Settings):
     )
     label_threshold: float | None = Field(None, description="Above this a cell is labelled. By default it is found.")
     most_unexplained_percent: float = Field(
-        30.0, ge=0, le=100, description="With more moving contrast than this on no track, rolling is not reported."
+        30.0, ge=0, le=100, description="If more of the moving cells were missed, rolling is not reported."
     )
+    duration_s: float | None = Field(None, gt=0, description="The clip's length, for tracks that come with no video.")
     vessel_diameter_um: float | None = Field(None, gt=0, description="In place of the diameter found in the video.")
     vessel_length_um: float | None = Field(None, gt=0, description="In place of the length found in the video.")
     centreline_velocity_um_s: float | None = Field(None, gt=0, description="Of red cells, from a velocimeter.")

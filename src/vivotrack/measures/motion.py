@@ -14,8 +14,12 @@ from vivotrack.measures.sightings import Sightings, ratio
 LEAST_MOVE_DIAMETERS = 0.1
 # The length of the cells' mean direction, from 0 for random to 1 for parallel, that shows a flow.
 AGREEMENT_IN_VESSEL, AGREEMENT_IN_FIELD = 0.4, 0.7
+AGREEMENT_WITH_NO_RATE = 0.98, 0.9  # of a lone cell, and of several: only their straightness tells them from crawlers
 LEGS = 4
 _FAR_FASTER = 3.0
+_CARRIED_DIAMETERS, _CARRIED_STRAIGHTNESS, _CARRIED_PACE = 4.0, 0.95, 1 / 3  # the last is a share of the usual speed
+_OFF_AXIS = np.radians(20)  # at which a velocity along the axis is 6% short
+_LEAST_OFF_AXIS, _LEAST_OFF_AXIS_SHARE = 2, 0.1
 
 
 def moves(binned: stillness.Binned, jitter: float, rules: Rules) -> Array:
@@ -68,7 +72,23 @@ def find_axis(
         steps, outline = says * np.diff(stations, axis=0), outline_of(field)
         covered = positions if outline is None else recording.positions(np.array(outline.corners))
         axis, agreement = Axis.straight(np.exp(1j * np.angle(steps.sum())), covered), AGREEMENT_IN_FIELD
+    if recording.no_rate:
+        agreement = AGREEMENT_WITH_NO_RATE[len(durations) > 1]
     return axis, bool(abs(steps.sum()) >= agreement * abs(steps).sum())
+
+
+def has_other_flow(stations: Array, durations: Array, axis: Axis, rules: Rules) -> bool:
+    """Whether some cells are carried far and straight in another direction than that of a straight axis."""
+    net = stations[-1] - stations[0]
+    is_carried = abs(net) > np.maximum(
+        _CARRIED_DIAMETERS * rules.diameter, _CARRIED_STRAIGHTNESS * abs(np.diff(stations, axis=0)).sum(axis=0)
+    )
+    if not is_carried.any():
+        return False
+    net, speeds = net[is_carried], abs(net[is_carried]) / durations[is_carried]
+    is_off = abs(np.angle(net / (axis.points[-1] - axis.points[0]))) > _OFF_AXIS
+    count = np.count_nonzero(is_off & (speeds > _CARRIED_PACE * np.median(speeds)))
+    return bool(count >= max(_LEAST_OFF_AXIS, _LEAST_OFF_AXIS_SHARE * len(net)))
 
 
 def in_full_view(

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from vivotrack.core.arrays import Array
+from vivotrack.core.errors import InputError
 from vivotrack.core.tracks import Tracks
 
 NO_SCALE = "the pixel size is unknown (give --pixel-size)"
@@ -31,7 +32,8 @@ class Recording:
     duration: float
 
     @classmethod
-    def of(cls, tracks: Tracks) -> Self:
+    def of(cls, tracks: Tracks, duration_s: float | None = None) -> Self:
+        """The duration is the video's; with no video it is that given, or else the time that the tracks span."""
         size = tracks.calibration.pixel_size_um if tracks.unit == "px" else (1.0, 1.0)
         field, table = tracks.field, tracks.table
         if field is None:
@@ -50,6 +52,12 @@ class Recording:
         if field is not None and not (is_observed := field.observed()).all():
             starts = times if is_timed else frames
             duration = float(np.diff(starts, append=starts[-1] + interval)[is_observed].sum())
+        if field is None and is_timed and duration_s:
+            if duration_s < span:
+                raise InputError(
+                    f"the tracks span {span:.4g} s, but duration_s is {duration_s:g}: give the whole clip's"
+                )
+            duration = duration_s
         return cls("um" if size else "px", "s" if is_timed else "frame", size or (1.0, 1.0), interval, duration)
 
     def times(self, tracks: Tracks) -> Array:
@@ -59,11 +67,15 @@ class Recording:
     def observed(self, tracks: Tracks) -> Array:
         """`(N, 2)`: the start and stop of each stretch of time that was observed."""
         if (field := tracks.field) is None:
-            return np.array([[0, self.duration]]) + (self.times(tracks).min() if len(tracks.table) else 0)
+            return np.array([[0, self.duration]]) + (self._start(self.times(tracks)) if len(tracks.table) else 0)
         is_timed = field.times_s is not None and not self.no_rate
         times = np.asarray(field.times_s) if is_timed else np.arange(field.frame_count) * self.interval
         edges = np.flatnonzero(np.diff(field.observed(), prepend=False, append=False))
         return np.asarray(np.append(times, times[-1] + self.interval)[edges].reshape(-1, 2))
+
+    def _start(self, times: Array) -> float:
+        """As early as the duration allows, since frames count from the clip's first."""
+        return float(np.clip(times.max() + self.interval - self.duration, min(times.min(), 0), times.min()))
 
     def positions(self, pixels: Array) -> Array:
         """`(..., 2)` pixel coordinates as complex positions, x + iy, in `length_unit`."""

@@ -40,13 +40,14 @@ def rolling_columns(
     start, end = (axis.coordinates(cells.position[ends]).real for ends in (cells.first, cells.last))
     crosses = has_rolled & (start < line) & (end >= line)
     arrests = episodes.per_cell(episodes.is_held & (episodes.previous_state == State.ROLLING))
+    has_pauses = is_timed & (not recording.no_rate)  # a pause is defined in seconds
     return {
         f"rolling_velocity_{recording.velocity_unit}": np.where(is_timed, velocity, np.nan),
         f"rolling_duration_{unit}": np.where(is_timed, time, np.nan),
         "crossed_line": crosses,
         f"crossed_at_{unit}": motion.times_of_passing(cells, crosses, axis, line),
-        "pause_count": pd.Series(pause_count, dtype="Int64").where(is_timed),
-        f"mean_pause_{unit}": np.where(is_timed, ratio(paused, pause_count), np.nan),
-        "time_paused_percent": np.where(is_timed, 100 * ratio(paused, time), np.nan),
+        "pause_count": pd.Series(pause_count, dtype="Int64").where(has_pauses),
+        f"mean_pause_{unit}": np.where(has_pauses, ratio(paused, pause_count), np.nan),
+        "time_paused_percent": np.where(has_pauses, 100 * ratio(paused, time), np.nan),
         "arrest_count": has_rolled * arrests.astype(int),
     }

@@ -5,15 +5,16 @@ from typing import Self
 
 import numpy as np
 
-from vivotrack.core.clock import NOMINAL_FPS
 from vivotrack.core.tracks import Tracks
 from vivotrack.core.units import LEUKOCYTE_DIAMETER_UM
 from vivotrack.measures.definitions import CellDefinitions
 from vivotrack.measures.recording import Recording
+from vivotrack.measures.sightings import Sightings
 
 FALLBACK_DIAMETER_PX = 20.0  # sets thresholds in uncalibrated clips; no reported value is ever scaled by it
 ROUNDED_CLOCK = 0.999  # the share of a rule's time that meets it, since frames' times are rounded
 _SEEN_SHARE, _SEEN_AMONG_STRAYS = 0.5, 0.8  # of an arrest; cells that flash past may land on one spot by chance
+_ROLLED_DIAMETERS_S = 3.0  # a usual pace, which turns the rules' seconds into multiples of the cells' own
 _MOST_UNLINKED = 0.3
 _USUAL = ("customary", "assumed")
 
@@ -36,13 +37,10 @@ class Rules:
     notes: tuple[str, ...]
 
     @classmethod
-    def of(cls, definitions: CellDefinitions, recording: Recording, tracks: Tracks) -> Self:
-        second, notes, provenance = 1.0, [], tracks.provenance
+    def of(cls, definitions: CellDefinitions, recording: Recording, tracks: Tracks, cells: Sightings) -> Self:
+        notes, provenance = [], tracks.provenance
         tracked_px = provenance and provenance.cell_diameter_px
         diameter = diameter_um = definitions.cell_diameter_um or LEUKOCYTE_DIAMETER_UM
-        if recording.no_rate:
-            second = NOMINAL_FPS
-            notes.append(f"In the rules that class cells and join tracks, {second} frames stand for one second.")
         if recording.no_scale:
             known = definitions.cell_diameter_px or tracked_px or _tracked_diameter_px(tracks)
             diameter = known or FALLBACK_DIAMETER_PX
@@ -52,6 +50,7 @@ class Rules:
             provenance and tracked_px and not definitions.cell_diameter_um and provenance.diameter_source not in _USUAL
         ):
             diameter = diameter_um = tracked_px * float(np.sqrt(np.prod(recording.pixel)))
+        second = _frames_by_pace(cells, diameter, recording) if recording.no_rate else 1.0
         join_gap_s = 0.0 if provenance else definitions.join_gap_s  # our own trackers have linked theirs already
         return cls(
             second=second,
@@ -72,6 +71,14 @@ class Rules:
 def is_linkable(tracks: Tracks) -> bool:
     """Whether most of what moved could be followed from frame to frame, as far as is known."""
     return tracks.provenance is None or (tracks.provenance.unlinked_share or 0) < _MOST_UNLINKED
+
+
+def _frames_by_pace(cells: Sightings, diameter: float, recording: Recording) -> float:
+    """What takes the place of a second with no frame rate, so that a cell's class is the same at any true rate."""
+    diameters = abs(cells.change(cells.position)) / diameter
+    if not (gets_away := diameters > 1).any():
+        return _ROLLED_DIAMETERS_S * recording.duration
+    return _ROLLED_DIAMETERS_S * float(np.median(cells.elapsed[gets_away] / diameters[gets_away]))
 
 
 def _tracked_diameter_px(tracks: Tracks) -> float | None:

@@ -77,22 +77,26 @@ def _motion(tracks: Tracks, measures: SiteMeasures, measured: set[str]) -> Itera
             f"or {_duration(rules.arrest_gap, measures)} for a still cell."
         )
     if not measures.site.has_flow:
-        yield "The cells shared no direction, so speed is each cell's net displacement over the time elapsed."
+        yield "The cells showed no single flow, so speed is each cell's net displacement over the time elapsed."
     if len(measures.velocities) and "rolling_count" in measured:
         line = "the vessel's centreline" if measures.field and measures.field.vessel else "the cells' common direction"
         yield (
             f"Rolling velocity is each cell's net distance along {line} over the time elapsed, and is reported as the "
             f"median over cells that were seen for at least {_duration(rules.shortest_track, measures)} or over half "
-            f"the length analysed. A pause is a stretch of {_duration(rules.shortest_pause, measures)} or more at "
-            f"under {rules.pause_velocity_ratio:.0%} of the cell's own velocity. A stop of over "
-            f"{_duration(rules.shortest_arrest, measures)} is an arrest, and no part of the rolling."
+            f"the length analysed. A stop of over {_duration(rules.shortest_arrest, measures)} is an arrest, and no "
+            "part of the rolling."
+        )
+    if "time_paused_percent" in measured:
+        yield (
+            f"A pause is a stretch of {_duration(rules.shortest_pause, measures)} or more at under "
+            f"{rules.pause_velocity_ratio:.0%} of the cell's own velocity."
         )
     if "rolling_flux_per_min" in measured:
         share = measures.definitions.counting_line_percent
         yield f"Rolling flux is the number of cells per minute that rolled across a line {share:g}% of the way along."
     if "unexplained_percent" in measured:
         missed = measures.quantities["unexplained_percent"].value
-        yield f"In frames that were searched again for moving cells, {missed:.0f}% of their contrast lay on no track."
+        yield f"A second search of some frames found {missed:.0f}% of the moving cells, by contrast, untracked."
 
 
 def _classes(measures: SiteMeasures, measured: set[str]) -> Iterator[str]:
