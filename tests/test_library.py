@@ -29,7 +29,7 @@ def test_every_public_name_loads_and_is_known_to_type_checkers_and_the_reference
     source = ast.parse(Path(vivotrack.__file__).read_text())
     declared = {name.asname for name in ast.walk(source) if isinstance(name, ast.alias) and name.asname}
     reference = (Path(__file__).parents[1] / "docs" / "api.md").read_text().split()
-    assert declared == {getattr(vivotrack, name).__name__ for name in vivotrack.__all__}
+    assert declared == {getattr(vivotrack, name).__name__.removeprefix("vivotrack.") for name in vivotrack.__all__}
     assert [name for name in vivotrack.__all__ if f"vivotrack.{name}" not in reference] == []
 
 

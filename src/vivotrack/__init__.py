@@ -6,10 +6,16 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from vivotrack import editing as editing
+    from vivotrack import scoring as scoring
+    from vivotrack import synthetic as synthetic
     from vivotrack.analysis import Run as Run
     from vivotrack.analysis import analyse as analyse
+    from vivotrack.analysis import read_run as read_run
     from vivotrack.analysis import reopen as reopen
     from vivotrack.analysis import save as save
+    from vivotrack.batch import ClusterWorkers as ClusterWorkers
+    from vivotrack.batch import LocalWorkers as LocalWorkers
     from vivotrack.batch import read_sheet as read_sheet
     from vivotrack.batch import run_study as run_study
     from vivotrack.cells import track_cells as track_cells
@@ -21,10 +27,13 @@ if TYPE_CHECKING:
     from vivotrack.cells.residual import Residual as Residual
     from vivotrack.cells.snake import Snake as Snake
     from vivotrack.core.errors import InputError as InputError
+    from vivotrack.core.errors import InputWarning as InputWarning
     from vivotrack.core.method import Method as Method
     from vivotrack.core.region import Region as Region
     from vivotrack.core.stereo import StereoCalibration as StereoCalibration
     from vivotrack.core.tracks import Tracks as Tracks
+    from vivotrack.formats import read_region as read_region
+    from vivotrack.formats import read_seeds as read_seeds
     from vivotrack.formats import read_tracks as read_tracks
     from vivotrack.formats import write_tracks as write_tracks
     from vivotrack.formats.stereo import read_calibration as read_calibration
@@ -51,8 +60,11 @@ _HOME_OF = {
     "Anchored": "tissue.anchored",
     "Automatic": "cells.automatic",
     "CellDefinitions": "measures.definitions",
+    "ClusterWorkers": "batch",
     "InputError": "core.errors",
+    "InputWarning": "core.errors",
     "Linked": "cells.linked",
+    "LocalWorkers": "batch",
     "LogRatio": "tissue.log_ratio",
     "Method": "core.method",
     "MonteCarlo": "cells.monte_carlo",
@@ -72,6 +84,9 @@ _HOME_OF = {
     "measure_tissue": "measures.tissue",
     "open_video": "video",
     "read_calibration": "formats.stereo",
+    "read_region": "formats",
+    "read_run": "analysis",
+    "read_seeds": "formats",
     "read_sheet": "batch",
     "read_tracks": "formats",
     "reopen": "analysis",
@@ -86,10 +101,13 @@ _HOME_OF = {
     "write_tracks": "formats",
     "write_video": "video",
 }
-__all__ = sorted(_HOME_OF)
+_MODULES = ("editing", "scoring", "synthetic")
+__all__ = sorted([*_HOME_OF, *_MODULES])
 
 
 def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"{__name__}.{name}")
     if name not in _HOME_OF:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_HOME_OF[name]}"), name)

@@ -383,7 +383,7 @@ def test_a_margin_and_a_box_are_followed_and_outlast_corrections(user, answer, t
     user.press("Save")
     user.drop(tmp_path / "saved")
     assert [len(outline.corners) for outline in user.state.outlines] == [3, 4]
-    margins = user.state.margins
+    margins = user.state.draft.blank.margins
     assert margins.groupby("track_id").frame.nunique().tolist() == [6, 6]
     assert margins.query("frame == 0").groupby("track_id").x.max().tolist() == pytest.approx([70, 130], abs=2)
     assert MARGIN in map(to_hex, user.bench.canvas.lines.edge_color)

@@ -86,6 +86,19 @@ def test_outlines_get_their_depth_whole_and_live(pair):
     assert tracker.step(pair.left[-1], pair.right[-1]).outlines_mm == {}
 
 
+def test_frames_that_are_shrunk_to_be_matched(pair):
+    left, right = (np.stack([cv2.pyrUp(frame) for frame in eye[:2]]) for eye in (pair.left, pair.right))
+    doubled = {name: np.diag([2, 2, 1]) @ getattr(pair.calibration, name) for name in ("left_matrix", "right_matrix")}
+    calibration, points = changed(pair.calibration, size=None, **doubled), 2 * pair.seeds[["x", "y"]]
+    truth = pair.truth.query("frame == 1")[XYZ].to_numpy()
+    table = tracked(pair, left=left, right=right, calibration=calibration, seeds=points)
+    assert np.median(np.linalg.norm(table.query("frame == 1")[XYZ] - truth, axis=1)) < 0.4
+    tracker = StereoTracker(calibration)
+    tracker.add(points)
+    _, state = (tracker.step(*eyes) for eyes in zip(left, right, strict=True))
+    assert np.median(np.linalg.norm(state.positions_mm - truth, axis=1)) < 0.4
+
+
 def test_sixteen_bit_grey(pair):
     left, right = (40 * eye[:3, ..., 1].astype(np.uint16) for eye in (pair.left, pair.right))
     truth = pair.truth[pair.truth.frame < 3].reset_index(drop=True)

@@ -52,6 +52,8 @@ def study_methods(study: Study, settings: dict[str, str], video: str) -> Iterato
     for name, method in METHODS[study.job].items():
         if any(one.method == name for one in records):
             yield f"{targets} were tracked {method.sentence} (method {name})."
+            if sentence := getattr(method, "colour_sentence", None):
+                yield f"In colour video, {sentence}."
     yield from _on_the_users_choices(study)
     if corrected := sum(one.corrected for one in records):
         yield f"Tracks were corrected by hand in {corrected} of {len(records)} {video}s."

@@ -96,8 +96,8 @@ def _margins(session: Session, frame: int) -> Iterator[tuple[Array, tuple[float,
     state = session.state
     for drawn in state.outlines if frame == 0 else ():
         yield _closed(np.array(drawn.corners)), REGION
-    if state.margins is not None:
-        for edge, is_seen in zip(*marks.margin_edges(state.margins[state.margins.frame == frame]), strict=True):
+    if (margins := state.draft.blank.margins) is not None:
+        for edge, is_seen in zip(*marks.margin_edges(margins[margins.frame == frame]), strict=True):
             yield edge, to_rgb(colours.MARGIN if is_seen else colours.OF_STATUS[HIDDEN])
 
 

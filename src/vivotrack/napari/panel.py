@@ -10,7 +10,9 @@ from qtpy.QtWidgets import QProgressBar, QTabWidget
 from vivotrack.analysis.pipeline import REPORT
 from vivotrack.napari import dialogs
 from vivotrack.napari.controls import Page, plain_label, scrolling
-from vivotrack.napari.pages import CorrectPage, MeasurePage, TrackPage
+from vivotrack.napari.correct_page import CorrectPage
+from vivotrack.napari.measure_page import MeasurePage
+from vivotrack.napari.track_page import TrackPage
 from vivotrack.napari.workbench import Workbench
 
 WIDTH_PX = 470

@@ -19,7 +19,6 @@ from vivotrack.core.region import Region
 from vivotrack.core.seeds import checked_seeds
 from vivotrack.core.tracks import Tracks
 from vivotrack.editing import Draft, add_tracks, splice_track
-from vivotrack.report.marks import outlines_and_margins
 from vivotrack.video import Clip
 
 Seed = tuple[float, float, int]
@@ -40,8 +39,6 @@ class State:
         What the user has marked for the next tracking.
     cell_type
         What the opened result had from another video's examples. It holds until it is cleared or others are marked.
-    margins
-        The outlines that were followed on tissue. They belong to no point, so no correction touches them.
     """
 
     run: Run
@@ -54,15 +51,13 @@ class State:
     region: Region | None = None
     vessel_outlines: tuple[Region, ...] = ()
     outlines: tuple[Region, ...] = ()
-    margins: pd.DataFrame | None = None
 
     @classmethod
     def reopened(cls, found: analysis.Reopened) -> Self:
         """With the marks that the result was tracked from."""
         run, settings = found.run, found.run.tracker()
-        draft, margins = _parted(found.tracks, run.job)
-        automatic = None if found.automatic is None else _parted(found.automatic, run.job)[0]
-        state = cls(run, found.video, draft, automatic, region=run.region, margins=margins)
+        automatic = None if found.automatic is None else Draft.of(found.automatic)
+        state = cls(run, found.video, Draft.of(found.tracks), automatic, region=run.region)
         drawn: dict[str, Any] = {
             name: tuple(map(Region.polygon, getattr(settings, name, None) or ())) for name in _DRAWN
         }
@@ -118,8 +113,8 @@ class State:
                 definitions.pop("chosen_vessel", None)
             run = run.redefined({name: value for name, value in definitions.items() if not getattr(method, name, None)})
         tracks = (run.tracker() or method).run(video, seeds, self.region, progress)
-        draft, margins = _parted(replace(tracks, notes=(*video.notes, *tracks.notes)), job)
-        return replace(self, run=run, draft=draft, automatic=None, margins=margins)
+        draft = Draft.of(replace(tracks, notes=(*video.notes, *tracks.notes)))
+        return replace(self, run=run, draft=draft, automatic=None)
 
     def with_missed(self, seed: Seed, progress: Progress) -> Self:
         """Follow one more target, with the method that made the rest."""
@@ -135,14 +130,11 @@ class State:
         return self.corrected(lambda tracks: splice_track(tracks, track_id, frame, again), track_id)
 
     def save(self, folder: Path, overwrite: bool, progress: Progress) -> analysis.Result:
-        automatic = None if self.automatic is None else self.with_margins(self.automatic)
-        tracks = self.with_margins(self.draft)
+        automatic = None if self.automatic is None else self.automatic.tracks()
+        tracks = self.draft.tracks()
         return analysis.save(
             self.run, tracks, folder, video=self.video, automatic=automatic, overwrite=overwrite, progress=progress
         )
-
-    def with_margins(self, draft: Draft) -> Tracks:
-        return draft.tracks() if self.margins is None else replace(draft.tracks(), outlines=self.margins)
 
     def video_for(self, purpose: str) -> Clip:
         if self.video is None:
@@ -154,11 +146,4 @@ class State:
         found = method.run(self.video_for("tracking"), [seed], None, progress)
         if found.table.visible.sum() == 0:
             raise InputError("nothing could be followed from there: click nearer the middle of the target")
-        return found if self.run.job == "cells" else replace(found, outlines=None)
-
-
-def _parted(tracks: Tracks, job: Job) -> tuple[Draft, pd.DataFrame | None]:
-    """The draft, and any margins."""
-    if job == "cells" or tracks.outlines is None:
-        return Draft.of(tracks), None
-    return Draft.of(replace(tracks, outlines=None)), outlines_and_margins(tracks, is_of_cells=False)[1]
+        return found

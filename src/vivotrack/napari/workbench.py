@@ -29,7 +29,7 @@ def _measured(state: State, progress: Progress) -> tuple[Measures, Appearance]:
     """The measures, once the window has had time to show the edit, and unless another edit has come meanwhile."""
     time.sleep(_REPAINT_S)
     progress("Measuring", 0, 1)
-    measures = analysis.measure(state.run, tracks := state.with_margins(state.draft))
+    measures = analysis.measure(state.run, tracks := state.draft.tracks())
     return measures, Appearance.of(tracks, measures)
 
 

@@ -71,14 +71,12 @@ def legend(tracks: Tracks, measures: Measures) -> dict[str, str]:
     return {name: colour for name, colour in palette.items() if name in present}
 
 
-def outlines_and_margins(tracks: Tracks, is_of_cells: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
+def outlines_and_margins(tracks: Tracks) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A cell's outline belongs to its track. On tissue an outline is a margin, which belongs to no point."""
     none = pd.DataFrame(columns=["track_id", "frame", "x", "y", "visible"], dtype=int)
-    if tracks.outlines is None:
-        return none, none
-    if is_of_cells:
-        return tracks.outlines, none
-    return none, tracks.outlines if "visible" in tracks.outlines else tracks.outlines.assign(visible=True)
+    if tracks.margins is not None:
+        return none, tracks.margins
+    return none if tracks.outlines is None else tracks.outlines, none
 
 
 def margin_edges(margins: pd.DataFrame) -> tuple[Array, Array]:

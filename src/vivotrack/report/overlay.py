@@ -13,7 +13,6 @@ from vivotrack.core.progress import Progress
 from vivotrack.core.threads import ahead
 from vivotrack.core.tracks import Tracks
 from vivotrack.core.video import Video
-from vivotrack.measures.cells import CellMeasures
 from vivotrack.measures.result import Measures
 from vivotrack.report import colours, marks
 from vivotrack.report.preview import for_showing
@@ -60,7 +59,7 @@ class _Painter:
         self._centres, self._radii = table[["x", "y"]].to_numpy(), marks.radii_px(table, video.width)
         self._on_tissue = self._field.to_tissue(self._centres, table.frame.to_numpy())
         self._rows = table.groupby("frame").indices
-        outlines, self._margins = marks.outlines_and_margins(tracks, isinstance(measures, CellMeasures))
+        outlines, self._margins = marks.outlines_and_margins(tracks)
         self._vertices = _fixed_point(outlines[["x", "y"]].to_numpy(float))
         self._outlines = outlines.groupby(["track_id", "frame"]).indices
         self._margin_rows = self._margins.groupby("frame").indices

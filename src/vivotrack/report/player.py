@@ -9,7 +9,6 @@ import pandas as pd
 
 from vivotrack.core.arrays import Array
 from vivotrack.core.tracks import KEY, Tracks
-from vivotrack.measures.cells import CellMeasures
 from vivotrack.measures.result import Measures
 from vivotrack.measures.review import HIDDEN, STATUSES, statuses
 from vivotrack.report import colours, marks
@@ -32,11 +31,11 @@ def player_data(subject: Subject) -> dict[str, Any]:
     whole = np.array(list(preview.pictures)) if preview else _frames_without_video(tracks, subject.doubts)
     frames = np.union1d(whole, [close_up.frame for close_up in close_ups]).astype(int)
     origin, size = _extent(tracks)
-    per_px, is_of_cells = STEPS / size.max(), isinstance(measures, CellMeasures)
+    per_px = STEPS / size.max()
 
     rows, left_out = _rows_to_draw(tracks, whole, close_ups, subject.doubts.track_id)
     tints, status = marks.tints(tracks, measures)[rows.index], statuses(rows, tracks.field).codes
-    outlines, margins = marks.outlines_and_margins(tracks, is_of_cells)
+    outlines, margins = marks.outlines_and_margins(tracks)
     vertex_counts, vertices = _outlines(outlines, rows)
     margins = _thinned(margins[margins.frame.isin(frames)])
     cell_of = {one: cell for cell, ids in getattr(measures, "members", {}).items() for one in ids}
@@ -110,7 +109,8 @@ def _rows_to_draw(
     tracks: Tracks, whole: Array, close_ups: tuple[CloseUp, ...], needed: pd.Series
 ) -> tuple[pd.DataFrame, int]:
     """The rows in the pictures, and how many tracks did not fit. The `needed` come first, then the longest."""
-    table = tracks.table
+    frames = np.union1d(whole, [close_up.frame for close_up in close_ups]).astype(int)
+    table = pd.concat(part[part.frame.isin(frames)] for part in tracks.parts())
     is_pictured = table.frame.isin(whole).to_numpy(copy=True)
     rows_in, places = table.groupby("frame").indices if close_ups else {}, table[["x", "y"]].to_numpy()
     for frame, track_id, (left, top, width, height), _ in close_ups:

@@ -63,7 +63,7 @@ def match(tracks: Tracks | pd.DataFrame, truth: Tracks | pd.DataFrame, **rules: 
         Either may be in pixels or in micrometres; a scale or rate that one knows serves both. A plain table is in
         pixels. The truth may label only some frames.
     **rules
-        `gate_um`, `gate_px`, `pair_by` and `all_labelled`: see `MatchSettings`. The gate is 2 µm by
+        `gate_um`, `gate_px`, `pair_by` and `all_labelled`, as for `score`. The gate is 2 µm by
         default, or 8 px with no scale to be had.
     """
     settings = MatchSettings(**rules)

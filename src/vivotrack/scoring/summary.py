@@ -12,7 +12,16 @@ from vivotrack.scoring.velocity import velocity_agreement
 
 
 def score(tracks: Tracks | pd.DataFrame, truth: Tracks | pd.DataFrame, **rules: Any) -> dict[str, Any]:
-    """Pair the tracks with the truth, and give every score by name. The rules are those of `vivotrack score`."""
+    """Pair the tracks with the truth, and give every score by name. What cannot be measured is None.
+
+    Parameters
+    ----------
+    tracks, truth
+        A plain table is in pixels. The truth may label only some frames.
+    **rules
+        `gate_um`, `gate_px`, `pair_by`, `thresholds_px` and `thresholds_mm`, as the options of `vivotrack score`;
+        `resize_px` for `--resize`, and `all_labelled=False` for `--some-labelled`.
+    """
     thresholds = {name: rules.pop(name) for name in Thresholds.model_fields if name in rules}
     return all_scores(match(tracks, truth, **rules), **thresholds)
 
@@ -25,7 +34,7 @@ def all_scores(matching: Matching, **thresholds: Any) -> dict[str, Any]:
     Parameters
     ----------
     **thresholds
-        `thresholds_px`, `thresholds_mm` and `resize_px`: see `Thresholds`.
+        `thresholds_px`, `thresholds_mm` and `resize_px`, as for `score`.
     """
     chosen, in_space = Thresholds(**thresholds), {}
     if chosen.thresholds_mm or "error_mm" in matching.labels:

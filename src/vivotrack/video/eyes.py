@@ -1,7 +1,6 @@
 """The two eyes of a stereo video: as two files, or as the halves of one."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any, get_args
 
 import cv2
@@ -12,17 +11,10 @@ from vivotrack.core.errors import InputError
 from vivotrack.core.stereo import Layout
 from vivotrack.core.video import Frame, Video
 from vivotrack.video.clip import Clip
-from vivotrack.video.display import display_range, to_uint8
+from vivotrack.video.matches import PATCH_PX, find_matches
 
 LAYOUTS: tuple[Layout, ...] = get_args(Layout)
-LEAST_MATCHES = 8
-
-_PATCH_PX = 15
-_ROW_REACH = 0.15  # of the height
-_LEAST_CORRELATION = 0.6
-_LEAST_LEAD = 0.1  # of the best correlation over that of any other place
 _GLANCE_SIDE_PX, _GLANCE_PATCHES = 128, 6  # each way
-_LEAST_MATCHED_SHARE = 0.3
 _SAME_ROW_PX = 2.0
 _BLANK_SD_GREY = 8
 _OPTIONS_FOR_STEREO = (
@@ -85,7 +77,7 @@ def refuse_if_stereo(video: Video, remedy: str = _OPTIONS_FOR_STEREO) -> None:
 
 def recognised_layout(video: Video) -> Layout | None:
     """How the video holds two views of one scene, if it does. The middle frame stands in for a blank first one."""
-    if min(video.width, video.height) < 2 * _PATCH_PX:
+    if min(video.width, video.height) < 2 * PATCH_PX:
         return None
     pixels = video.frame(0, grey=True).pixels
     if pixels.dtype == np.uint8 and cv2.meanStdDev(pixels)[1].item() < _BLANK_SD_GREY:
@@ -122,52 +114,3 @@ def paired_frames(left: Video, right: Video) -> Iterator[tuple[Array, Array]]:
             yield eyes[left._is_right], eyes[right._is_right]
     else:
         yield from ((one.pixels, other.pixels) for one, other in zip(left.frames(), right.frames(), strict=True))
-
-
-@dataclass(frozen=True)
-class Matches:
-    """`(N, 2)` places that look alike in two pictures, each good to about `step_px`, out of so many `tried`."""
-
-    left: Array
-    right: Array
-    step_px: float
-    tried: int
-
-    @property
-    def are_enough(self) -> bool:
-        """Whether the pictures show one scene."""
-        return len(self.left) >= max(LEAST_MATCHES, _LEAST_MATCHED_SHARE * self.tried)
-
-
-def find_matches(left: Array, right: Array, side_px: int, patches: int) -> Matches:
-    """Look for a grid of the left picture's patches in a broad band of the right one's rows.
-
-    The grey pictures are shrunk to about `side_px` a side first. A patch that fits in two places counts in neither.
-    """
-    step_px = max(1.0, np.sqrt(left.size) / side_px)
-    size = np.maximum(_PATCH_PX, np.rint(np.divide(left.shape[::-1], step_px))).astype(int)
-    one, other = (texture_of(cv2.resize(eye, size.tolist(), interpolation=cv2.INTER_AREA)) for eye in (left, right))
-    columns, rows = (np.unique(np.linspace(0, side - _PATCH_PX, patches + 2)[1:-1].astype(int)) for side in size)
-    reach, found, tried = round(_ROW_REACH * size[1]), [], 0
-    for y, x in ((y, x) for y in rows for x in columns):
-        patch, top = one[y : y + _PATCH_PX, x : x + _PATCH_PX], max(0, y - reach)
-        if np.ptp(patch) > 1:
-            tried += 1
-            if peak := _lone_peak(cv2.matchTemplate(other[top : y + reach + _PATCH_PX], patch, cv2.TM_CCOEFF_NORMED)):
-                found.append([(x, y), (peak[0], top + peak[1])])
-    places = (np.reshape(found, (-1, 2, 2)) + _PATCH_PX / 2) * np.divide(left.shape[::-1], size) - 0.5
-    return Matches(places[:, 0], places[:, 1], step_px, tried)
-
-
-def texture_of(grey: Array, scale_px: float = 3) -> Array:
-    """Detail finer than `scale_px` as uint8 of even contrast, in which neither the light nor a glint stands out."""
-    levels = cv2.GaussianBlur(to_uint8(grey, display_range(grey)).astype(np.float32), (0, 0), scale_px / 4)
-    detail = levels - cv2.GaussianBlur(levels, (0, 0), scale_px)
-    strength = cv2.GaussianBlur(np.abs(detail), (0, 0), scale_px) + 0.5
-    return np.asarray(128 + 127 * np.tanh(0.5 * detail / strength)).astype(np.uint8)
-
-
-def _lone_peak(correlations: Array) -> tuple[int, int] | None:
-    _, best, _, (x, y) = cv2.minMaxLoc(correlations)
-    cv2.circle(correlations, (x, y), _PATCH_PX // 4, (-1,), cv2.FILLED)
-    return (x, y) if best > max(_LEAST_CORRELATION, correlations.max() + _LEAST_LEAD) else None

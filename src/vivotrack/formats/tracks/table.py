@@ -42,7 +42,8 @@ def read(path: Path) -> Found:
 
 
 def write(tracks: Tracks, path: Path) -> None:
-    write_table(tracks.table.rename(columns={"x": "x_um", "y": "y_um"} if tracks.unit == "um" else {}), path)
+    names = {"x": "x_um", "y": "y_um"} if tracks.unit == "um" else {}
+    write_table(tracks.table.rename(columns=names), path, tracks.parts())
 
 
 def _positions(table: pd.DataFrame, layout: Layout) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from vivotrack.core.arrays import Array
 from vivotrack.core.errors import InputError
 from vivotrack.core.stereo import StereoCalibration
 from vivotrack.tissue.stereo.rectification import Rectification
-from vivotrack.video.eyes import LEAST_MATCHES, find_matches, texture_of
+from vivotrack.video.matches import LEAST_MATCHES, find_matches, texture_of
 
 SWAPPED = "the eyes are swapped: give the left one first, as in the calibration"
 

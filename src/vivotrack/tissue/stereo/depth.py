@@ -44,9 +44,12 @@ class DepthTracker:
         self._tiles, self._change = Tiles(*np.zeros((3, 0, 0))), 0.0
         self._last_matched: Tiles | None = None
 
-    def measure(self, left: Array, right: Array) -> Tiles:
-        """This changes nothing and needs no other frame, so it may run on another thread."""
-        return measure_tiles(*self._pictures.of(left, right), self._least)
+    def shrunk(self, frame: Array) -> Array:
+        return self._pictures.shrunk(frame)
+
+    def measure(self, small_left: Array, right: Array) -> Tiles:
+        """The left frame is already `shrunk`. This changes nothing, so it may run on another thread."""
+        return measure_tiles(*self._pictures.of(small_left, self.shrunk(right)), self._least)
 
     def advance(self, tiles: Tiles) -> None:
         """Move on to the pair of frames that these were measured in."""

@@ -140,9 +140,9 @@ class StereoTracker:
             check_size(self._calibration, size)
             if (places := matched_places(_plain(left), _plain(right))) is not None:
                 self._depth = DepthTracker(fitted(self._calibration, size, places))
-                self._depth.advance(self._depth.measure(_plain(left), _plain(right)))
+                self._depth.advance(self._depth.measure(self._depth.shrunk(_plain(left)), _plain(right)))
             return state
-        tiles = self._beside.submit(self._depth.measure, _plain(left), _plain(right))
+        tiles = self._beside.submit(self._depth.measure, self._depth.shrunk(_plain(left)), _plain(right))
         state = self._left.step(left, mask, time_s)
         self._depth.advance(tiles.result())
         return state

@@ -47,8 +47,8 @@ def with_depth(tracks: Tracks, left: Video, right: Video, fit: Fit, progress: Pr
     vertices = None if tracks.outlines is None else _Rows(tracks.outlines, _vertex_ids(tracks.outlines), len(left))
     tracker, intervals_s = DepthTracker(fit), np.diff(Clock.of(left).times_s, prepend=0)
     with closing(ahead(paired_frames(left, right))) as pairs:
-        for number, pair in enumerate(pairs):
-            tracker.advance(tracker.measure(*pair))
+        for number, (one, other) in enumerate(pairs):
+            tracker.advance(tracker.measure(tracker.shrunk(one), other))
             for rows in filter(None, (points, vertices)):
                 rows.follow(tracker, number, float(intervals_s[number]))
             progress("Measuring depth", number + 1, len(left))

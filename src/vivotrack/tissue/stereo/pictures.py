@@ -1,21 +1,19 @@
 """Turn a pair of frames into what is matched: small rectified pictures of local contrast."""
 
+from functools import reduce
+
 import cv2
 import numpy as np
 
 from vivotrack.core.arrays import Array
-from vivotrack.core.jit import kernel, step
-from vivotrack.core.planes import shrunk
+from vivotrack.core.jit import kernel
+from vivotrack.tissue.anchored.preprocessing import Preprocessor
 from vivotrack.tissue.scope import scope_mask
 from vivotrack.tissue.stereo.rectification import Rectification
-from vivotrack.video import display_range, to_uint8
 
 TILE_PX = 8
 
-_WORKING_AREA_PX2 = 320 * 240
 _MOST_OVERHANG = 0.15  # of the frame; a wide lens's corners would otherwise fill most of the picture
-_MOST_SHRINK_IN_16_BITS = 16
-_RED, _GREEN, _BLUE = np.float32(0.299), np.float32(0.587), np.float32(0.114)
 _DARK_GREY = np.float32(16)  # keeps the noise of dark parts from being magnified
 _BOX = (5, 5)
 _GLINT_RISE_GREY = 25  # of the dimmest channel, over that round it
@@ -39,7 +37,8 @@ class Pictures:
 
     def __init__(self, rectification: Rectification) -> None:
         size = np.array(rectification.size)
-        self.shrink = max(1, round(np.sqrt(size.prod() / _WORKING_AREA_PX2)))
+        self._preprocessor = Preprocessor(*rectification.size, finds_instruments=False)
+        self.shrink = self._preprocessor._shrink
         rim = np.array([(x, y) for x in (0, 0.5, 1) for y in (0, 0.5, 1)]) * (size - 1)
         left, right = rectification.left.to_rectified(rim), rectification.right.to_rectified(rim)
         middle = len(rim) // 2
@@ -58,22 +57,24 @@ class Pictures:
         """From rectified pixels of the left eye."""
         return np.asarray((points - self._corner) / self.shrink)
 
+    def shrunk(self, pixels: Array) -> Array:
+        """A frame as the tracker of one eye has it."""
+        return self._preprocessor.shrunk(pixels)
+
     def of(self, left: Array, right: Array) -> tuple[Array, Array]:
-        """Float32 pictures, which are NaN on glints, on an endoscope's surround and outside the frames."""
+        """From `shrunk` frames: float32, and NaN on glints, on an endoscope's surround and outside the frames."""
         one, other = (
-            cv2.remap(_contrast(eye, self.shrink), *maps, cv2.INTER_LINEAR, borderValue=(np.nan,))
+            cv2.remap(_contrast(eye), *maps, cv2.INTER_LINEAR, borderValue=(np.nan,))
             for eye, maps in zip((left, right), self._maps, strict=True)
         )
         return one, other
 
 
-def _contrast(pixels: Array, shrink: int) -> Array:
+def _contrast(small: Array) -> Array:
     """The contrast of each pixel to the usable ones round it, which a difference in the eyes' gain leaves alike."""
-    if pixels.dtype != np.uint8 or shrink > min(_MOST_SHRINK_IN_16_BITS, *pixels.shape[:2]):
-        pixels, shrink = shrunk(pixels, shrink), 1
-        low, high = display_range(pixels)
-        pixels = to_uint8(pixels, (max(2 * low - high, min(low, 0)), high))  # zero stays black unless it lies far off
-    grey, dimmest = _grey_and_dimmest(pixels.reshape(len(pixels), -1), pixels[0, 0].size, shrink)
+    grey = dimmest = small
+    if small.ndim == 3:
+        grey, dimmest = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY), reduce(cv2.min, cv2.split(small))
     size = grey.shape[::-1]
     # A glint stands out in the dimmest channel, though in the darker eye it need not be saturated.
     glint_from = cv2.resize(cv2.LUT(_local_mean(dimmest, cv2.CV_8U), _GLINT_FROM), size)
@@ -100,35 +101,3 @@ def _ratios(rimmed_grey: Array, mean: Array, usable: Array) -> Array:
             ratio = (level - mean[y, x]) / (np.float32(0.5) * (level + mean[y, x]) + _DARK_GREY)
             ratios[y, x] = ratio if usable[y, x] else np.float32(np.nan)
     return ratios
-
-
-@kernel
-def _grey_and_dimmest(lines: Array, channels: int, shrink: int) -> tuple[Array, Array]:
-    """Both planes at the working size, in one pass over a uint8 frame. This is the only work done at full size."""
-    height, width = len(lines) // shrink, lines.shape[1] // channels // shrink
-    grey, dimmest = np.empty((height, width), np.uint8), np.empty((height, width), np.uint8)
-    scratch, sums = np.empty((2, lines.shape[1]), np.uint16), np.empty((3, width), np.uint16)
-    skip = 2 if shrink % 4 == 0 else 1  # reading the frame is most of the cost, and adjacent rows are much alike
-    share = np.float32(skip / shrink**2)
-    for row in range(height):
-        _sum_blocks(lines[row * shrink : (row + 1) * shrink], channels, skip, scratch[0], scratch[1], sums)
-        for x in range(width):
-            red, green, blue = sums[0, x], sums[1, x], sums[2, x]
-            grey[row, x] = np.int32(share * (_RED * red + _GREEN * green + _BLUE * blue) + np.float32(0.5))
-            dimmest[row, x] = np.int32(share * min(red, green, blue))
-    return grey, dimmest
-
-
-@step
-def _sum_blocks(lines: Array, channels: int, skip: int, columns: Array, runs: Array, sums: Array) -> None:
-    """Red, green and blue over each square of a strip. In 16 bits this takes half as long as `shrunk`."""
-    side, columns[:], runs[:] = len(lines), 0, 0
-    for y in range(0, side, skip):
-        for at in range(len(columns)):
-            columns[at] += lines[y, at]
-    for x in range(side):
-        for at in range(len(runs) - (side - 1) * channels):
-            runs[at] += columns[np.uint64(at + x * channels)]
-    for x in range(sums.shape[1]):
-        for channel in range(3):
-            sums[channel, x] = runs[np.uint64(x * side * channels + channel * (channels > 1))]

@@ -1,30 +1,20 @@
-"""The panel's three pages: track, correct and measure."""
+"""The panel's first page."""
 
-from collections.abc import Iterable
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
 from pydantic import Field, NonNegativeInt, PositiveFloat
-from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QComboBox, QFormLayout, QLabel
+from qtpy.QtWidgets import QComboBox, QFormLayout
 from superqt import QCollapsible
 
 from vivotrack.analysis.run import METHODS, Job
 from vivotrack.core.errors import InputError
 from vivotrack.core.settings import Settings
-from vivotrack.editing import Draft
-from vivotrack.measures.cells import CellMeasures
-from vivotrack.measures.definitions import DEFINITIONS
-from vivotrack.measures.result import Measures
 from vivotrack.napari.controls import Page, plain_label
 from vivotrack.napari.forms import Form
 from vivotrack.napari.state import State
-from vivotrack.napari.table import TrackTable
 from vivotrack.napari.workbench import Workbench
-
-MEASURED_COLUMNS = ("class", "velocity_", "displacement_max_")  # the starts of their names, which end in a unit
 
 
 class _Scale(Settings):
@@ -143,92 +133,6 @@ class TrackPage(Page):
         self.bench.change_slowly(work, "Look through the tracks: the least certain come first.")
 
 
-class CorrectPage(Page):
-    """The table of tracks, the corrections, and the chief measures."""
-
-    def __init__(self, bench: Workbench) -> None:
-        super().__init__(bench)
-        corrections, self.table, self.headlines = self.tools.corrections, TrackTable(), plain_label()
-        self.legend = QLabel()
-        self.legend.setWordWrap(True)
-        self.table.chosen.connect(self._go_to)
-        self._on_selected = [
-            self.button("Delete", "Delete the selected track.", corrections.delete),
-            self.button("Split here", "Start a new track in this frame.", corrections.split),
-            self.tool_button("Join to…", "Join the selected track to the next that you click.", "join"),
-            self.tool_button("Move point", "Click where the target really is in this frame.", "move"),
-            self.button(
-                "Track again", "Follow the target afresh from its point in this frame.", corrections.track_again
-            ),
-        ]
-        self._add = self.tool_button("Add missed", "Click a target that has no track.", "add")
-        self._choose_vessel = self.tool_button("Choose vessel", "Click the vessel to report.", "choose vessel")
-        for button in (*self._on_selected, self._add, self._choose_vessel):
-            button.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # so that the arrow keys go on stepping
-        self.column.addWidget(self.table, stretch=1)
-        self.column.addWidget(self.legend)
-        self.add_row(*self._on_selected[:3])
-        self.add_row(*self._on_selected[3:], self._add)
-        self.add_row(self._choose_vessel)
-        self.column.addWidget(self.headlines)
-        self._shown: tuple[Draft | None, Measures | None] = (None, None)
-
-    def refresh(self) -> None:
-        super().refresh()
-        bench, measures = self.bench, self.bench.measures
-        session = bench.session if bench.is_open else None
-        draft, selected = (session.state.draft, session.selected) if session else (None, None)
-        can_edit = session is not None and session.state.has_result and not bench.work.is_busy
-        self._add.setEnabled(can_edit)
-        self._choose_vessel.setEnabled(can_edit)
-        self._choose_vessel.setVisible(isinstance(measures, CellMeasures) and len(measures.sites) > 1)
-        legend = session.appearance.legend if session else {}
-        self.legend.setText(
-            " &nbsp; ".join(f'<font color="{tint}">●</font>&nbsp;{name}' for name, tint in legend.items())
-        )
-        for button in self._on_selected:
-            button.setEnabled(can_edit and selected is not None)
-        if self._shown != (draft, measures):
-            self._shown = draft, measures
-            table = None if measures is None else measures.table.drop_duplicates("track_id").set_index("track_id")
-            self.table.show_tracks(
-                draft, None if table is None else table.loc[:, table.columns.str.startswith(MEASURED_COLUMNS)]
-            )
-            self.headlines.setText("" if measures is None else _listed(measures, measures.headlines))
-        self.table.highlight(selected)
-
-    def _go_to(self, track_id: int) -> None:
-        with self.bench.reporting():
-            self.tools.take_from_table(track_id)
-
-
-class MeasurePage(Page):
-    """Every measure, and the definitions behind them."""
-
-    def __init__(self, bench: Workbench) -> None:
-        super().__init__(bench)
-        self.values = plain_label()
-        self.definitions: Form[Any] = Form(DEFINITIONS["cells"]())
-        self.definitions.changed.connect(self.guarded(self._redefine))
-        self.column.addWidget(self.values)
-        self.column.addWidget(self.definitions)
-        self.column.addStretch()
-
-    def refresh(self) -> None:
-        self.setEnabled(self.bench.is_open and not self.bench.work.is_busy)
-        measures = self.bench.measures
-        self.values.setText(
-            "" if measures is None else "\n\n".join([_listed(measures, measures.quantities), *measures.notes])
-        )
-        if self.bench.is_open:
-            run = self.bench.session.state.run
-            self.definitions.show_settings(DEFINITIONS[run.job](**run.definitions))
-
-    def _redefine(self) -> None:
-        state = self.bench.session.state
-        self.bench.change(replace(state, run=state.run.redefined(self.definitions.settings().model_dump())))
-
-
 def _plan_of(state: State) -> str:
     """What the next tracking will follow."""
     if state.seeds:
@@ -238,10 +142,3 @@ def _plan_of(state: State) -> str:
     if state.cell_type:
         return f"Every cell of the type {state.cell_type} is followed."
     return f"With no clicks, every target {'in the region' if state.region else 'that is found'} is followed."
-
-
-def _listed(measures: Measures, keys: Iterable[str]) -> str:
-    lines = [f"{measures.quantities[key].label}: {measures.quantities[key]}" for key in keys]
-    if isinstance(measures, CellMeasures) and len(measures.sites) > 1:
-        lines += ["", *(f"{label}: {' | '.join(values)}" for label, *values in measures.side_by_side())]
-    return "\n".join(lines)
