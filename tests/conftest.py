@@ -14,3 +14,12 @@ def shared():
     if not (folder / "SOURCES.md").exists():
         pytest.skip("needs the samples in ../shared")
     return folder
+
+
+@pytest.fixture
+def without_figures(monkeypatch):
+    """For tests that look at no figure, since drawing takes most of a report's time."""
+    monkeypatch.setattr("vivotrack.batch.page.draw_figures", lambda *_: [])
+    monkeypatch.setattr(
+        "vivotrack.report.plotting.FigureCanvasSVG.print_svg", lambda _, file, **__: file.write("<svg/>")
+    )

@@ -148,6 +148,7 @@ def test_a_full_disk_names_the_folder(tmp_path, monkeypatch):
     assert not any(tmp_path.iterdir())
 
 
+@pytest.mark.usefixtures("without_figures")
 def test_corrections_are_saved_beside_the_automatic_result(first, tmp_path):
     table = first.tracks.table
     corrected = replace(first.tracks, table=table.assign(edited=table.index == 3, x=table.x + (table.index == 3)))
@@ -194,6 +195,7 @@ def test_a_copy_of_the_table_in_a_results_folder_is_measured_as_that_run(first, 
     assert (opened.tracks.table.frame.max(), opened.automatic.table.frame.max()) == (4, 7)
 
 
+@pytest.mark.usefixtures("without_figures")
 def test_saving_without_the_video_keeps_the_earlier_overlay_and_says_so(first, tmp_path):
     folder = shutil.copytree(first.folder, tmp_path / "out")
     with pytest.warns(InputWarning, match="still shows the earlier tracks"):
@@ -207,6 +209,7 @@ def with_a_row_deleted_in_place(first, tmp_path):
     return folder
 
 
+@pytest.mark.usefixtures("without_figures")
 def test_the_methods_say_when_the_table_was_corrected_in_place_and_only_then(first, tmp_path):
     for folder, is_said in ((first.folder, False), (with_a_row_deleted_in_place(first, tmp_path), True)):
         for _ in range(2):
@@ -215,6 +218,7 @@ def test_the_methods_say_when_the_table_was_corrected_in_place_and_only_then(fir
         assert ("The tracks were corrected by hand." in (folder / "report.html").read_text("utf-8")) == is_said
 
 
+@pytest.mark.usefixtures("without_figures")
 def test_tracking_again_keeps_a_corrected_table(first, tmp_path):
     folder = with_a_row_deleted_in_place(first, tmp_path)
     corrected = (folder / "tracks.csv").read_bytes()

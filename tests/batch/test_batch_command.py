@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from html import escape
 
 import pytest
-from studies import write_sheet
+from studies import InThisProcess, write_sheet
 
 from vivotrack.cli import main
 from vivotrack.formats import read_table
@@ -63,7 +63,8 @@ def test_a_study_with_a_bad_video_and_hostile_names(sheet, tmp_path, capsys):
         assert "=cmd" not in table.read_text().replace("'=cmd", "")
 
 
-def test_a_folder_of_tissue_videos(tmp_path):
+def test_a_folder_of_tissue_videos(tmp_path, monkeypatch):
+    monkeypatch.setattr("vivotrack.batch.LocalWorkers", lambda _: InThisProcess())
     scene = Organ(frames=8, size=(160, 120))
     write_video(tmp_path / "clips/organ.mp4", scene.frames(), scene.fps)
     assert batch(tmp_path / "clips", "--job", "tissue", "-o", tmp_path / "study") == 0

@@ -51,16 +51,7 @@ def lab(tmp_path, monkeypatch):
     return lab
 
 
-@pytest.fixture
-def quick(monkeypatch):
-    """Drawing takes most of the time, and these tests look at no figure."""
-    monkeypatch.setattr("vivotrack.batch.page.draw_figures", lambda *_: [])
-    monkeypatch.setattr(
-        "vivotrack.report.plotting.FigureCanvasSVG.print_svg", lambda _, file, **__: file.write("<svg/>")
-    )
-
-
-pytestmark = pytest.mark.usefixtures("quick")
+pytestmark = pytest.mark.usefixtures("without_figures")
 
 
 def velocities(study):

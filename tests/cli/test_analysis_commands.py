@@ -1,6 +1,7 @@
 import ctypes
 import io
 import json
+import shutil
 import signal
 import subprocess
 import sys
@@ -18,12 +19,19 @@ from vivotrack.synthetic import Venule
 from vivotrack.video import write_video
 
 
+@pytest.fixture(scope="module")
+def inputs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("inputs")
+    write_video(folder / "[red]clip.mp4", Venule(frames=6, size=(128, 96), pixel_size_um=0.5).frames(), 30)
+    pd.concat([cell(0, 12), cell(1, 0, x=50, y=8)]).to_csv(folder / "theirs.csv", index=False)
+    return folder
+
+
 @pytest.fixture
-def vivotrack(tmp_path, monkeypatch, capsys):
+def vivotrack(tmp_path, monkeypatch, capsys, inputs, without_figures):
     """Run a command in a folder that holds a clip and some tracks. Gives the exit status, stdout and stderr."""
     monkeypatch.chdir(tmp_path)
-    write_video("[red]clip.mp4", Venule(frames=6, size=(128, 96), pixel_size_um=0.5).frames(), 30)
-    pd.concat([cell(0, 12), cell(1, 0, x=50, y=8)]).to_csv("theirs.csv", index=False)
+    shutil.copytree(inputs, tmp_path, dirs_exist_ok=True)
 
     def run(line):
         with pytest.raises(SystemExit) as stopped:

@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import sys
+from dataclasses import replace
 from threading import Event
 
 import numpy as np
@@ -14,9 +15,10 @@ import tifffile
 from drawn_tracks import cell, venule
 from matplotlib.colors import to_hex
 
-from vivotrack import read_tracks
+from vivotrack import Automatic, read_tracks
 from vivotrack.analysis import Run, save
 from vivotrack.core.field import Vessel, View
+from vivotrack.core.progress import ignore_progress
 from vivotrack.report.colours import MARGIN, OF_CLASS, OF_STATUS
 from vivotrack.synthetic import Organ, Venule
 
@@ -37,6 +39,7 @@ SCENE = Venule(
     seed=3, size=(240, 160), frames=24, pixel_size_um=0.5, rolling=3, adherent=1, dark_share=0, speed_um_s=20
 )
 PATIENCE_MS = 120_000  # the first tracking compiles the tracker
+pytestmark = pytest.mark.usefixtures("without_figures")
 
 
 class User:
@@ -99,7 +102,6 @@ class User:
 def window(qapp):
     viewer = open_window()
     viewer.window.resize(1200, 640)
-    gc.freeze()  # napari collects garbage whenever a layer is removed, which is slow with all this to look through
     yield viewer
     gc.unfreeze()
     viewer.close()
@@ -107,6 +109,7 @@ def window(qapp):
 
 @pytest.fixture
 def user(window, qtbot):
+    gc.freeze()  # napari collects garbage whenever a layer is removed, which is slow with all this to look through
     user = User(window, qtbot)
     yield user
     user.bench.show(None)
@@ -118,14 +121,14 @@ def answer(monkeypatch):
     return lambda dialog, reply: monkeypatch.setattr(dialogs, dialog, lambda *_: reply)
 
 
+@pytest.fixture(scope="module")
+def frames():
+    return np.stack(list(SCENE.frames()))
+
+
 @pytest.fixture
-def video(tmp_path):
-    tifffile.imwrite(
-        tmp_path / "venule.tif",
-        np.stack(list(SCENE.frames())),
-        imagej=True,
-        metadata={"axes": "TYX", "finterval": 1 / 30},
-    )
+def video(tmp_path, frames):
+    tifffile.imwrite(tmp_path / "venule.tif", frames, imagej=True, metadata={"axes": "TYX", "finterval": 1 / 30})
     return tmp_path / "venule.tif"
 
 
@@ -138,12 +141,12 @@ def cells():
 
 @pytest.fixture
 def tracked(user, video, cells):
-    user.drop(video)
-    user.type(user.panel.track.scale, "pixel_width_um", "0.5")
-    user.press("Click targets")
-    for path in cells[:2]:
-        user.click(*path[0])
-    user.press("Track")
+    """As the test of opening and clicking leaves things, without the clicks."""
+    session = Session.open(video, options={"pixel_size": 0.5})
+    seeded = replace(session.state, seeds=tuple((*path[0], 0) for path in cells[:2]))
+    session.change(seeded.tracked("cells", Automatic(), ignore_progress))
+    user.bench.show(session)
+    user.wait()
     return user
 
 
@@ -176,8 +179,13 @@ def test_a_drawn_vessel_is_tracked_in_and_saved(user, video, answer, tmp_path):
     assert np.array(user.state.vessel_outlines[0].corners) == pytest.approx(np.array(corners), abs=1)
 
 
-def test_open_click_track_split_join_undo_save_reopen(tracked, cells, answer, tmp_path):
-    user = tracked
+def test_open_click_track_split_join_undo_save_reopen(user, video, cells, answer, tmp_path):
+    user.drop(video)
+    user.type(user.panel.track.scale, "pixel_width_um", "0.5")
+    user.press("Click targets")
+    for path in cells[:2]:
+        user.click(*path[0])
+    user.press("Track")
     assert user.viewer.layers[0].name == "venule.tif"
     assert tuple(user.viewer.layers[0].scale) == (1, 0.5, 0.5)
     assert user.spans() == {0: (0, 23), 1: (0, 23)}

@@ -11,6 +11,7 @@ from vivotrack.batch import read_sheet, run_study
 from vivotrack.cli import main
 
 GIVEN = ["--calibration", "cameras.yaml", "--seeds", "seeds.csv", "-o", "out"]
+pytestmark = pytest.mark.usefixtures("without_figures")
 
 
 @pytest.fixture

@@ -49,11 +49,10 @@ def study_methods(study: Study, settings: dict[str, str], video: str) -> Iterato
     versions = " and ".join(sorted({one.tracked_by for one in records}))
     recorded = _recorded([one.findings.recording for one in records])
     yield f"Recordings ({recorded}) were analysed with vivotrack {versions}."
-    for name, method in METHODS[study.job].items():
-        if any(one.method == name for one in records):
-            yield f"{targets} were tracked {method.sentence} (method {name})."
-            if sentence := getattr(method, "colour_sentence", None):
-                yield f"In colour video, {sentence}."
+    for method in filter(None, map(METHODS[study.job].get, sorted({one.method or "" for one in records}))):
+        yield f"{targets} were tracked {method.sentence} (method {method.name})."
+        if sentence := getattr(method, "colour_sentence", None):
+            yield f"In colour video, {sentence}."
     yield from _on_the_users_choices(study)
     if corrected := sum(one.corrected for one in records):
         yield f"Tracks were corrected by hand in {corrected} of {len(records)} {video}s."

@@ -1,5 +1,6 @@
 """Work that must not hold up the window."""
 
+import time
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from threading import Event
@@ -8,6 +9,8 @@ from typing import Any
 from qtpy.QtCore import QObject, Qt, Signal
 
 from vivotrack.core.progress import Progress
+
+_PROGRESS_INTERVAL_S = 0.25  # each step of the bar repaints the whole window, which holds up the work
 
 
 class Background(QObject):
@@ -32,11 +35,15 @@ class Background(QObject):
         """Call `work` on the thread, and `then` with its result on the window's."""
         self.cancel()
         self._cancelled = cancelled = Event()
+        due_s = 0.0
 
         def report(stage: str, done: int, total: int) -> None:
+            nonlocal due_s
             if cancelled.is_set():
                 raise CancelledError
-            self.progressed.emit(stage, done, total)
+            if (now_s := time.monotonic()) >= due_s or not done:
+                due_s = now_s + _PROGRESS_INTERVAL_S
+                self.progressed.emit(stage, done, total)
 
         def run() -> Any:
             report("Starting", 0, 0)

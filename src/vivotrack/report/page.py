@@ -2,6 +2,7 @@
 
 from base64 import b64encode
 from collections.abc import Sequence
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -23,8 +24,9 @@ def _import_map() -> dict[str, dict[str, str]]:
     return {"imports": {script.name: data_uri(script.read_bytes(), "text/javascript") for script in scripts}}
 
 
-def write_page(template: str, path: Path, plots: Sequence[Plot], **values: Any) -> None:
-    """Write a template that extends base.html, and each of its plots as an SVG file in figures/ beside it."""
+@cache
+def _environment() -> Environment:
+    """Kept, since compiling the templates takes longer than filling them."""
     environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
@@ -35,7 +37,12 @@ def write_page(template: str, path: Path, plots: Sequence[Plot], **values: Any) 
     environment.filters |= {"number": format_number, "svg_uri": lambda svg: data_uri(svg.encode(), "image/svg+xml")}
     environment.globals["import_map"] = _import_map
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    page = environment.get_template(template).render(version=__version__, plots=plots, **values)
+    return environment
+
+
+def write_page(template: str, path: Path, plots: Sequence[Plot], **values: Any) -> None:
+    """Write a template that extends base.html, and each of its plots as an SVG file in figures/ beside it."""
+    page = _environment().get_template(template).render(version=__version__, plots=plots, **values)
     path.write_text(page, encoding="utf-8", errors="replace")  # a file's name need not be valid Unicode
     for plot in plots:
         (figures := path.with_name("figures")).mkdir(exist_ok=True)
