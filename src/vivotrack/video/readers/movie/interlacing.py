@@ -10,6 +10,7 @@ from vivotrack.core.arrays import Array
 _MOST_PIXELS = 60_000  # of a frame; whole columns are skipped to keep within this
 _BOX = (3, 3)  # a codec's sharpening and blurring are finer than this
 _LEAST_LAG = 0.1  # in frames: interlaced lines lag by a half, but noise makes that seem less
+_USUAL_LAG = 0.2  # a run that rules out so much ends the search, which would cost every video a seek
 _STANDARD_ERRORS = 6  # neighbouring pixels are not independent, so the usual two would not do
 
 
@@ -22,7 +23,7 @@ def earlier_field(runs: Iterable[Sequence[Array]]) -> int | None:
         lag, error = _lag(run)
         if abs(lag) > max(_LEAST_LAG, _STANDARD_ERRORS * error):
             return int(lag < 0)
-        if abs(lag) + _STANDARD_ERRORS * error < _LEAST_LAG:
+        if abs(lag) + _STANDARD_ERRORS * error < _USUAL_LAG:
             break
     return None
 
