@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+import pandas as pd
 import pytest
 from drawn_cells import SHAPE, errors_px, lanes, light, recorded
 
@@ -52,10 +53,58 @@ def test_a_hot_pixel_is_no_cell_and_hides_none():
     assert errors_px(tracks.table, paths).max() < 1
 
 
-def test_a_stage_that_moves_in_a_time_lapse_is_named():
-    first, other = (recorded(tissue([(0, 0)] * count, seed)) for seed, count in enumerate((12, 4)))
-    assert found(first, fps=0.1).notes == ()
-    assert "4 frames did not show the tissue" in found(np.concatenate([first, other]), fps=0.1).notes[0]
+def views_of(tracks):
+    return [(view.start, view.stop, view.returns_to) for view in tracks.field.views]
+
+
+@pytest.mark.parametrize(("fps", "stay"), [(0.1, 4), (None, 32)], ids=["time-lapse", "no rate"])
+def test_a_stage_that_moves_begins_a_view_at_any_rate(fps, stay):
+    frames = recorded(np.concatenate([tissue([(0, 0)] * 5), tissue([(0, 0)] * stay, 1)]))[:, :100, :100]
+    assert views_of(found(frames, fps=fps)) == [(0, 5, None), (5, 5 + stay, None)]
+
+
+def test_tissue_that_slowly_changes_past_recognition_stays_one_view():
+    turns = np.clip(np.arange(-6, 6) / 3, 0, None)[:, None, None]
+    frames = np.cos(turns) * tissue([(0, 0)]) + np.sin(turns) * tissue([(0, 0)], 1)
+    tracks = found(recorded(frames)[:, :100, :100], fps=0.1)
+    assert (views_of(tracks), tracks.field.lapses) == ([(0, 12, None)], ())
+    assert "changed too much" in tracks.notes[0]
+
+
+def test_other_tissue_is_another_view_though_its_vessel_lies_just_like_the_first():
+    frames = 0.3 * np.concatenate([tissue([(0, 0)] * 8), tissue([(0, 0)] * 8, 1)])
+    frames[:8, 30:70] += 90
+    frames[8:, 36:76] += 90
+    assert views_of(found(recorded(frames)[:, :100, :100], fps=5)) == [(0, 8, None), (8, 16, None)]
+
+
+def scattered(seed, frames):
+    """Eight still cells."""
+    grid = np.stack(np.meshgrid([35, 85, 135, 185], [35, 95]), axis=-1).reshape(-1, 2)
+    return np.tile(grid + np.random.default_rng(seed).uniform(-16, 16, (8, 2)), (frames, 1, 1))
+
+
+@pytest.mark.parametrize("texture", [0, 0.4], ids=["bare", "textured"])
+def test_a_field_that_the_stage_comes_back_to_is_one_field_and_its_cells_count_once(texture):
+    here, there = (texture * tissue([(0, 0)] * 4, seed) + light(scattered(seed, 4)) for seed in (0, 1))
+    tracks = found(recorded(np.concatenate([here, there, np.roll(here, 6, axis=2)])), fps=0.1)
+    assert views_of(tracks) == [(0, 4, None), (4, 8, None), (8, 12, 0)]
+    sites = vivotrack.measure_cells(tracks).summary()["vessels"]
+    assert [(site["adherent_count"], site["duration_s"]) for site in sites] == [(8, 80), (8, 40)]
+    assert tracks.table.groupby("frame").size().tolist() == [8] * 12
+
+
+def test_cells_that_are_washed_away_at_once_are_no_move_of_the_stage():
+    frames = np.concatenate([light(scattered(0, 4)), light(scattered(0, 4)[:, :1])])
+    assert views_of(found(recorded(frames), fps=0.1)) == [(0, 8, None)]
+
+
+def test_a_clicked_cell_is_followed_in_its_own_view_and_views_with_no_click_are_left_out():
+    paths = [scattered(seed, 4) for seed in range(3)]
+    clicks = pd.DataFrame([(*paths[0][0, 0], 0), (*paths[2][0, 5], 8)], columns=["x", "y", "frame"])
+    tracks = found(recorded(light(np.concatenate(paths))), fps=0.1, seeds=clicks)
+    assert views_of(tracks) == [(0, 4, None), (8, 12, None)]
+    assert tracks.table.groupby("track_id").frame.agg(list).tolist() == [[0, 1, 2, 3], [8, 9, 10, 11]]
 
 
 @pytest.mark.parametrize("moving", [10, 18])

@@ -1,5 +1,7 @@
 """Each definition of the cascade, on a track that is spelt out. The lumen is y from 100 to 130, in pixels of 1 µm."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -218,3 +220,23 @@ def test_a_cells_episodes_follow_each_other_and_fill_its_track(legs):
     measures = measured(filmed(np.column_stack([np.cumsum(durations_s) - durations_s[0], x, y]), seconds=130))
     episodes, (cell,) = measures.episodes, measures.table.itertuples()
     assert [cell.first_frame, *episodes.last_frame] == [*episodes.first_frame, cell.last_frame]
+
+
+def dilating(*paths, by_um=12, **more):
+    """The lower wall moves out between the fifth and the sixth minute."""
+    tracks = time_lapse(*paths, **more)
+    vessel = replace(VESSEL, dilation_px=((20, 0, 0), (24, 0, by_um)))
+    provenance = tracks.provenance.model_copy(update={"cell_diameter_px": 7})
+    return replace(tracks, field=replace(tracks.field, views=(View(0, 60, (vessel,)),)), provenance=provenance)
+
+
+def test_a_cell_that_a_dilating_wall_carries_outward_stays_in_the_lumen():
+    measures = measured(dilating([(0, 50, 126), (300, 50, 126), (360, 50, 138), (900, 50, 138)]), time_bin_s=300)
+    found = measures.summary()
+    assert [found[f"{key}_count"] for key in ("adherent_at_end", "transmigrating", "emigrated")] == [1, 0, 0]
+    assert (found["vessel_diameter_um"], measures.time_course.vessel_diameter_um.tolist()) == (42, [30, 42, 42])
+
+
+@pytest.mark.parametrize(("by_um", "count"), [(4, 1), (12, None)])
+def test_a_vessel_that_outgrows_the_search_for_cells_gives_no_count(by_um, count):
+    assert measured(dilating(still(50), by_um=by_um, has_outside=False)).summary()["adherent_count"] == count

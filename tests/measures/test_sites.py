@@ -6,7 +6,7 @@ from drawn_tracks import FPS, cell, venule
 from pytest import approx
 
 from vivotrack import InputError
-from vivotrack.batch.receipt import Findings
+from vivotrack.batch.findings import Findings
 from vivotrack.core.field import Lapse, Vessel, View
 from vivotrack.measures.cells import measure_cells
 from vivotrack.measures.definitions import CellDefinitions

@@ -90,7 +90,7 @@ def test_a_box_round_the_vessel_makes_no_emigrated_cell_adherent():
     frames, _ = drawn(optics="fluorescent", size=(260, 240))
     found = summary(frames, region=Region.rectangle(0, 0, 259, 240))
     assert found["adherent_count"] == 2
-    assert any("outside the vessels' walls" in note for note in found["notes"])
+    assert any("lay outside the vessel" in note for note in found["notes"])
 
 
 def test_cells_that_jump_three_diameters_a_frame_are_followed():

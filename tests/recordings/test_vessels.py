@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 import pytest
 import tifffile
-from drawn_vessels import FPS, filmed, lumen_of, rolling, route, video_of
+from drawn_vessels import FPS, SHAPE, filmed, lumen_of, rolling, route, video_of
 from pytest import approx
 from roifile import ROI_TYPE, ImagejRoi
 
@@ -113,3 +113,16 @@ def test_a_drawn_outline_may_turn_right_round():
 def test_a_drawing_narrower_than_a_cell_is_refused():
     with pytest.raises(vivotrack.InputError, match="wider than a cell"):
         outlined(np.array([(0, 0), (90, 0), (90, 3), (0, 3)], float))
+
+
+def test_the_walls_follow_a_vessel_that_dilates():
+    widths_px = np.array([40] * 9 + [48, 56] + [64] * 4)
+    still = np.array([[(x, 120 + side * (width / 2 - 8)) for x, side in ((90, 1), (250, -1))] for width in widths_px])
+    lumens = {width: lumen_of([route((-40, 120), (400, 120))], width) for width in set(widths_px)}
+    frames = np.zeros((len(widths_px), *SHAPE, 3), np.uint8)
+    frames[..., 0] = [20 + 150 * lumens[width] for width in widths_px]
+    frames[..., 1] = filmed(0 * lumens[40], still, fibres=4)
+    measures = measured(vivotrack.track_cells(vivotrack.open_video(frames, 0.5, 0.1, channel="green")))
+    found = measures.summary()
+    assert [found[f"{key}_count"] for key in ("adherent_at_end", "transmigrating", "emigrated")] == [2, 0, 0]
+    assert measures.time_course.vessel_diameter_um.iloc[[0, -1]].tolist() == approx([20, 32], abs=1)

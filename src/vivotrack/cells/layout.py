@@ -1,8 +1,7 @@
 """Where a view's vessels lie and which way its cells flow, and so which tracker suits it."""
 
-from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import count
 from typing import Self
 
 import numpy as np
@@ -21,6 +20,7 @@ from vivotrack.core.region import Region
 from vivotrack.core.video import Video
 from vivotrack.fields.pictures import is_textured
 from vivotrack.fields.survey import Shot, Survey, spread
+from vivotrack.vessels.dilation import wall_moves_px, wall_profiles
 from vivotrack.vessels.drawn import outlined
 from vivotrack.vessels.flicker import Flicker, read_flicker
 from vivotrack.vessels.glow import glowing_lumens
@@ -31,6 +31,7 @@ from vivotrack.vessels.trails import trail_angle
 
 _FLICKER_PAIRS, _FLICKER_PIXELS = (6, 16), 12e6  # fewer pairs of a large field, to bound memory
 _PLASMA_PICTURES, _TRAIL_PICTURES = 8, 30
+_WALL_PICTURES, _SHORTEST_DILATION_S = 60, 20.0
 _CROWD = 10  # cells that agree on a heading, from which they often pass over each other
 
 
@@ -50,6 +51,8 @@ class Layout:
         Whether the wanted cells roll past each other at video rate.
     may_have_vessel
         Whether a band with cells in it shows, but too faintly to be taken for a lumen.
+    channel
+        That in which the lumens were found, if it is not the cells' own.
     """
 
     lumens: list[Lumen]
@@ -58,6 +61,7 @@ class Layout:
     is_in_lumen: bool = False
     cells_roll: bool = False
     may_have_vessel: bool = False
+    channel: Video | None = None
 
     def lumens_at(self, radius_px: float) -> list[Lumen]:
         """In the plane in which a cell has this radius."""
@@ -80,20 +84,36 @@ class Layout:
         still, within = survey.still(RADIUS_PX), _within(survey, None)
         if (lumens := lumens_round(in_plane, still, within)) or go_one_way(in_plane):
             return replace(self, lumens=lumens, is_in_lumen=keeps_to_lumen and bool(lumens))
-        shots = [shot for pair in survey.samples[:1] for shot in pair]
-        channels = (_summed(survey, shots, channel) for channel in _channels_of(survey.pictures.video))
-        band = clearest_band(still, channels, within, np.reshape([path[0] for path in in_plane], (-1, 2)))
+        shots = list(survey.samples[0])
+        channels = _other_channels(survey.pictures.video, shots[0][0].number)
+        others = (_summed(survey, shots, channel) for channel in channels)
+        band = clearest_band(still, others, within, np.reshape([path[0] for path in in_plane], (-1, 2)))
         if band is not None and band.is_clear:
-            return replace(self, lumens=band.lumens)
+            return replace(self, lumens=band.lumens, channel=None if band.channel is None else channels[band.channel])
         return replace(self, may_have_vessel=band is not None)
 
-    def vessels(self, field: FieldOfView, paths: list[Array]) -> tuple[Vessel, ...]:
+    def wall_profiles(self, survey: Survey) -> dict[int, Array]:
+        """For some frames of a view that has been gone through, a `(lumens, 2, K)` profile across each wall."""
+        clock, pictures = survey.clock, survey.pictures
+        if not self.lumens or (clock.is_known and survey.stop - survey.start < clock.frames(_SHORTEST_DILATION_S)):
+            return {}
+        if clock.is_video_rate and self.channel is None:  # these are at hand, and a movie is slow to seek in
+            planes = ((shot[0].number, survey.plane(shot, RADIUS_PX)) for shot, _ in survey.samples)
+        else:
+            poses = survey.shown_poses(len(survey.samples) if clock.is_video_rate else _WALL_PICTURES).items()
+            planes = ((at, pictures.on_plane(pictures.read(at, self.channel), RADIUS_PX, pose)) for at, pose in poses)
+        return {frame: np.array([wall_profiles(lumen, plane) for lumen in self.lumens]) for frame, plane in planes}
+
+    def vessels(self, field: FieldOfView, paths: list[Array], profiles: dict[int, Array]) -> tuple[Vessel, ...]:
         """In tissue pixels, over the length that was analysed, running the way that their cells went, busiest first."""
-        analysed = (self._analysed(lumen, field) for lumen in self.lumens)
+        analysed = (
+            self._analysed(lumen, field, {frame: each[number] for frame, each in profiles.items()})
+            for number, lumen in enumerate(self.lumens)
+        )
         found = [_downstream(vessel, paths) for vessel in analysed if vessel is not None]
         return tuple(vessel for _, vessel in sorted(found, key=lambda counted: -counted[0]))
 
-    def _analysed(self, lumen: Lumen, field: FieldOfView) -> Vessel | None:
+    def _analysed(self, lumen: Lumen, field: FieldOfView, profiles: dict[int, Array]) -> Vessel | None:
         to_tissue, is_own = np.linalg.inv(self.to_plane), lumen.is_own()
         walls = mapped(to_tissue, lumen.walls())
         is_shown = field.contains(walls.mean(axis=0))
@@ -102,10 +122,12 @@ class Layout:
         if np.count_nonzero(is_shown & is_own) < 2:
             return None
         first, last = np.flatnonzero(is_shown & is_own)[[0, -1]]
-        stream_px = lumen.stream_px and float(lumen.stream_px * np.sqrt(np.linalg.det(to_tissue)))
-        return Vessel(
-            walls[:, first : last + 1], (bool(is_shown[:first].any()), bool(is_shown[last + 1 :].any())), stream_px
-        )
+        scale = float(np.sqrt(np.linalg.det(to_tissue)))
+        moves_px = wall_moves_px(np.array([*profiles.values()])) if profiles else None
+        dilation_px = [] if moves_px is None else np.column_stack([[*profiles], scale * moves_px]).round(2).tolist()
+        is_closed = bool(is_shown[:first].any()), bool(is_shown[last + 1 :].any())
+        stream_px = lumen.stream_px and lumen.stream_px * scale
+        return Vessel(walls[:, first : last + 1], is_closed, stream_px, tuple(map(tuple, dilation_px)))
 
 
 def _downstream(vessel: Vessel, paths: list[Array]) -> tuple[int, Vessel]:
@@ -115,7 +137,7 @@ def _downstream(vessel: Vessel, paths: list[Array]) -> tuple[int, Vessel]:
     is_inside = vessel.depth_px(places) > 0
     track, stations = track[is_inside], KDTree(vessel.centreline).query(places[is_inside])[1]
     if np.diff(stations)[np.diff(track) == 0].sum() < 0:
-        vessel = replace(vessel, walls=vessel.walls[::-1, ::-1], is_closed=vessel.is_closed[::-1])
+        vessel = vessel.reversed()
     return len(np.unique(track)), vessel
 
 
@@ -138,20 +160,15 @@ def lay_out(
         lumens = [one for one in lumens if region.contains(mapped(np.linalg.inv(to_plane), one.centreline)).any()]
         lumens, angle = (lumens, angle) if lumens else look(region)  # the user means another vessel, or none
     if lumens:
-        layout = Layout(
-            lumens, to_plane, float(np.arctan2(*(lumens[0].centreline[-1] - lumens[0].centreline[0])[::-1]))
-        )
-        if (
-            vessels is None
-            and survey.pictures.video.times_s is None
-            and not len(clicks)
-            and _lie_elsewhere(layout, survey)
-        ):
+        angle = float(np.arctan2(*(lumens[0].centreline[-1] - lumens[0].centreline[0])[::-1]))
+        layout = Layout(lumens, to_plane, angle, channel=None if isinstance(vessels, tuple) else vessels)
+        if vessels is None and not survey.clock.is_known and not len(clicks) and _lie_elsewhere(layout, survey):
             return layout  # with no rate, this may be a time-lapse of tissue that happens to hold a vessel
         inside = layout.depths(clicks).max(axis=0) > -0.5
+        is_video_rate &= survey.clock.is_known or layout.channel is None  # a dye is no sign that cells roll
         cells_roll = is_video_rate and bool(inside.any() or not len(clicks))
         return replace(layout, is_in_lumen=region is None and bool(inside.all()), cells_roll=cells_roll)
-    is_video_rate &= survey.pictures.video.times_s is not None  # with no vessel, only the file can say so
+    is_video_rate &= survey.clock.is_known  # with no vessel, only the file can say so
     is_asked = method == Residual.name or (method == Automatic.name and is_video_rate)
     heading, votes = heading_of_cells(survey, region) if is_asked else (None, 0)
     # Streaks with no walls are a vessel that fills the field, unless the cells go another way.
@@ -193,16 +210,16 @@ def _flicker(survey: Survey, within: Array) -> Flicker:
     )
 
 
-def _channels_of(video: Video) -> Iterator[Video]:
-    """Every channel or colour that its file holds."""
-    for number in count():
-        try:
-            channel = video.other_channel(number)
-        except InputError:
-            return
-        if len(channel) != len(video):  # the file calls its frames channels
-            return
-        yield channel
+def _other_channels(video: Video, frame: int) -> list[Video]:
+    """The channels or colours of its file that differ from it in this frame."""
+    channels: list[Video] = []
+    with suppress(InputError):  # there are no more
+        while len(channel := video.other_channel(len(channels))) == len(video):  # or its frames are called channels
+            channels.append(channel)
+    if len(channels) < 2:
+        return []
+    own = video.frame(frame, grey=True).pixels
+    return [one for one in channels if not np.array_equal(one.frame(frame, grey=True).pixels, own)]
 
 
 def _summed(survey: Survey, shots: list[Shot], channel: Video) -> Array:

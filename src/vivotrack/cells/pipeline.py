@@ -1,5 +1,6 @@
 """The steps from a video to tracks: size the cells; then in each view register, find the vessels, follow and link."""
 
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -25,11 +26,12 @@ from vivotrack.cells.rows import Followed
 from vivotrack.cells.settings import DetectingMethod, LinkingMethod, SizedMethod
 from vivotrack.cells.sizing import cell_size
 from vivotrack.cells.spot_checks import spot_checks
+from vivotrack.cells.visits import Visit, gathered, poses_of
 from vivotrack.core.affine import inverses
 from vivotrack.core.arrays import Array
 from vivotrack.core.clock import Clock
 from vivotrack.core.errors import InputError, blank_video
-from vivotrack.core.field import FieldOfView, View
+from vivotrack.core.field import FieldOfView, Vessel, View
 from vivotrack.core.limits import MAX_FIELD_CELL_DIAMETERS
 from vivotrack.core.progress import Progress
 from vivotrack.core.provenance import CellType, Provenance
@@ -58,18 +60,6 @@ class _Task(NamedTuple):
     progress: Progress
 
 
-class _Outcome(NamedTuple):
-    """Of one view."""
-
-    view: View
-    layout: Layout
-    method: str
-    followed: Followed
-    poses: Array
-    examples: Examples | None
-    spot_checks: Array | None
-
-
 def track(
     settings: SizedMethod, video: Video, seeds: pd.DataFrame | None, region: Region | None, progress: Progress
 ) -> Tracks:
@@ -94,38 +84,41 @@ def track(
     field = replace(field, region=region or pictures.lit)
     task = _Task(settings, field, region, clicks, marks, find, plasma, outlines, progress)
     cells_in = partial(places_in, pictures, task.find) if settings.remove_drift else None
-    may_cut = seeds is None and video.times_s is not None and clock.is_video_rate
-    outcomes: list[_Outcome] = []
-    examples = None if cell_type is None else Examples(cell_type)
     with closing(ahead(live(pictures, clock, lapses))) as stream:
-        for survey in Surveying(pictures, clock, lapses, cells_in, may_cut).views(stream):
-            outcomes.append(_in_view(task, survey, examples))
-            examples = outcomes[-1].examples
+        visits = _visits(task, Surveying(pictures, clock, lapses, cells_in).views(stream), cell_type)
+    views, tracks = gathered(visits, field, clock, size.diameter_px, is_clicked=seeds is not None)
 
-    field = _surveyed(field, outcomes, lapses, settings.remove_drift)
-    main = max(outcomes, key=lambda outcome: len(outcome.followed.tracks))
+    checks = [visit.spot_checks for visit in visits if visit.spot_checks is not None]
+    field = replace(
+        field,
+        image_to_tissue=inverses(poses_of(visits)) if settings.remove_drift else None,
+        views=views,
+        lapses=lapses.stretches(),
+        spot_checks=np.concatenate(checks) if checks else None,
+    )
+    main, examples = max(visits, key=lambda visit: len(visit.followed.tracks)), visits[-1].examples
     provenance = Provenance(
         method=main.method,
         is_clicked=seeds is not None,
         has_outside=seeds is None and (region is not None or _wants_outside(settings, clock)),
-        may_have_vessel=seeds is None and region is None and _misses_a_vessel(outcomes),
+        may_have_vessel=region is None and _misses_a_vessel(visits, views),
         unlinked_share=main.followed.unlinked_share,
         cell_diameter_px=size.diameter_px,
         diameter_source=size.source,
         cell_type=None if examples is None else examples.cell_type,
     )
-    table = rows.table([seen for outcome in outcomes for seen in outcome.followed.tracks], clicks, field)
+    table = rows.table(tracks, clicks, field)
     if label is not None:
         table[LABEL] = label_intensities(table, label, size.radius_px, progress)
-    notes = (*size.notes, *dict.fromkeys(note for outcome in outcomes for note in outcome.followed.notes))
+    notes = (*size.notes, *dict.fromkeys(note for visit in visits for note in visit.followed.notes))
     progress("Linking", len(video), len(video))
     return Tracks(table, video.calibration, field, notes=notes, provenance=provenance)
 
 
-def _misses_a_vessel(outcomes: list[_Outcome]) -> bool:
+def _misses_a_vessel(visits: list[Visit], views: tuple[View, ...]) -> bool:
     """Whether a view has no vessel, though it shows a faint one or the other views show that this is tissue."""
-    is_tissue = any(outcome.view.vessels or outcome.layout.may_have_vessel for outcome in outcomes)
-    return is_tissue and not all(outcome.view.vessels for outcome in outcomes)
+    is_tissue = any(view.vessels for view in views) or any(visit.layout.may_have_vessel for visit in visits)
+    return is_tissue and not all(view.vessels for view in views)
 
 
 def _refuse_vast_field(video: Video, radius_px: Array) -> None:
@@ -137,48 +130,59 @@ def _refuse_vast_field(video: Video, radius_px: Array) -> None:
         )
 
 
-def _surveyed(field: FieldOfView, outcomes: list[_Outcome], lapses: Lapses, is_registered: bool) -> FieldOfView:
-    first, *later = outcomes
-    for outcome in later:
-        first.poses[outcome.view.start :] = outcome.poses[outcome.view.start :]
-    checks = [outcome.spot_checks for outcome in outcomes if outcome.spot_checks is not None]
-    return replace(
-        field,
-        image_to_tissue=inverses(first.poses) if is_registered else None,
-        views=(first.view._replace(start=0), *(outcome.view for outcome in later)),
-        lapses=lapses.stretches(),
-        spot_checks=np.concatenate(checks) if checks else None,
-    )
+def _visits(task: _Task, surveys: Iterator[Survey], cell_type: CellType | None) -> list[Visit]:
+    """Every view or, with clicks, those that have one."""
+    visits: list[Visit] = []
+    examples = None if cell_type is None else Examples(cell_type)
+    for number, survey in enumerate(surveys):
+        known = [visit.layout for visit in visits if visit.position is survey.position and visit.layout.lumens]
+        visit = _in_view(task, survey, examples, known[0] if known else None)
+        visit = visit._replace(start=0) if number == 0 else visit
+        later = task.clicks[task.clicks.frame >= visit.stop]
+        if task.clicks.empty or len(later) < len(task.clicks):
+            visits.append(visit)
+        if later.empty and not task.clicks.empty:
+            break
+        task, examples = task._replace(clicks=later, outlines=()), visit.examples
+    return visits
 
 
-def _in_view(task: _Task, survey: Survey, examples: Examples | None) -> _Outcome:
+def _in_view(task: _Task, survey: Survey, examples: Examples | None, layout: Layout | None) -> Visit:
+    """The layout is known if the stage has been here before."""
     settings, clicks, region = task.settings, task.clicks, task.region
     method = settings.name if task.find is by_network else Linked.name
     marks = task.marks if examples is None else None
-    vessels = (task.outlines if survey.is_first else ()) or task.plasma
-    layout = lay_out(survey, region, survey.on_tissue(clicks if marks is None else marks), method, vessels)
+    places = survey.on_tissue(clicks if marks is None else marks)
+    layout = layout or lay_out(survey, region, places, method, task.outlines or task.plasma)
     examples = examples if marks is None else learn(survey, layout, marks, region)
     keeps_to_lumen = not (clicks.empty and _wants_outside(settings, survey.clock))
     layout = replace(layout, is_in_lumen=layout.is_in_lumen and keeps_to_lumen)
     method = _suited(layout, survey, clicks) if method == Automatic.name else method
-    if method == OpticalFlow.name:
-        followed = follow_by_flow(survey, clicks, task.progress)
-    elif method == Linked.name:
-        followed = linked.follow(survey, layout, clicks, _gaps(settings), task.find, examples, task.progress)
-    else:
-        followed = Followed(residual.follow(survey, layout, region, clicks, _gaps(settings), task.progress))
-        if examples is not None:
-            followed = Followed(like_examples(followed.tracks, examples, survey, task.progress))
+    followed = _followed(method, task, survey, layout, examples)
     tracks = followed.tracks
-    if clicks.empty and not layout.lumens:
+    if not clicks.empty:  # the last of them may lie in a later view
+        tracks = [seen[seen["frame"] < survey.stop] for seen in tracks[: np.count_nonzero(clicks.frame < survey.stop)]]
+    elif not layout.lumens:
         keeps_to_lumen &= region is None and marks is None
         layout = layout.with_paths([seen["place"] for seen in tracks], survey, keeps_to_lumen)
         tracks = [seen for seen in tracks if layout.contains(seen["place"]).mean() > 0.5]
-    view = View(survey.start, survey.stop, layout.vessels(task.field, [seen["place"] for seen in tracks]))
     followed = followed._replace(tracks=tracks, notes=(*survey.notes(), *followed.notes))
     is_all_wanted = clicks.empty and examples is None and task.find is by_network
-    checks = spot_checks(survey, _searched(view, task.field)) if is_all_wanted and _may_roll(view, survey) else None
-    return _Outcome(view, layout, method, followed, survey.poses(), examples, checks)
+    vessels = layout.vessels(task.field, [], {})
+    may_roll = bool(vessels) or survey.clock.is_known_video_rate
+    checks = spot_checks(survey, _searched(vessels, task.field)) if is_all_wanted and may_roll else None
+    found = layout, method, followed, survey.poses(), layout.wall_profiles(survey), examples, checks
+    return Visit(survey.start, survey.stop, survey.position, *found)
+
+
+def _followed(method: str, task: _Task, survey: Survey, layout: Layout, examples: Examples | None) -> Followed:
+    if method == OpticalFlow.name:
+        return follow_by_flow(survey, task.clicks, task.progress)
+    gaps = _gaps(task.settings)
+    if method == Linked.name:
+        return linked.follow(survey, layout, task.clicks, gaps, task.find, examples, task.progress)
+    tracks = residual.follow(survey, layout, task.region, task.clicks, gaps, task.progress)
+    return Followed(tracks if examples is None else like_examples(tracks, examples, survey, task.progress))
 
 
 def _wants_outside(settings: SizedMethod, clock: Clock) -> bool:
@@ -188,14 +192,10 @@ def _wants_outside(settings: SizedMethod, clock: Clock) -> bool:
     return not clock.is_video_rate if settings.outside is None else settings.outside
 
 
-def _may_roll(view: View, survey: Survey) -> bool:
-    return bool(view.vessels) or (survey.clock.is_video_rate and survey.pictures.video.times_s is not None)
-
-
-def _searched(view: View, field: FieldOfView) -> Array:
+def _searched(vessels: tuple[Vessel, ...], field: FieldOfView) -> Array:
     """Points round the part of the view in which cells count."""
-    if view.vessels:
-        return np.concatenate([wall for vessel in view.vessels for wall in vessel.walls])
+    if vessels:
+        return np.concatenate([wall for vessel in vessels for wall in vessel.walls])
     return np.array((field.region or Region.rectangle(0, 0, field.width, field.height)).corners)
 
 

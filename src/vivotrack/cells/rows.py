@@ -41,7 +41,11 @@ def table(tracks: list[Array], clicks: pd.DataFrame, field: FieldOfView) -> pd.D
         tracks = [inside for seen in tracks if len(inside := seen[field.region.contains(seen["place"])])]
     sightings = np.concatenate([UNSEEN, *tracks])
     sightings["track_id"] = np.repeat(np.arange(len(tracks)), [*map(len, tracks)])
-    return _filled(sightings, field)
+    rows = _filled(sightings, field)
+    if any(view.returns_to is not None for view in field.views):  # a cell has no place while the stage is away
+        positions = pd.Series(field.position_in(rows.frame.to_numpy()))
+        rows = rows[positions == positions.groupby(rows.track_id).transform("first")].reset_index(drop=True)
+    return rows
 
 
 def _filled(sightings: Array, field: FieldOfView) -> pd.DataFrame:
@@ -71,7 +75,7 @@ def _filled(sightings: Array, field: FieldOfView) -> pd.DataFrame:
 
 
 def _of_clicks(clicks: pd.DataFrame, followed: list[Array], field: FieldOfView) -> Array:
-    """Each click's sightings under its id, from its frame at the latest to the video's end, unless its cell left.
+    """Each click's sightings under its id, from its frame at the latest to its view's end, unless its cell left.
 
     A click whose cell was never seen has none, and stays hidden where it was made.
     """
@@ -82,8 +86,9 @@ def _of_clicks(clicks: pd.DataFrame, followed: list[Array], field: FieldOfView) 
             seen = np.array([(0, click.frame, place, False, 0, np.nan)], SIGHTING)
         track = np.concatenate([seen[:1], seen, seen[-1:]])
         track["track_id"], track["visible"][[0, -1]] = click.track_id, False
-        track["frame"][[0, -1]] = click.frame, field.frame_count - 1
-        is_lost = seen["frame"][-1] < field.frame_count - 1 and not _has_left(seen, field)
+        last_frame = next((view.stop for view in field.views if view.stop > click.frame), field.frame_count) - 1
+        track["frame"][[0, -1]] = click.frame, last_frame
+        is_lost = seen["frame"][-1] < last_frame and not _has_left(seen, field)
         tracks.append(track[int(click.frame >= seen["frame"][0]) : None if is_lost else -1])
     return np.concatenate(tracks)
 

@@ -1,6 +1,6 @@
 """Where and when tracks were recorded."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Literal, NamedTuple, Self
 
@@ -27,36 +27,64 @@ class Vessel:
         For each end, whether what lies past it belongs to no vessel or to another, as at a junction.
     stream_px_per_frame
         The red cells' speed, if they could be followed.
+    dilation_px
+        Rows of a frame and how far outward each wall then lay, if they moved. Between rows they move steadily.
     """
 
     walls: Array
     is_closed: tuple[bool, bool] = (False, False)
     stream_px_per_frame: float | None = None
+    dilation_px: tuple[tuple[float, float, float], ...] = ()
 
     @property
     def centreline(self) -> Array:
         return np.asarray(self.walls.mean(axis=0))
 
-    def depth_px(self, points: Array) -> Array:
-        """How far inside the walls `(N, 2)` points lie. Past an open end the walls run straight on."""
+    def moves_px(self, frames: Array | int) -> Array:
+        """`(2, ...)`: how far outward each wall lies in these frames."""
+        known, *moves_px = np.transpose(self.dilation_px or [(0, 0, 0)])
+        return np.array([np.interp(frames, known, of_wall) for of_wall in moves_px])
+
+    def walls_in(self, frame: int) -> Array:
+        across = self.walls[1] - self.walls[0]
+        outward = np.multiply.outer(self.moves_px(frame) * (-1, 1), across / np.hypot(*across.T)[:, None])
+        return np.asarray(self.walls + outward)
+
+    def reversed(self) -> Self:
+        """Running the other way."""
+        dilation_px = tuple((frame, other, one) for frame, one, other in self.dilation_px)
+        return replace(self, walls=self.walls[::-1, ::-1], is_closed=self.is_closed[::-1], dilation_px=dilation_px)
+
+    def depth_px(self, points: Array, frames: Array | int | None = None) -> Array:
+        """How far inside the walls `(N, 2)` points lie in their frames. Past an open end the walls run straight on."""
         from scipy.spatial import KDTree
 
         line = self.centreline
         nearest = KDTree(line).query(points)[1]
         across, offsets = (self.walls[1] - self.walls[0])[nearest], points - line[nearest]
         width_px = np.hypot(*across.T)
-        depth_px = width_px / 2 - np.abs(np.vecdot(offsets, across)) / width_px
+        aside_px = np.vecdot(offsets, across) / width_px
+        one_px, other_px = self.moves_px(frames) if self.dilation_px and frames is not None else (0, 0)
+        depth_px = width_px / 2 + np.minimum(one_px + aside_px, other_px - aside_px)
         for end, inner in compress([(0, 1), (len(line) - 1, -2)], self.is_closed):
             depth_px[(nearest == end) & (offsets @ (line[end] - line[inner]) > 0)] = -np.inf
         return np.asarray(depth_px)
 
 
 class View(NamedTuple):
-    """The frames, up to but not including `stop`, in which the stage stayed on one field; and its vessels."""
+    """The frames, up to but not including `stop`, in which the stage stayed on one field; and its vessels.
+
+    Attributes
+    ----------
+    returns_to
+        If the stage has been here before, the index of the first view of this field. They share their vessels and
+        their tissue coordinates.
+    """
 
     start: int
     stop: int
     vessels: tuple[Vessel, ...] = ()
+    returns_to: int | None = None
 
 
 class Lapse(NamedTuple):
@@ -71,7 +99,7 @@ class Lapse(NamedTuple):
 class FieldOfView:
     """What a tracker saw besides its targets.
 
-    Tissue coordinates are the pixels of each view's first frame, carried along as the tissue breathes and drifts.
+    Tissue coordinates are the pixels of each field's first frame, carried along as the tissue breathes and drifts.
 
     Attributes
     ----------
@@ -112,11 +140,17 @@ class FieldOfView:
     def vessels_in(self, frame: int) -> tuple[Vessel, ...]:
         return next((view.vessels for view in self.views if view.start <= frame < view.stop), ())
 
+    def position_in(self, frames: Array) -> Array:
+        """For each frame, the index of the first view of the field that the stage was last on."""
+        firsts = [index if view.returns_to is None else view.returns_to for index, view in enumerate(self.views)]
+        latest = np.searchsorted([view.start for view in self.views], frames, "right") - 1
+        return np.asarray(np.take(firsts or [0], latest, mode="clip"))
+
     def observed(self) -> Array:
         """Which frames belong to a view and to no lapse."""
         is_observed = np.full(self.frame_count, not self.views)
         for stretches, value in ((self.views, True), (self.lapses, False)):
-            for start, stop, _ in stretches:
+            for start, stop, *_ in stretches:
                 is_observed[start:stop] = value
         return is_observed
 

@@ -13,19 +13,22 @@ from vivotrack.core.arrays import Array
 from vivotrack.core.clock import Clock
 from vivotrack.core.planes import sorted_by_pixel
 from vivotrack.core.progress import Progress
+from vivotrack.fields.cuts import is_cut
 from vivotrack.fields.jolts import Jolts
 from vivotrack.fields.marks import find_marks
 from vivotrack.fields.observed import Lapses
 from vivotrack.fields.pictures import Picture, Pictures
+from vivotrack.fields.position import StagePosition
 from vivotrack.fields.registration import Registration
 
 _OPENING_S, _OPENING_BYTES, _OPENING_PICTURES = 5.0, 200e6, (8, 30, 300)  # the fewest ever, the fewest wanted, the most
 _REFERENCE_PICTURES = 9
 _SAMPLES, _SAMPLE_BYTES = (6, 14), 100e6
 _SORTED_BYTES = 8_000_000  # at once, since sorting makes a copy
-_BLURRED = 0.6  # of the usual contrast; a fainter picture that does not match is out of focus
-_SETTLING_S = 1.0  # of sharp pictures that do not match, after which the stage is taken to have moved
-_FURTHEST_SHIFT = 0.25  # of the field; further on, it is another view even if a part still matches
+_SETTLING_S, _SETTLING_PICTURES = (
+    1.0,
+    2,
+)  # of sharp pictures that do not match, after which the stage is taken to have moved
 _TEXTURED_SHARE = 0.27  # the median of the local contrast over its highest
 _CELL_REACH_RADII = (1.7, 6.0)  # of a cell's body, and of its halo and branches over a bare floor
 _LEAST_JOLTED_CELLS = 3  # fewer may leap together by chance
@@ -49,23 +52,20 @@ class Surveying(NamedTuple):
     ----------
     cells_in
         So that the cells' motion is not taken for the tissue's. With None, the frames are not registered.
-    may_cut
-        Whether a view ends when the stage moves on. Otherwise frames that do not match keep the last pose.
     """
 
     pictures: Pictures
     clock: Clock
     lapses: Lapses
     cells_in: CellFinder | None
-    may_cut: bool
 
     def views(self, stream: Iterator[Picture]) -> Iterator[Survey]:
         """Each has to be gone through before the next is asked for."""
-        held, is_first = list(islice(stream, 1)), True
+        held, visited = list(islice(stream, 1)), list[StagePosition]()
         while held:
-            survey = Survey(self, held, stream, is_first)
+            survey = Survey(self, held, stream, visited)
             yield survey
-            held, is_first = survey.left_over, False
+            held, visited = survey.left_over, [*dict.fromkeys([*visited, survey.position])]
 
 
 class Survey:
@@ -75,6 +75,8 @@ class Survey:
 
     Attributes
     ----------
+    position
+        Of the stage. It is that of an earlier view if the stage has come back.
     opening
         The first pictures, each with its pose.
     samples
@@ -83,24 +85,25 @@ class Survey:
         The view's first frame, and the pictures that were read past its end.
     """
 
-    def __init__(self, whole: Surveying, held: list[Picture], stream: Iterator[Picture], is_first: bool) -> None:
+    def __init__(
+        self, whole: Surveying, held: list[Picture], stream: Iterator[Picture], visited: list[StagePosition]
+    ) -> None:
         self.pictures, self.clock, self.lapses, self._whole = whole.pictures, whole.clock, whole.lapses, whole
-        self.is_first = is_first
         self._to_frame = np.linalg.inv(self.pictures.to_thumbnail)
         self._poses = np.full((len(self.pictures.video), 2, 3), np.nan)
         self.left_over: list[Picture] = []
         self.samples: list[tuple[Shot, Shot]] = []
-        self._unmatched = 0
         fewest, wanted, most = _OPENING_PICTURES
         count = int(
             min(self.clock.frames(_OPENING_S, wanted), most, max(fewest, _OPENING_BYTES // held[0].pixels.nbytes))
         )
         cells = None if whole.cells_in is None else whole.cells_in(held[0])
         first = held + list(islice(stream, max(count - len(held), 0)))
-        self._usual_contrast = float(np.median([picture.contrast for picture in first]))
-        self._follower = None if cells is None else self._follower_of(first, cells)
-        if not is_first and not isinstance(self._follower, Registration):
-            first = self._once_settled(first)
+        follower = None if cells is None else self._follower_of(first, cells)
+        if visited and not isinstance(follower, Registration):
+            first, follower = self._once_settled(first) or (first, follower)
+        new = StagePosition(follower, self.clock, float(np.median([picture.contrast for picture in first])))
+        self.position = next((position for position in visited if position.recognises(first[0])), new)
         self.start, self._unread = first[0].number, iter(first)
         self._posed = self._with_poses(chain(self._unread, stream))
         self.opening = list(islice(self._posed, len(first)))
@@ -138,7 +141,7 @@ class Survey:
 
     def finish(self, progress: Progress) -> None:
         """Register the rest of the pictures, for a tracker that reads the video itself."""
-        for picture, _ in self if self._follower else ():
+        for picture, _ in self:
             progress("Registering", picture.number + 1, len(self._poses))
 
     def poses(self) -> Array:
@@ -147,6 +150,11 @@ class Survey:
         known = ~np.isnan(self._poses[:, 0, 0])
         terms = [np.interp(frames, frames[known], term) for term in self._poses[known].reshape(-1, 6).T]
         return np.column_stack(terms).reshape(-1, 2, 3)
+
+    def shown_poses(self, count: int) -> dict[int, Array]:
+        """The 3x3 poses of so many frames, spread over those that showed this view."""
+        frames = spread(np.flatnonzero(~np.isnan(self._poses[:, 0, 0])).tolist(), count)
+        return {frame: np.vstack([self._poses[frame], [0, 0, 1]]) for frame in frames}
 
     def on_tissue(self, points: pd.DataFrame) -> Array:
         """Where rows of `x, y, frame` lie on the tissue, by the poses so far."""
@@ -159,66 +167,59 @@ class Survey:
 
     def notes(self) -> tuple[str, ...]:
         """What the user should be told of the frames so far."""
-        if self._unmatched <= _MOST_UNMATCHED * len(self._poses):
+        if (count := self.position.unmatched) <= _MOST_UNMATCHED * len(self._poses):
             return ()
-        return (
-            f"{self._unmatched} frames did not show the tissue of the first seconds, so their motion "
-            "could not be taken out. If the stage was moved, track each view on its own with --frames.",
-        )
+        return (f"In {count} of the frames the tissue had changed too much to be aligned, so drift there was left in.",)
 
     def _follower_of(self, first: list[Picture], cells: Array) -> Registration | Jolts | None:
         to_thumbnail = self.pictures.to_thumbnail
         radius_px = float((self.pictures.radius_px * np.diag(to_thumbnail)[:2]).max())
         on_cells = _near_cells(first[0].thumbnail, mapped(to_thumbnail, cells), radius_px)
-        soon = self.clock.frames(_SETTLING_S)  # the stage may have moved on within the opening
-        for some in (first, first[:soon])[: 1 + (self._whole.may_cut and len(first) > soon)]:
-            samples = [picture.thumbnail for picture in spread(some, _REFERENCE_PICTURES)]
-            if (registration := Registration(samples, on_cells, self.clock)).has_landmarks:
-                return registration
-        return Jolts() if len(cells) >= _LEAST_JOLTED_CELLS else None
 
-    def _once_settled(self, first: list[Picture]) -> list[Picture]:
-        """The opening from where the stage came to rest. Over a bare field that cannot be told, and all is kept."""
-        assert self._whole.cells_in is not None
+        def registered(some: list[Picture]) -> Registration | None:
+            samples = [picture.thumbnail for picture in spread(some, _REFERENCE_PICTURES)]
+            return registration if (registration := Registration(samples, on_cells, self.clock)).has_landmarks else None
+
+        if (registration := registered(first)) is None and len(early := self._before_any_move(first)) < len(first):
+            registration = registered(early)
+        return registration or (Jolts() if len(cells) >= _LEAST_JOLTED_CELLS else None)
+
+    def _before_any_move(self, first: list[Picture]) -> list[Picture]:
+        """The stage may have moved on within the opening."""
+        if self.clock.is_known_video_rate:
+            return first[: self.clock.frames(_SETTLING_S)]
+        thumbnails = [picture.thumbnail for picture in first]
+        cuts = (count for count in range(2, len(first)) if is_cut(thumbnails[:count], thumbnails[count]))
+        return first[: next(cuts, None)]
+
+    def _once_settled(self, first: list[Picture]) -> tuple[list[Picture], Registration] | None:
+        """The opening from where the stage came to rest. Over a bare field that cannot be told."""
+        if self._whole.cells_in is None or not self.clock.is_video_rate:
+            return None
         step = self.clock.frames(_SETTLING_S / 2)
         for start in range(step, len(first) - step, step):
-            if isinstance(
-                follower := self._follower_of(first[start:], self._whole.cells_in(first[start])), Registration
-            ):
+            follower = self._follower_of(first[start:], self._whole.cells_in(first[start]))
+            if isinstance(follower, Registration):
                 self.lapses.add((picture.number for picture in first[:start]), "moving")
-                self._follower = follower
-                return first[start:]
-        return first
+                return first[start:], follower
+        return None
 
     def _with_poses(self, pictures: Iterator[Picture]) -> Iterator[Shot]:
         """Ends when the stage has moved on."""
         strange: list[Picture] = []
-        pose = np.eye(3)
         for picture in pictures:
-            found = pose[:2] if self._follower is None else self._pose_of(picture)
-            if found is None and self._whole.may_cut:
-                if picture.contrast < _BLURRED * self._usual_contrast:
-                    self.lapses.add([picture.number], "blurred")
-                elif len(strange := [*strange, picture]) > self.clock.frames(_SETTLING_S):
+            if isinstance(found := self.position.follow(picture), str):
+                if found == "blurred":
+                    self.lapses.add([picture.number], found)
+                elif len(strange := [*strange, picture]) > self.clock.frames(_SETTLING_S, _SETTLING_PICTURES):
                     self.left_over = [*strange, *self._unread]
                     return
                 continue
             self.lapses.add((picture.number for picture in strange), "moving")
-            strange, self._unmatched = [], self._unmatched + (found is None)
-            pose = pose if found is None else np.vstack([found, [0, 0, 1]])
+            strange, pose = [], self._to_frame @ np.vstack([found, [0, 0, 1]]) @ self.pictures.to_thumbnail
             self._poses[picture.number] = pose[:2]
             yield picture, pose
         self.lapses.add((picture.number for picture in strange), "moving")
-
-    def _pose_of(self, picture: Picture) -> Array | None:
-        """None if the picture does not show this view. The view's first always does."""
-        assert self._follower is not None
-        if (pose := self._follower.follow(picture.thumbnail)) is None:
-            return np.eye(2, 3) if picture.number == self.start else None
-        is_far = np.abs(pose[:, 2] / picture.thumbnail.shape[::-1]).max() > _FURTHEST_SHIFT
-        if is_far and self._whole.may_cut:
-            return None
-        return np.asarray((self._to_frame @ np.vstack([pose, [0, 0, 1]]) @ self.pictures.to_thumbnail)[:2])
 
 
 def _near_cells(thumbnail: Array, centres: Array, radius_px: float) -> Array:

@@ -7,6 +7,9 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from vivotrack.core.arrays import Array
+from vivotrack.core.field import Vessel
+from vivotrack.core.provenance import Provenance
 from vivotrack.core.region import Region
 from vivotrack.core.tracks import Tracks
 from vivotrack.measures import flow
@@ -25,10 +28,12 @@ NO_LUMEN = (
     "no clear vessel was found, so cells in it cannot be told from cells in the tissue "
     "(give --vessel-channel or --vessel-outlines, or --region to count all that lie in it)"
 )
+OUTGROWN = "the vessel dilated so far that cells on its wall were missed (track each part with --seconds)"
 NO_VELOCITY = "needs the red cells' velocity (give --centreline-velocity)"
 NO_COUNT = "needs the leukocyte count (give --blood-count)"
 ONLY_CLICKED = "only the clicked cells were followed"
 NO_MOTION = "no cell was seen in more than one frame"
+_SEARCHED_DIAMETERS = 0.75  # of a cell: when a wall moves out further, the cells on it leave the trackers' reach
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,7 @@ class Site:
     Attributes
     ----------
     no_flow, no_lumen
-        Why a moving cell cannot be called rolling, and a still one adherent, if they cannot.
+        Why no cell can be called rolling, and why the cells in the lumen cannot be counted, if that is so.
     area_mm2
         Of the vessel's wall or, with no vessel, of the field.
     fastest_rolling
@@ -66,8 +71,9 @@ class Site:
         no_flow: str | None,
         outline: Region | None,
     ) -> Self:
-        vessel = None if tracks.field is None else tracks.field.vessel
-        diameter, length = math.nan if vessel is None else axis.width, axis.length
+        vessel, diameter, length = None, math.nan, axis.length
+        if tracks.field is not None and (vessel := tracks.field.vessel) is not None:
+            diameter = float(np.median(diameters(vessel, axis, recording, np.flatnonzero(tracks.field.observed()))))
         if not recording.no_scale:
             diameter, length = definitions.vessel_diameter_um or diameter, definitions.vessel_length_um or length
         area_mm2 = flow.wall_area_mm2(diameter, length)
@@ -81,7 +87,7 @@ class Site:
         if math.isnan(critical) and vessel is not None and vessel.stream_px_per_frame:
             stream = vessel.stream_px_per_frame * math.sqrt(math.prod(recording.pixel)) / recording.interval
             fastest = min(fastest, flow.critical_velocity(stream, diameter, cell_diameter))
-        no_lumen = NO_LUMEN if vessel is None and tracks.provenance and tracks.provenance.may_have_vessel else None
+        no_lumen = _no_lumen(tracks.provenance, vessel)
         return cls(no_flow, vessel is not None, no_lumen, diameter, length, area_mm2, mean, critical, fastest)
 
     @property
@@ -91,6 +97,21 @@ class Site:
     @property
     def has_flow(self) -> bool:
         return self.no_flow is None
+
+
+def _no_lumen(provenance: Provenance | None, vessel: Vessel | None) -> str | None:
+    if provenance is None or provenance.is_clicked:
+        return None
+    if vessel is None:
+        return NO_LUMEN if provenance.may_have_vessel else None
+    furthest_px = max((max(moves_px) for _, *moves_px in vessel.dilation_px), default=0)
+    reach_px = math.inf if provenance.has_outside else _SEARCHED_DIAMETERS * (provenance.cell_diameter_px or math.inf)
+    return OUTGROWN if furthest_px > reach_px else None
+
+
+def diameters(vessel: Vessel, axis: Axis, recording: Recording, frames: Array) -> Array:
+    """The vessel's in some frames, in the recording's unit."""
+    return np.asarray(axis.width + vessel.moves_px(frames).sum(axis=0) * math.sqrt(math.prod(recording.pixel)))
 
 
 def summarise(
@@ -109,7 +130,7 @@ def summarise(
     if cells.frames_seen.max() == 1:
         rolling, others = _withheld(rolling, NO_MOTION), _withheld(others, NO_MOTION)
     pauses = _pauses(cells, site, recording)
-    if unsound := too_slow or _unsound(unexplained, definitions):
+    if unsound := too_slow or (site.has_walls and site.no_lumen) or _unsound(unexplained, definitions):
         rolling, pauses = _withheld(rolling, unsound), _withheld(pauses, unsound)
         others |= _withheld({key: one for key, one in others.items() if key != "stationary_count"}, unsound)
     length, symbol = recording.length_unit, recording.length_symbol

@@ -163,7 +163,10 @@ def _notes(tracks: Tracks, sites: list[SiteMeasures], main: int, outside_count: 
         why = "was chosen" if sites[0].definitions.chosen_vessel else "has the most leukocytes"
         yield f"The headline numbers are those of vessel {main} of {len(sites)}, which {why}."
     if outside_count:
-        yield f"Cells outside the vessels' walls or the stretches analysed neither roll nor adhere: {outside_count}."
+        cells, count = ("1 cell", "counts") if outside_count == 1 else (f"{outside_count:,} cells", "count")
+        where = "the vessel" if len(sites) == 1 else "the vessels"
+        where = f"the stretch of {where} analysed" if sites[0].definitions.stretch_um else where
+        yield f"{cells} lay outside {where}, and {count} as neither rolling nor adherent."
     if tracks.field is not None and tracks.field.lapses:
         counts = pd.DataFrame(tracks.field.lapses).assign(count=lambda lapse: lapse.stop - lapse.start)
         listed = ", ".join(f"{count:,} {reason}" for reason, count in counts.groupby("reason")["count"].sum().items())

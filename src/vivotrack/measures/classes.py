@@ -44,7 +44,7 @@ class SiteMeasures(Measures):
     members
         The ids of the tracks that each cell is made of, by the cell's own id, which is the first of them.
     field
-        With just this view and this vessel.
+        With just this vessel, and the views that show it.
     axis
         The line of flow.
     observed
@@ -85,10 +85,12 @@ class SiteMeasures(Measures):
 
     @property
     def frames(self) -> tuple[int, int] | None:
-        """The first frame of its view, and the one after the last."""
+        """The first frame that shows it, and the one after the last."""
         if self.field is None:
             return None
-        return self.field.views[0][:2] if self.field.views else (0, self.field.frame_count)
+        return (
+            (self.field.views[0].start, self.field.views[-1].stop) if self.field.views else (0, self.field.frame_count)
+        )
 
 
 def measure_site(
@@ -171,7 +173,9 @@ def _from_the_wall(
     if field is None or field.vessel is None:
         return np.full(len(cells.time), np.inf if is_left_over else -np.inf), 0.0
     pixel = math.sqrt(math.prod(recording.pixel))
-    return -pixel * field.vessel.depth_px(recording.pixels(cells.position)), pixel * wall_slack_px(field.vessel)
+    return -pixel * field.vessel.depth_px(recording.pixels(cells.position), cells.frame), pixel * wall_slack_px(
+        field.vessel
+    )
 
 
 def _arrest_starts(binned: Binned, is_inside: Array, rules: Rules, recording: Recording) -> Array:

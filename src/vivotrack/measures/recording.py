@@ -7,6 +7,7 @@ import numpy as np
 
 from vivotrack.core.arrays import Array
 from vivotrack.core.errors import InputError
+from vivotrack.core.field import FieldOfView
 from vivotrack.core.tracks import Tracks
 
 NO_SCALE = "the pixel size is unknown (give --pixel-size)"
@@ -64,12 +65,14 @@ class Recording:
         """The time of each of the tracks' rows."""
         return np.asarray(tracks.table["frame" if self.no_rate else "time_s"].to_numpy(float))
 
+    def frame_times(self, field: FieldOfView) -> Array:
+        return np.arange(field.frame_count) * self.interval if field.times_s is None or self.no_rate else field.times_s
+
     def observed(self, tracks: Tracks) -> Array:
         """`(N, 2)`: the start and stop of each stretch of time that was observed."""
         if (field := tracks.field) is None:
             return np.array([[0, self.duration]]) + (self._start(self.times(tracks)) if len(tracks.table) else 0)
-        is_timed = field.times_s is not None and not self.no_rate
-        times = np.asarray(field.times_s) if is_timed else np.arange(field.frame_count) * self.interval
+        times = self.frame_times(field)
         edges = np.flatnonzero(np.diff(field.observed(), prepend=False, append=False))
         return np.asarray(np.append(times, times[-1] + self.interval)[edges].reshape(-1, 2))
 

@@ -5,6 +5,7 @@ import pandas as pd
 
 from vivotrack.core.arrays import Array
 from vivotrack.core.errors import InputError
+from vivotrack.measures.assay import diameters
 from vivotrack.measures.cascade import emigrated_at, is_there
 from vivotrack.measures.classes import SiteMeasures
 from vivotrack.measures.definitions import CellDefinitions
@@ -77,7 +78,17 @@ def _measures(site: SiteMeasures, edges: Array, seen_s: Array) -> dict[str, Arra
         "remaining_percent": [
             100 * np.mean(held_until_s > time_s) if len(held_until_s) else np.nan for time_s in moments
         ],
+        f"vessel_diameter_{recording.length_unit}": _diameters(site, (edges[:-1] + edges[1:]) / 2),
     }
+
+
+def _diameters(site: SiteMeasures, times_s: Array) -> Array:
+    """Empty if the user has overruled the video."""
+    is_typed = site.definitions.vessel_diameter_um and not site.recording.no_scale
+    if site.field is None or site.field.vessel is None or is_typed:
+        return np.full(len(times_s), np.nan)
+    frames = site.recording.frame_times(site.field).searchsorted(times_s)
+    return diameters(site.field.vessel, site.axis, site.recording, frames)
 
 
 def _held_until_s(site: SiteMeasures, start_s: float) -> Array:

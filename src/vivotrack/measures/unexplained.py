@@ -22,13 +22,13 @@ class Unexplained(NamedTuple):
 
 
 def unexplained(field: FieldOfView | None, cells: Sightings, recording: Recording, diameter: float) -> Unexplained:
-    """In a field of one view and at most one vessel. The cells' diameter is in the recording's unit."""
+    """In a field of one stage position and at most one vessel. The cells' diameter is in the recording's unit."""
     if field is None or field.spot_checks is None:
         return Unexplained(reason="the video is checked only where all its cells were looked for and some may roll")
     frames, pixels, contrasts = field.spot_checks[:, 0], field.spot_checks[:, 1:3], field.spot_checks[:, 3]
     is_here = field.observed()[frames.astype(int)] & (field.region is None or field.region.contains(pixels))
     if field.vessel is not None:
-        is_here &= field.vessel.depth_px(pixels) > 0
+        is_here &= field.vessel.depth_px(pixels, frames) > 0
     if not is_here.any():
         return Unexplained(0.0)
     rows = cells.take(np.isin(cells.frame, frames) & (cells.per_row(cells.counts) >= _LEAST_SIGHTINGS))

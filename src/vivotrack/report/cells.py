@@ -132,11 +132,12 @@ def _paths(tracks: Tracks, measures: SiteMeasures, line_points: int) -> Plot:
 
 def _kymograph(subject: Subject, measures: SiteMeasures, line_points: int) -> Plot:
     recording, paths, axis = measures.recording, measures.paths, measures.axis
-    first_frame, stop = measures.frames or (paths.frame.min(), np.inf)
+    first_frame = measures.frames[0] if measures.frames else paths.frame.min()
     rows, tints = _sampled_rows(measures, line_points, first_frame + KYMOGRAPH_FRAMES - 1)
     lines = [np.column_stack([paths.time[row], axis.coordinates(paths.position[row]).real]) for row in rows]
     thumbnails = subject.preview.thumbnails if subject.preview else {}
-    thumbnails = {frame: picture for frame, picture in thumbnails.items() if first_frame <= frame < stop}
+    if (field := measures.field) is not None and field.views:
+        thumbnails = {at: one for at, one in thumbnails.items() if any(v.start <= at < v.stop for v in field.views)}
     has_streaks = len(thumbnails) >= FEWEST_THUMBNAILS
     caption = "A line's slope is the cell's velocity; a level line is a cell at rest."
     if has_streaks:
@@ -166,7 +167,7 @@ def _streaks(tracks: Tracks, measures: SiteMeasures, thumbnails: dict[int, Array
     """Even times, and for each place along the axis the greatest contrast across it that is not the tissue's own."""
     assert tracks.field is not None
     frames, axis, field = np.array(list(thumbnails)), measures.axis, tracks.field
-    times = frames * measures.recording.interval if field.times_s is None else field.times_s[frames]
+    times = measures.recording.frame_times(field)[frames]
     across = np.linspace(-LANES, LANES, STRIP_SHAPE[0])[:, None] * axis.width
     along = np.linspace(0, axis.length, STRIP_SHAPE[1])
     grid = measures.recording.pixels(axis.place(along + 1j * across))

@@ -18,10 +18,11 @@ _QUARTILES_PER_SD = 1.35
 
 
 class Band(NamedTuple):
-    """Lumens, and how far their grey stands out from that round them."""
+    """Lumens, how far their grey stands out from that round them, and which other channel shows them, if any."""
 
     lumens: list[Lumen]
     separation: float
+    channel: int | None
 
     @property
     def is_clear(self) -> bool:
@@ -35,15 +36,15 @@ def clearest_band(still: Array, channels: Iterable[Array], within: Array, cells:
     counts only if cells are denser in it than round it.
     """
 
-    def plausible(picture: Array, is_glow: bool) -> Iterator[Band]:
+    def plausible(picture: Array, is_glow: bool, channel: int | None = None) -> Iterator[Band]:
         if lumens := glowing_lumens(picture, within):
             inside = filled(lumens, within.shape) & within
-            band = Band(lumens, _separation(picture, inside, within & ~inside))
+            band = Band(lumens, _separation(picture, inside, within & ~inside), channel)
             if (is_glow and band.is_clear) or _gathers(lumens, cells, inside.sum() / within.sum()):
                 yield band
 
     found = [*plausible(still, True), *plausible(-still, False)]
-    found += [band for picture in channels for band in plausible(picture, True)]
+    found += [band for number, picture in enumerate(channels) for band in plausible(picture, True, number)]
     return max(found, key=lambda band: band.separation, default=None)
 
 
