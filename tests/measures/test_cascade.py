@@ -175,11 +175,17 @@ def test_cells_remaining_after_each_step_of_shear():
 
 def test_counts_in_bins_are_those_at_each_bins_end():
     course = measured(time_lapse(LEAVER, CRAWLER), time_bin_s=300).time_course
-    assert course[["adherent_count", "transmigrating_count", "emigrated_count"]].to_numpy().T.tolist() == [
+    assert course[["adherent_at_end_count", "transmigrating_count", "emigrated_count"]].to_numpy().T.tolist() == [
         [2, 1, 1],
         [0, 1, 0],
         [0, 1, 1],
     ]
+    assert course.remaining_percent.tolist() == [100] * 3  # to cross the wall is not to be washed off
+
+
+def test_with_no_rolling_cell_to_show_the_flow_a_distance_has_no_sign():
+    upstream = [(0, 150, 105), (900, 120, 105)]
+    assert measured(time_lapse(CRAWLER, upstream)).table.distance_um.tolist() == approx([118, 29.5])
 
 
 @pytest.mark.parametrize("text", ["start_s,label\n120,TNF\n", "Mouse 3\n\nTime (min);Event\n2,0;TNF\n"])

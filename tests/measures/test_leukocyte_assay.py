@@ -60,6 +60,12 @@ def test_rows_that_need_other_instruments_stay_empty_and_say_why():
     assert "--centreline-velocity" in found["not_measured"]["wall_shear_rate_per_s"]
 
 
+def test_blood_flow_joins_the_headlines_once_it_is_known():
+    tracks, definitions = venule(cell(0, 20)), CellDefinitions(centreline_velocity_um_s=2000)
+    added = {*measure_cells(tracks, definitions).headlines} - {*measure_cells(tracks).headlines}
+    assert added == {"wall_shear_rate_per_s"}
+
+
 def test_each_class():
     tracks = venule(cell(0, 10), cell(1, 0, x=50), cell(2, 0, 5, 15, x=90), cell(3, 600), cell(4, -2, x=150))
     assert classes(tracks) == ["rolling", "adherent", "stationary", "flowing", "wandering"]

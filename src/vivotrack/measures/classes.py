@@ -24,13 +24,21 @@ from vivotrack.measures.rolling import rolling_columns
 from vivotrack.measures.rules import Rules, is_linkable
 from vivotrack.measures.sightings import Sightings, ratio
 from vivotrack.measures.sites import Share, wall_slack_px
-from vivotrack.measures.states import State, states_of
+from vivotrack.measures.states import CARRIED, State, states_of
 from vivotrack.measures.stillness import Binned
 from vivotrack.measures.unexplained import unexplained
 
 SLOWEST_INTERVAL_S, LEAST_ROLLERS = 1.0, 3  # with a slower camera, it takes so many to show that rollers are followed
 _MOST_UNSEEN = 0.05  # of a clip whose length only its tracks show
-_CASCADE_HEADLINES = ("adherent_count", "crawling_count", "crawling_speed_", "transmigrating_count", "emigrated_count")
+_BLOOD_FLOW_HEADLINES = ("wall_shear_rate_per_s", "rolling_flux_fraction_percent")
+_CASCADE_HEADLINES = (
+    "adherent_count",
+    "adherent_at_end",
+    "crawling_count",
+    "crawling_speed_",
+    "transmigrating_count",
+    "emigrated_count",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,7 +151,7 @@ def measure_site(
     last_time = observed[:, 1].max(initial=0) - recording.interval
     table = pd.DataFrame(
         {"track_id": cells.track_id[cells.first], "class": _classes(episodes, np.isfinite(arrested_at), cell_moves)}
-        | _whole_paths(cells, axis, has_flow, recording)
+        | _whole_paths(cells, axis, bool(np.isin(episodes.state, CARRIED).any()), recording)
         | rolling_columns(episodes, axis, jitter, field, recording, rules, _counting_line(axis, definitions))
         | {f"arrested_at_{recording.time_unit}": arrested_at}
         | cascade_columns(episodes, np.isfinite(arrested_at), axis, recording, definitions, last_time)
@@ -199,9 +207,9 @@ def _classes(episodes: Episodes, is_adherent: Array, moves: Array) -> Array:
     return np.select(list(tests.values()), list(tests), "wandering")
 
 
-def _whole_paths(cells: Sightings, axis: Axis, has_flow: bool, recording: Recording) -> dict[str, Array]:
+def _whole_paths(cells: Sightings, axis: Axis, knows_downstream: bool, recording: Recording) -> dict[str, Array]:
     advance = axis.advance(cells.position[cells.first], cells.position[cells.last])
-    distance = advance.real if has_flow else abs(advance)
+    distance = advance.real if knows_downstream else abs(advance)
     return {
         "first_frame": cells.frame[cells.first],
         "last_frame": cells.frame[cells.last],
@@ -215,7 +223,7 @@ def _whole_paths(cells: Sightings, axis: Axis, has_flow: bool, recording: Record
 def _headlines(quantities: dict[str, Quantity], of_rolling: tuple[str, ...]) -> tuple[str, ...]:
     """A time-lapse shows the later steps of the cascade, and not the first."""
     if quantities["rolling_count"].value is not None or quantities["crawling_count"].value is None:
-        return of_rolling
+        return (*of_rolling, *(key for key in _BLOOD_FLOW_HEADLINES if quantities[key].value is not None))
     later = (key for start in _CASCADE_HEADLINES for key in quantities if key.startswith(start))
     return (
         *(key for key in later if quantities[key].value is not None),

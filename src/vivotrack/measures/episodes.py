@@ -12,7 +12,7 @@ from vivotrack.core.runs import spans
 from vivotrack.measures.axis import Axis
 from vivotrack.measures.recording import Recording
 from vivotrack.measures.sightings import Sightings, ratio
-from vivotrack.measures.states import HELD, State, bounds_of
+from vivotrack.measures.states import CARRIED, HELD, State, bounds_of
 
 _DOWNSTREAM = 0.5  # the least cosine between a rolling cell's path and the flow
 
@@ -95,7 +95,7 @@ class Episodes:
     def table(self, recording: Recording, axis: Axis) -> pd.DataFrame:
         """The rows of episodes.csv."""
         cells, advance, length, time = self.cells, self.advance(axis), recording.length_unit, recording.time_unit
-        distance = np.where(np.isin(self.state, (State.ROLLING, State.FLOWING)), advance.real, abs(advance))
+        distance = np.where(np.isin(self.state, CARRIED), advance.real, abs(advance))
         wall_distance = np.where(np.isfinite(self.wall_distance), self.wall_distance, np.nan)
         return pd.DataFrame(
             {

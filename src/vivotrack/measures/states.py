@@ -23,6 +23,7 @@ class State(IntEnum):
         return self.name.lower()
 
 
+CARRIED = (State.FLOWING, State.ROLLING)
 HELD = (State.ARRESTED, State.CRAWLING)
 
 

@@ -13,7 +13,7 @@ from vivotrack.measures.states import State
 
 _USUAL_BINS_S, _USUAL_BINS, _MOST_BINS = (10, 20, 30, 60, 120, 300, 600, 1800, 3600), 12, 1000
 _BEFORE = "baseline"
-COUNTS = ("adherent_count", "crawling_count", "transmigrating_count", "emigrated_count")
+_COUNTS = ("adherent_at_end_count", "crawling_count", "transmigrating_count", "emigrated_count")
 
 
 def time_course(site: SiteMeasures) -> pd.DataFrame:
@@ -36,7 +36,7 @@ def time_course(site: SiteMeasures) -> pd.DataFrame:
             known = column[is_baseline].dropna()
             baseline = np.average(known, weights=seen_s[known.index]) if len(known) else 0
             table[f"{key}_percent_of_baseline"] = 100 * column / (baseline or np.nan)
-    return table.astype(dict.fromkeys(COUNTS, "Int64"))
+    return table.astype(dict.fromkeys(_COUNTS, "Int64"))
 
 
 def _bins(start_s: float, stop_s: float, interval_s: float, definitions: CellDefinitions) -> tuple[Array, Array]:
@@ -66,7 +66,7 @@ def _measures(site: SiteMeasures, edges: Array, seen_s: Array) -> dict[str, Arra
     return {
         "rolling_flux_per_min": 60 * np.histogram(cells.crossed_at_s.dropna(), edges)[0] / np.maximum(seen_s, 1e-9),
         f"rolling_velocity_{unit}": velocities.groupby(bin_of).median().reindex(range(len(moments))).to_numpy(),
-        "adherent_count": [
+        "adherent_at_end_count": [
             np.sum(there & episodes.is_held & (arrested_at_s <= time_s))
             for there, time_s in zip(present, moments, strict=True)
         ],
@@ -92,9 +92,10 @@ def _diameters(site: SiteMeasures, times_s: Array) -> Array:
 
 
 def _held_until_s(site: SiteMeasures, start_s: float) -> Array:
-    """When each cell that was stuck at the start lets go, leaves the lumen or is lost."""
+    """When each cell that was stuck at the start lets go or is lost. One that crosses the wall never does."""
     episodes, recording = site.episodes, site.recording
     has_let_go = pd.Series(~episodes.is_held).groupby(episodes.cell).cummax().to_numpy()
     is_early = episodes.cells.time[episodes.cells.first][episodes.cell] < start_s + max(1, 1.5 * recording.interval)
     until_s = np.where(is_there(episodes, site.observed[-1, 1] - recording.interval, recording), np.inf, episodes.end)
+    until_s[np.roll(episodes.state == State.CROSSING, -1) & (np.diff(episodes.cell, append=-1) == 0)] = np.inf
     return np.asarray(pd.Series(until_s)[is_early & ~has_let_go].groupby(episodes.cell[is_early & ~has_let_go]).max())

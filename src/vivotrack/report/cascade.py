@@ -14,12 +14,13 @@ from vivotrack.measures.states import State
 from vivotrack.report import colours
 from vivotrack.report.plotting import WIDE, Plot, drawing
 
-_MOST_CELLS, _MOST_NAMED_CELLS, _MOST_NAMED_STEPS = 200, 16, 12
+_MOST_CELLS, _MOST_NAMED_CELLS, _MOST_NAMED_STEPS = 200, 40, 12
+_ROW_INCHES, _AXIS_INCHES = 0.16, 0.8
 _MINUTES_FROM_S = 300
 _FEWEST_BINS = 3
 _DISTANCE_BIN_UM = 5
 _COUNTED = {
-    "adherent_count": ("adherent", colours.ORANGE),
+    "adherent_at_end_count": ("adherent", colours.ORANGE),
     "crawling_count": ("crawling", colours.GREEN),
     "emigrated_count": ("emigrated", colours.MUTED),
 }
@@ -49,7 +50,8 @@ def _states(site: SiteMeasures) -> Plot:
     order = longest[np.lexsort((site.paths.time[site.paths.first][longest], last_state))]
     shown = site.episode_table.assign(row=pd.Index(order).get_indexer(episodes.cell)).query("row >= 0")
     caption = "Each row is a cell." + f" The {_MOST_CELLS} seen longest are drawn." * (len(site.table) > _MOST_CELLS)
-    with drawing("states", "States over time", caption, WIDE) as (plot, axes):
+    size = WIDE[0], max(WIDE[1], _AXIS_INCHES + _ROW_INCHES * min(len(order), _MOST_NAMED_CELLS))
+    with drawing("states", "States over time", caption, size) as (plot, axes):
         tints = shown.state.map(colours.OF_STATE).tolist()
         axes.barh(shown.row, shown.duration_s / unit_s, 0.8, shown.start_s / unit_s, color=tints, linewidth=0)
         present = [Patch(color=tint, label=name) for name, tint in colours.OF_STATE.items() if name in set(shown.state)]
@@ -59,7 +61,7 @@ def _states(site: SiteMeasures) -> Plot:
             plot.mark(site.table.track_id.iloc[cell], [(end / unit_s, row) for end in ends])
         axes.set(xlabel=label, ylabel="Cell", xlim=site.observed[[0, -1], [0, 1]] / unit_s)
         axes.set_ylim(len(order) - 0.4, -0.6)
-        named = np.arange(0, len(order), -(-len(order) // _MOST_NAMED_CELLS))
+        named = np.arange(len(order) if len(order) <= _MOST_NAMED_CELLS else 0)
         axes.set_yticks(named, site.table.track_id.to_numpy()[order[named]], fontsize=9)
     return plot
 
@@ -146,7 +148,10 @@ def _time_courses(site: SiteMeasures, table: pd.DataFrame) -> Iterator[Plot]:
             axes.legend()
         yield plot
     if site.definitions.steps and table.remaining_percent.notna().any():
-        with drawing("remaining", "Cells remaining", "Of those that were stuck at the start.") as (plot, axes):
+        with drawing("remaining", "Cells remaining", "Of those stuck at the start, the share not washed off.") as (
+            plot,
+            axes,
+        ):
             axes.plot(edges, [100, *table.remaining_percent], "o-", color=colours.ORANGE, markersize=4, clip_on=False)
             _over_time(axes, site, table, "Cells remaining (%)")
         yield plot

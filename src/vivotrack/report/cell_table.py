@@ -11,7 +11,10 @@ from vivotrack.report.table import Column, Subset, TargetTable
 
 def cell_table(measures: CellMeasures) -> TargetTable:
     cells, recording = measures.table, measures.recording
+    net = f"velocity_{recording.velocity_unit}"
+    is_still = cells["class"].isin(["adherent", "stationary"])  # its net velocity is jitter, or no speed of crawling
     cells = cells.assign(
+        **{net: cells[net].mask(is_still)},
         emigrated=cells.emigrated.map({True: "yes"}),
         joined_tracks=cells.joined_tracks.where(cells.joined_tracks != ""),
     )
