@@ -8,7 +8,7 @@ import cv2
 import torch
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("model", nargs="?", default="cells", choices=("cells", "instruments", "visibility"))
+parser.add_argument("model", nargs="?", default="cells", choices=("cells", "teacher", "instruments", "visibility"))
 parser.add_argument("--steps", type=int)
 parser.add_argument("--output", type=Path)
 parser.add_argument("--checkpoint", type=Path, help="keep the state in this file, and go on from it if it exists")

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from training import optics
+from training.cells import optics
 from training.cells.clutter import Backdrop
 from training.cells.shapes import SIDE_PX, Shape, amoeboid_kind, any_kind, population, round_kind
 from training.chance import blurred, bump, edge, grain, log_uniform, sometimes

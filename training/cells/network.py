@@ -5,8 +5,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 ANSWERS = 5
+FIRST_LOG_ODDS = -4  # before any training; few places are a cell's centre
 _BLOCK_PX = 4  # local statistics are taken on blocks of this side
-_FINE, _MIDDLE, _COARSE = 16, 48, 64  # channels at strides of 2, 4 and 8
+_FINE, _MIDDLE, _COARSE, _HEAD = 16, 32, 48, 64  # channels at strides of 2, 4 and 8, and before the answers
+_QUARTERS = 4
 
 
 def normalised(pictures: Tensor) -> Tensor:
@@ -40,30 +42,30 @@ def _enlarged(blocks: Tensor) -> Tensor:
 
 
 class Network(nn.Module):
-    """A small U-Net on normalised pictures whose sides are multiples of 8."""
+    """A small U-Net on normalised pictures whose sides are multiples of 8.
+
+    Nearly all its work is done at a stride of 4, where each place gives the answers for its four quarters.
+    """
 
     def __init__(self) -> None:
         super().__init__()
         self.first = nn.Conv2d(2, _FINE, 4, 2, 1)
-        self.fine, self.fine_again = (nn.Conv2d(_FINE, _FINE, 3, 1, 1) for _ in range(2))
-        self.to_middle, self.to_coarse = nn.Conv2d(_FINE, _MIDDLE, 3, 2, 1), nn.Conv2d(_MIDDLE, _COARSE, 3, 2, 1)
-        self.middle = nn.ModuleList(nn.Conv2d(_MIDDLE, _MIDDLE, 3, 1, 1) for _ in range(3))
+        self.to_middle, self.to_coarse = nn.Conv2d(_FINE, _MIDDLE, 4, 2, 1), nn.Conv2d(_MIDDLE, _COARSE, 2, 2)
+        self.middle = nn.ModuleList(nn.Conv2d(_MIDDLE, _MIDDLE, 3, 1, 1) for _ in range(2))
         self.coarse = nn.ModuleList(nn.Conv2d(_COARSE, _COARSE, 3, 1, 1) for _ in range(2))
-        self.from_coarse, self.from_middle = nn.Conv2d(_COARSE, _MIDDLE, 1), nn.Conv2d(_MIDDLE, _FINE, 1)
-        self.last = nn.Conv2d(_FINE, ANSWERS, 1)
+        self.from_coarse, self.head = nn.Conv2d(_COARSE, _MIDDLE, 1), nn.Conv2d(_MIDDLE, _HEAD, 1)
+        self.last = nn.Conv2d(_HEAD, _QUARTERS * ANSWERS, 1)
         with torch.no_grad():
-            self.last.bias[0] = -4  # few places are a cell's centre
+            self.last.bias[:_QUARTERS] = FIRST_LOG_ODDS
 
     def forward(self, channels: Tensor) -> Tensor:
-        fine = self.fine(self.first(channels).relu()).relu()
-        middle = _refined(self.to_middle(fine).relu(), self.middle[:1])
-        coarse = _refined(self.to_coarse(middle).relu(), self.coarse)
-        middle = _refined(middle + functional.interpolate(self.from_coarse(coarse), scale_factor=2), self.middle[1:])
-        fine = (fine + functional.interpolate(self.from_middle(middle), scale_factor=2)).relu()
-        return self.last(self.fine_again(fine).relu())
+        middle = refined(self.to_middle(self.first(channels).relu()).relu(), self.middle[:1])
+        coarse = refined(self.to_coarse(middle).relu(), self.coarse)
+        middle = refined(middle + functional.interpolate(self.from_coarse(coarse), scale_factor=2), self.middle[1:])
+        return functional.pixel_shuffle(self.last(self.head(middle).relu()), 2)
 
 
-def _refined(features: Tensor, layers: nn.ModuleList) -> Tensor:
+def refined(features: Tensor, layers: nn.ModuleList) -> Tensor:
     for layer in layers:
         features = (features + layer(features)).relu()
     return features
@@ -72,7 +74,7 @@ def _refined(features: Tensor, layers: nn.ModuleList) -> Tensor:
 class Detector(nn.Module):
     """What is exported: `(N, 1, H, W)` pictures in, `(N, 5, H / 2, W / 2)` answers out."""
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: nn.Module) -> None:
         super().__init__()
         self.network = network
 

@@ -1,4 +1,4 @@
-"""Train the cell detector."""
+"""Train the cell detector, on the drawings' labels and on what a larger network makes of them."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -6,36 +6,48 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from training.cells.clutter import backdrop
 from training.cells.drawings import drawing
 from training.cells.network import Detector, Network, normalised
 from training.cells.shapes import SIDE_PX
-from training.cells.targets import loss, targets
+from training.cells.targets import loss, targets, taught
 from training.loop import export, train
 from vivotrack.cells.detect.network import MODEL_FILE as MODEL_FILE
 from vivotrack.cells.detect.network import PATCH_PX, STRIDE_PX
+from vivotrack.core import networks
+from vivotrack.core.arrays import Array
 
-STEPS = 30_000
-_PICTURES, _PATCHES, _FRESH = 10, 20, 2  # in each step; so each drawing is seen whole five times
+TEACHER_FILE = Path(__file__).parents[1] / "teacher" / "teacher.onnx"
+STEPS = 44_000
+_PICTURES, _PATCHES = 10, 20  # in each step
 _KEPT_DRAWINGS, _KEPT_BACKDROPS, _FIRST_DRAWINGS = 6000, 1500, 400
 _PATCH_WEIGHT = 0.35
 
 
-def batches(rng: np.random.Generator) -> Iterator[list[tuple[Tensor, Tensor]]]:
+def batches(rng: np.random.Generator, teacher: Path | None) -> Iterator[list[tuple[Tensor, Tensor]]]:
     """Whole pictures with their targets, and the small patches on which a tracked cell is judged."""
     backdrops = deque((backdrop(rng) for _ in range(_FIRST_DRAWINGS)), _KEPT_BACKDROPS)
     kept: deque[tuple[Tensor, Tensor]] = deque(maxlen=_KEPT_DRAWINGS)
+    fresh = 2 if teacher is None else 1  # drawings in each step; a small network is slow to learn them by heart
     while True:
         if rng.random() < 0.2:
             backdrops.append(backdrop(rng))
-        for _ in range(_FRESH if kept else _FIRST_DRAWINGS):
+        for _ in range(fresh if kept else _FIRST_DRAWINGS):
             pixels, cells = drawing(rng, backdrops)
-            kept.append((torch.from_numpy(pixels)[None], torch.from_numpy(targets(cells))))
+            wanted = targets(cells) if teacher is None else taught(targets(cells), _answers_of(teacher, pixels))
+            kept.append((torch.from_numpy(pixels)[None], torch.from_numpy(wanted)))
         chosen = [_mirrored(rng, *kept[i]) for i in rng.integers(len(kept), size=_PICTURES + _PATCHES)]
         groups = chosen[:_PICTURES], [_patch(rng, *sample) for sample in chosen[_PICTURES:]]
         yield [tuple(map(torch.stack, zip(*group, strict=True))) for group in groups]
+
+
+def _answers_of(teacher: Path, pixels: Array) -> Array:
+    """The mean of those for the picture as it is and turned half round, which is better than either."""
+    upright, turned = networks.answers(teacher, np.array([pixels, pixels[::-1, ::-1]], np.float32)[:, None])
+    turned[1:3] *= -1
+    return (upright + turned[:, ::-1, ::-1]) / 2
 
 
 def _mirrored(rng: np.random.Generator, pixels: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
@@ -50,7 +62,7 @@ def _mirrored(rng: np.random.Generator, pixels: Tensor, wanted: Tensor) -> tuple
 
 def _patch(rng: np.random.Generator, pixels: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
     """Round a cell, or round the strongest of a few random places, as a tracker would ask."""
-    side, centres = PATCH_PX // STRIDE_PX, np.argwhere(wanted[0].numpy())
+    side, centres = PATCH_PX // STRIDE_PX, np.argwhere(wanted[0].numpy() > 0.5)
     if len(centres) and rng.random() < 0.5:
         middle = centres[rng.integers(len(centres))] + rng.integers(-1, 2, 2)
     else:
@@ -63,13 +75,15 @@ def _patch(rng: np.random.Generator, pixels: Tensor, wanted: Tensor) -> tuple[Te
 
 
 def make(steps: int, output: Path, checkpoint: Path | None) -> None:
-    network = Network()
+    fit(Network(), TEACHER_FILE, steps, output, checkpoint)
 
+
+def fit(network: nn.Module, teacher: Path | None, steps: int, output: Path, checkpoint: Path | None) -> None:
     def error(pictures: Tensor, wanted: Tensor) -> Tensor:
         return loss(network(normalised(pictures).contiguous(memory_format=torch.channels_last)), wanted)
 
     def losses(rng: np.random.Generator) -> Iterator[Tensor]:
-        return (error(*whole) + _PATCH_WEIGHT * error(*patches) for whole, patches in batches(rng))
+        return (error(*whole) + _PATCH_WEIGHT * error(*patches) for whole, patches in batches(rng, teacher))
 
     train(network, losses, steps, checkpoint)
     export(Detector(network), torch.zeros(1, 1, SIDE_PX, SIDE_PX), output)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+from scipy.special import expit
 from torch.nn import functional
 
 from training.cells.shapes import SIDE_PX
@@ -11,6 +12,7 @@ from vivotrack.core.arrays import Array
 _UNSURE_RADII_PX = (2.1, 11.5)  # what lies outside these is no cell at this scale
 _CENTRE, _UNSURE, _PLACED = 0.3, 0.5, 0.7  # of the way to the outline: a cell, either answer, an offset to learn
 _GRID = np.arange(0, SIDE_PX, STRIDE_PX, dtype=np.float32) + (STRIDE_PX - 1) / 2
+_TEACHER_SHARE = 0.7
 _NO_CELL = np.array([[-1e3, -1e3, RADIUS_PX, 1, 0, 1, 0]])
 
 
@@ -29,6 +31,15 @@ def targets(cells: Array) -> Array:
     is_centre &= is_visible > 0
     places = [x - _GRID, y - _GRID[:, None], np.log(radius / RADIUS_PX), np.log(blur / radius)]
     return np.stack([is_centre, is_centre | (depth > _UNSURE), depth < _PLACED, *places]).astype(np.float32)
+
+
+def taught(wanted: Array, answers: Array) -> Array:
+    """The targets moved toward a teacher's answers, which also say how doubtful each place is."""
+    is_centre, counts, is_placed, values = wanted[0], wanted[1], wanted[2], wanted[3:]
+    said, own = expit(answers[0]), (1 - _TEACHER_SHARE) * counts
+    presence = (own * is_centre + _TEACHER_SHARE * said) / (own + _TEACHER_SHARE)
+    values = np.where(is_placed * np.isfinite(values), values + _TEACHER_SHARE * (answers[1:] - values), answers[1:])
+    return np.stack([presence, own + _TEACHER_SHARE, np.maximum(is_placed, said), *values])
 
 
 def loss(answers: torch.Tensor, wanted: torch.Tensor) -> torch.Tensor:

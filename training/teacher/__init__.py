@@ -1,0 +1,1 @@
+"""The large network from which the cell detector learns."""

@@ -1,0 +1,15 @@
+"""Train the teacher, on the drawings' labels alone."""
+
+from pathlib import Path
+
+from training.cells import recipe
+from training.cells.recipe import TEACHER_FILE as MODEL_FILE
+from training.teacher.network import Teacher
+
+__all__ = ["MODEL_FILE", "STEPS", "make"]
+
+STEPS = 30_000
+
+
+def make(steps: int, output: Path, checkpoint: Path | None) -> None:
+    recipe.fit(Teacher(), None, steps, output, checkpoint)
