@@ -40,13 +40,13 @@ def spectrum_of(points: Points, common: CommonMotion) -> Spectrum | None:
     has_common = np.isfinite(common.maps[:, 0, 0]).any()
     shuffled = np.random.default_rng(0).permutation(len(counts))  # or a grid would give just its top rows
     best_seen = shuffled[np.argsort(-counts[shuffled], kind="stable")[:RHYTHM_POINTS]]
-    paths = []
-    for point in best_seen[counts[best_seen] >= counts.max() / 2].tolist():
+
+    def path_of(point: int) -> Array:
         rows = points.rows_of(point)
-        paths.append(
-            evenly(points.frame[rows], common.deformation(rows, point) if has_common else points.positions(rows))
-        )
-    signals = [patterns(np.array(paths), LARGEST_PATTERNS, QUICKEST_PATTERNS)]
+        return evenly(points.frame[rows], common.deformation(rows, point) if has_common else points.positions(rows))
+
+    chosen = best_seen[counts[best_seen] >= counts.max() / 2].tolist()
+    signals = [patterns(chosen, LARGEST_PATTERNS, QUICKEST_PATTERNS, path_of)]
     if has_common:
         shift, swing = (evenly(np.arange(len(points.times)), part) for part in common.shift_and_swing())
         signals += [patterns(shift[None], len(shift)), swing]
