@@ -126,3 +126,10 @@ def test_the_walls_follow_a_vessel_that_dilates():
     found = measures.summary()
     assert [found[f"{key}_count"] for key in ("adherent_at_end", "transmigrating", "emigrated")] == [2, 0, 0]
     assert measures.time_course.vessel_diameter_um.iloc[[0, -1]].tolist() == approx([20, 32], abs=1)
+
+
+def test_where_two_vessels_cross_at_a_slant_is_no_third_vessel():
+    lumen = lumen_of([route((-40, 130), (400, 110)), route((-40, 20), (400, 220))], 44)
+    tracks = vivotrack.track_cells(video_of(filmed(lumen, np.empty((12, 0, 2)))), method=Automatic(cell_diameter_um=7))
+    diameters_um = [site["vessel_diameter_um"] for site in measured(tracks).summary()["vessels"]]
+    assert diameters_um == approx([22] * max(len(diameters_um), 3), rel=0.08)

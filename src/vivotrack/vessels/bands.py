@@ -8,13 +8,14 @@ import numpy as np
 
 from vivotrack.core.arrays import Array
 from vivotrack.vessels.guides import Guide, between_banks, straight
-from vivotrack.vessels.lumen import RADIUS_PX, Lumen
+from vivotrack.vessels.lumen import RADIUS_PX, Lumen, arc_px
 from vivotrack.vessels.walls import fit_band
 
 _LEAST_CELL_AREAS = 10  # a smaller area may be a few cells that move
 _SAMPLE_PIXELS = 20_000
 _MOST_BODIES = 6
 _MOST_STRAYING = 0.6  # of the share of places that chance would leave off the bodies
+_OVERLAP_WIDTHS = 2
 _FULL_EVIDENCE = 0.8  # of the way from the tissue's level to the lumen's; half of it is neutral
 
 
@@ -86,9 +87,15 @@ def bands(
             key=lambda some: evidence[filled(some, within.shape)].sum(),
         )
         if (inside := filled(found, within.shape))[body].mean() > 0.5 > taken[inside].mean():
-            lumens += found
+            lumens += [lumen for lumen in found if not _may_be_overlap(lumen)]
             taken |= inside
     return lumens
+
+
+def _may_be_overlap(lumen: Lumen) -> bool:
+    """Whether it is a short segment between two junctions, as where two vessels cross at a slant."""
+    length_px = arc_px(lumen.centreline)[-1] - sum(lumen.overrun_px)
+    return bool(length_px < _OVERLAP_WIDTHS * 2 * np.median(lumen.half_width_px))
 
 
 def confine(bodies: list[Array], places: Array) -> bool:
