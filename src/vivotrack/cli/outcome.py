@@ -10,8 +10,6 @@ if TYPE_CHECKING:
     from vivotrack.analysis import Result, Run
     from vivotrack.measures.cells import CellMeasures
 
-_BLOOD_FLOW = ("wall_shear_rate_per_s", "rolling_flux_fraction_percent")
-
 
 def analyse_and_show(run: Run, folder: Path, overwrite: bool) -> None:
     from vivotrack.analysis import analyse
@@ -32,9 +30,7 @@ def show(result: Result) -> None:
         print(f"  {rate_in_words(calibration.fps)} ({calibration.fps_source})")
     if calibration.pixel_size_um:
         print(f"  {scale_in_words(calibration.pixel_size_um)} ({calibration.pixel_size_source})")
-    blood_flow = [key for key in _BLOOD_FLOW if key in measures.quantities and not measures.quantities[key].reason]
-    keys = dict.fromkeys([*measures.headlines, *blood_flow])
-    tables = [[[measures.quantities[key].label, str(measures.quantities[key])] for key in keys]]
+    tables = [[[measures.quantities[key].label, str(measures.quantities[key])] for key in measures.headlines]]
     if isinstance(measures, CellMeasures):
         tables += [measures.side_by_side()] * (len(measures.sites) > 1) + [_by_population(measures), _by_step(measures)]
     for table in filter(None, tables):
@@ -67,7 +63,8 @@ def _by_step(measures: CellMeasures) -> list[list[str]]:
         return []
     course = measures.time_course
     course = course[course.vessel == 1 + measures.sites.index(measures.main)]
-    quantities = {key: measures.quantities[key] for key in measures.headlines if key in course}
+    keys = (key.replace("adherent_count", "adherent_at_end_count") for key in measures.headlines)
+    quantities = {key: measures.quantities[key] for key in keys if key in course}
     values = course[["start_s", *quantities]].astype(object).where(course.notna(), None)
     return [
         ["Step", "From (s)", *(f"{one.label} ({one.unit})" if one.unit else one.label for one in quantities.values())],

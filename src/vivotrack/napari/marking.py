@@ -66,7 +66,7 @@ class Marking:
         state, measures, frame = self.bench.session.state, self.bench.measures, self.bench.canvas.frame
         place = self.bench.session.field.to_tissue(np.array([[x, y]]), np.array([frame]))
         depths_px = {
-            number: vessel.depth_px(place)[0]
+            number: vessel.depth_px(place, frame)[0]
             for number, site in enumerate(measures.sites if isinstance(measures, CellMeasures) else (), 1)
             for vessel in (site.field.vessels_in(frame) if site.field else ())
         }

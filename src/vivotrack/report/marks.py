@@ -1,12 +1,16 @@
 """What is drawn over the video, and in which colours. The player, the overlay and the viewer all follow it."""
 
+from collections.abc import Iterator
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from vivotrack.core.arrays import Array
+from vivotrack.core.field import View
 from vivotrack.core.limits import MAX_WHOLE_NUMBER
+from vivotrack.core.runs import run_starts
 from vivotrack.core.tracks import Tracks
 from vivotrack.measures.cells import CellMeasures
 from vivotrack.measures.result import Measures
@@ -32,14 +36,22 @@ def guides(tracks: Tracks, measures: Measures) -> list[Guide]:
     if tracks.field is not None and (region := tracks.field.region) is not None:
         found.append(Guide(np.array([*region.corners, region.corners[0]]), always, "region"))
     for number, site in enumerate(measures.sites, 1):
-        frames, axis = site.frames or always, site.axis
-        if site.field is not None and site.field.vessel is not None:
-            near, far = site.field.vessel.walls
+        views, axis = (site.field and site.field.views) or (View(*always),), site.axis
+        for frames, (near, far) in chain.from_iterable(map(_walls_over_time, views)):
             found += [Guide(near, frames, f"vessel {number}", number), Guide(far, frames, "", number)]
         if site.quantities["rolling_flux_per_min"].value is not None and len(measures.table):
             line = site.recording.pixels(axis.place(site.counting_line + np.array([-0.5j, 0.5j]) * axis.width))
-            found.append(Guide(line, frames, "", number))
+            found += [Guide(line, (view.start, view.stop), "", number) for view in views]
     return found
+
+
+def _walls_over_time(view: View) -> Iterator[tuple[tuple[int, int], Array]]:
+    """Those of a vessel that dilates are drawn anew whenever they have moved by a pixel."""
+    for vessel in view.vessels:
+        frames = np.arange(view.start, view.stop)
+        starts = frames[run_starts(vessel.moves_px(frames).round().T @ (1, 1j))].tolist()
+        for start, stop in pairwise([*starts, view.stop]):
+            yield (start, stop), vessel.walls_in(start)
 
 
 def radii_px(table: pd.DataFrame, width: float) -> Array:

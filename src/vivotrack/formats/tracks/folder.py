@@ -116,10 +116,11 @@ def _field_from_data(data: dict[str, Any]) -> FieldOfView:
 
     def vessel(one: dict[str, Any]) -> Vessel:
         walls, (starts_closed, ends_closed) = np.array(one["walls"], float).reshape(2, -1, 2), one["is_closed"]
-        return Vessel(walls, (starts_closed, ends_closed), one["stream_px_per_frame"])
+        dilation_px = tuple((float(at), float(near), float(far)) for at, near, far in one.get("dilation_px", ()))
+        return Vessel(walls, (starts_closed, ends_closed), one["stream_px_per_frame"], dilation_px)
 
     def view(one: dict[str, Any]) -> View:
-        return View(int(one["start"]), int(one["stop"]), tuple(map(vessel, one["vessels"])))
+        return View(int(one["start"]), int(one["stop"]), tuple(map(vessel, one["vessels"])), one.get("returns_to"))
 
     count = int(data["frame_count"])
     return FieldOfView(

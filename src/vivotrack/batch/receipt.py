@@ -1,1 +1,0 @@
-from vivotrack.batch.findings import Findings as Findings
