@@ -1,16 +1,17 @@
-"""Rerun the papers' experiments on drawn scenes, or compare the trackers on labelled clips of your own."""
+"""Compare the trackers on drawn scenes, as the papers do, or on labelled clips of your own."""
 
 import argparse
 import shutil
 from pathlib import Path
 
-from benchmarks import cui, karim, speed
+from benchmarks import cui, defaults, karim, speed
 from benchmarks.cases import Job, labelled_clips
 from benchmarks.output import Results, save
 from benchmarks.runner import METHODS, PEERS, Runner
 from vivotrack import InputError
 
 PARTS = {
+    "defaults": defaults.defaults,
     "cells": cui.cells,
     "lookalikes": cui.lookalikes,
     "matching": karim.matching,

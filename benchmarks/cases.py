@@ -67,9 +67,9 @@ def venules(cache: Path, quick: bool) -> Iterator[Case]:
     for speed in CUI_SPEEDS_UM_S[: 1 if quick else None]:
         scenes = (Venule(seed=seed, speed_um_s=speed, flow_deg=37 * seed % 60 - 30, **recipe) for seed in seeds)
         scene, truth = next((scene, truth) for scene in scenes if (truth := _targets(scene)) is not None)
-        clicks = _first_labels(truth)
+        clicks = first_labels(truth)
         clicks[["x", "y"]] += scene.random("clicks").normal(0, CLICK_ERROR_PX, (len(clicks), 2))
-        yield Case(f"{speed} um/s", _rendered(scene, cache), Tracks(truth), clicks, scene.pixel_size_um, scene)
+        yield Case(f"{speed} um/s", rendered(scene, cache), Tracks(truth), clicks, scene.pixel_size_um, scene)
 
 
 def organs(cache: Path, quick: bool) -> Iterator[Case]:
@@ -79,12 +79,12 @@ def organs(cache: Path, quick: bool) -> Iterator[Case]:
     for motion, settings in MOTIONS.items():
         for _ in range(1 if quick else ORGANS_PER_MOTION):
             scene = Organ(seed=next(seeds), fps=KARIM_FPS, **recipe, **settings)
-            path = _rendered(scene, cache)
+            path = rendered(scene, cache)
             first = open_video(path).frame(0, grey=True).pixels
             features = Features(first, white_level(first), LogRatio())
             keypoints = scene.random("sample").permutation(choose_keypoints(features, None, LogRatio()))
             truth = scene.truth(features.places[keypoints[:POINTS_PER_ORGAN]])
-            yield Case(motion, path, Tracks(truth), _first_labels(truth), scene=scene)
+            yield Case(motion, path, Tracks(truth), first_labels(truth), scene=scene)
 
 
 def labelled_clips(folder: Path, pixel_size: float | None) -> list[Case]:
@@ -98,7 +98,7 @@ def labelled_clips(folder: Path, pixel_size: float | None) -> list[Case]:
         truth = read_tracks(labels, pixel_size=size)
         if truth.unit != "px":
             raise InputError(f"{labels} is in micrometres, and its video has no scale: give --pixel-size")
-        cases.append(Case(labels.stem, videos[0], truth, _first_labels(truth.table[truth.table.visible]), size))
+        cases.append(Case(labels.stem, videos[0], truth, first_labels(truth.table[truth.table.visible]), size))
     if not cases:
         raise InputError(f"{folder} holds no labels: put NAME.csv, NAME.xml or NAME.mdf beside each video")
     return cases
@@ -113,11 +113,11 @@ def _targets(scene: Venule) -> pd.DataFrame | None:
     return truth[truth.track_id.isin(chosen)] if len(chosen) == DARK_PER_VENULE + BRIGHT_PER_VENULE else None
 
 
-def _first_labels(truth: pd.DataFrame) -> pd.DataFrame:
+def first_labels(truth: pd.DataFrame) -> pd.DataFrame:
     return truth.drop_duplicates("track_id")[["track_id", "frame", "x", "y"]].reset_index(drop=True)
 
 
-def _rendered(scene: Scene, cache: Path) -> Path:
+def rendered(scene: Scene, cache: Path) -> Path:
     path = cache / f"scene-{_digest(scene)}.mp4"
     if not path.exists():
         write_video(path, scene.frames(), scene.fps)

@@ -20,6 +20,7 @@ TRACKPY_RADIUS_PX = 6  # frames are shrunk until a cell is this big
 TRACKPY_LEAST_MASS = 100
 TRACKPY_STEP_RADII = 1.2
 TRACKPY_MEMORY_FRAMES = 6
+TRACKPY_LEAST_FRAMES = 10
 
 
 def lucas_kanade(frames: Array, points: Array, radius_px: float) -> Array:
@@ -60,7 +61,10 @@ def csrt(frames: Array, points: Array, radius_px: float) -> Array:
 
 
 def linked_spots(frames: Array, points: Array, radius_px: float) -> Array:
-    """trackpy, on registered frames less their median. Each point takes the track that starts nearest to it."""
+    """trackpy, on registered frames less their median.
+
+    Each point takes the track that starts nearest to it. With no points, every track but the shortest is given.
+    """
     import trackpy
 
     trackpy.quiet()
@@ -70,14 +74,16 @@ def linked_spots(frames: Array, points: Array, radius_px: float) -> Array:
     spots = trackpy.batch(
         changes, 2 * radius + 1, separation=1.3 * radius, minmass=TRACKPY_LEAST_MASS, characterize=False, processes=1
     )
-    path = np.full((len(frames), len(points), 2), np.nan)
     if spots.empty or spots.frame.min() > 0:
-        return path
+        return np.full((len(frames), len(points), 2), np.nan)
     linked = trackpy.link(spots, TRACKPY_STEP_RADII * radius, memory=TRACKPY_MEMORY_FRAMES, adaptive_stop=1)
     places = (linked[["x", "y"]].to_numpy() + shifts[linked.frame] + 0.5) / scale - 0.5
-    for index, point in enumerate(points):
-        nearest = np.where(linked.frame == 0, np.linalg.norm(places - point, axis=1), np.inf).argmin()
-        own = (linked.particle == linked.particle.iloc[nearest]).to_numpy()
+    starts = [np.where(linked.frame == 0, np.linalg.norm(places - point, axis=1), np.inf).argmin() for point in points]
+    lengths = linked.particle.value_counts()
+    particles = linked.particle.iloc[starts] if starts else lengths.index[lengths >= TRACKPY_LEAST_FRAMES]
+    path = np.full((len(frames), len(particles), 2), np.nan)
+    for index, particle in enumerate(particles):
+        own = (linked.particle == particle).to_numpy()
         path[linked.frame[own], index] = places[own]
     return path
 

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -79,17 +80,29 @@ class Runner:
             with np.load(exchange) as result:
                 return result["path"], float(result["seconds"])
 
+    def peer_tracks(self, job: Job, name: str, video: Video, seeds: pd.DataFrame | None) -> tuple[pd.DataFrame, float]:
+        """A peer's table, and its seconds on frames in memory. With no seeds, it finds its own targets."""
+        frames, radius = grey_frames(video), radius_px(job, video)
+        if seeds is None:
+            path, seconds = self.peer(name, frames, np.empty((0, 2)), radius)
+            return _rows(path, 0, range(path.shape[1])).dropna().reset_index(), seconds
+        tables, seconds = [], 0.0
+        for first, group in seeds.groupby("frame"):
+            path, its_seconds = self.peer(name, frames[first:], group[["x", "y"]].to_numpy().copy(), radius)
+            table, seconds = _rows(path, first, group.track_id), seconds + its_seconds
+            # Like our own methods, a peer that has lost its target is scored on its last estimate.
+            tables.append(table.groupby("track_id").ffill().assign(visible=table.x.notna()).dropna().reset_index())
+        return pd.concat(tables), seconds
+
     def _track(self, job: Job, name: str, video: Video, seeds: pd.DataFrame) -> pd.DataFrame:
         if name in METHODS[job]:
             return METHODS[job].choose(name).run(video, seeds, None, ignore_progress).table
-        frames, tables = grey_frames(video), []
-        for first, group in seeds.groupby("frame"):
-            path, _ = self.peer(name, frames[first:], group[["x", "y"]].to_numpy().copy(), radius_px(job, video))
-            keys = pd.MultiIndex.from_product([range(first, len(frames)), group.track_id], names=["frame", "track_id"])
-            table = pd.DataFrame(path.reshape(-1, 2), keys, ["x", "y"])
-            # Like our own methods, a peer that has lost its target is scored on its last estimate.
-            tables.append(table.groupby("track_id").ffill().assign(visible=table.x.notna()).dropna().reset_index())
-        return pd.concat(tables)
+        return self.peer_tracks(job, name, video, seeds)[0]
+
+
+def _rows(path: Array, first: int, ids: Iterable[int]) -> pd.DataFrame:
+    keys = pd.MultiIndex.from_product([range(first, first + len(path)), ids], names=["frame", "track_id"])
+    return pd.DataFrame(path.reshape(-1, 2), keys, ["x", "y"])
 
 
 def grey_frames(video: Video) -> Array:

@@ -23,7 +23,9 @@ def test_the_quick_run_makes_every_table_and_figure_of_the_results_page(tmp_path
     done = benchmarks("--quick", "-o", tmp_path)
     assert done.returncode == 0, done.stderr
     page = (ROOT / "docs/benchmarks.md").read_text("utf-8")
-    assert {path.stem for path in tmp_path.glob("*.csv")} == set(re.findall(r"<!-- (?!recordings)([\w-]+) -->", page))
+    assert {path.stem for path in tmp_path.glob("*.csv")} == set(
+        re.findall(r"<!-- (?!recordings|surgery)([\w-]+) -->", page)
+    )
     assert {path.name for path in tmp_path.glob("*.png")} == set(re.findall(r"images/benchmarks/([\w.-]+)", page))
     tracked = pd.read_csv(tmp_path / "cui-table-1.csv", index_col=0)["Frames tracked, %"]
     assert (tracked[list(METHODS)] > 50).all()
@@ -60,3 +62,16 @@ def test_labelled_recordings_are_scored_by_cells_and_by_links(monkeypatch):
     assert recording.scores(pd.concat([labels, in_margin])) == {"F1": 100, "Links F1": 100}
     assert recording.scores(labels.assign(track_id=[0, 1, 1, 0])) == {"F1": 100, "Links F1": 0}
     assert recording.scores(labels.assign(x=[20, 21, 60, 70])) == {"F1": 75, "Links F1": 50}
+
+
+def test_a_tracker_that_stands_still_fails_the_round_trip_and_is_caught_under_an_instrument(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT)
+    from benchmarks.surgery import round_trip, under_instruments
+
+    def stand_still(frames, seeds):
+        return pd.concat(seeds.assign(frame=number, visible=True) for number in range(len(frames)))
+
+    frames, masks = np.full((3, 100, 100, 3), 99, np.uint8), np.zeros((3, 100, 100), bool)
+    masks[:, :, :2], masks[1, :, :50] = True, True
+    assert round_trip(frames, stand_still) == {"Round trip, %": 0}
+    assert [*under_instruments(frames, masks, stand_still).values()] == [100, 0, 100]

@@ -12,14 +12,14 @@ BRIGHT, DARK = np.array([[100.0, 0], [-60, 40]]) @ np.eye(2, TERMS)
 
 
 def relinked(*runs, covered_x=(0, 0)):
-    """Each run is a list of `(frame, x, y, look)`. Gives the first and last frame and x of each track."""
+    """Each run is a list of `(frame, x, y, appearance)`. Gives the first and last frame and x of each track."""
     log = Log()
     sighting = np.array([(0.9, 0, True)], [("fit", "f4"), ("overlap", "f4"), ("seen", "?")])
     for cell_id, run in enumerate(runs):
-        for i, (frame, x, y, look) in enumerate(run):
+        for i, (frame, x, y, appearance) in enumerate(run):
             log.note_frame(frame, np.array([cell_id]), np.array([[x, y]]), sighting)
             if i % 10 == 0:
-                log.note_checks(frame, np.array([cell_id]), np.array([[0, 0, 6, 1]]), 10, 0, look[None])
+                log.note_checks(frame, np.array([cell_id]), np.array([[0, 0, 6, 1]]), 10, 0, appearance[None])
 
     def is_covered(places):
         return (covered_x[0] < places[:, 0]) & (places[:, 0] < covered_x[1])
@@ -28,8 +28,8 @@ def relinked(*runs, covered_x=(0, 0)):
     return sorted((*t.rows["frame"][[0, -1]].tolist(), *t.path[[0, -1], 0].round().tolist()) for t in tracks)
 
 
-def rolling(frames, start, speed, look, y=30):
-    return [(frame, start + speed * frame, y, look) for frame in frames]
+def rolling(frames, start, speed, appearance, y=30):
+    return [(frame, start + speed * frame, y, appearance) for frame in frames]
 
 
 def test_a_break_is_bridged():

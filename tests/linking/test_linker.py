@@ -14,11 +14,11 @@ from vivotrack.linking.costs import link_costs
 INTERVAL_S = 0.1
 
 
-def tracklet(start_s, stop_s, place, velocity=0, look=0, flow=0, false_cost=np.inf):
+def tracklet(start_s, stop_s, place, velocity=0, appearance=0, flow=0, false_cost=np.inf):
     """On a steady course that passes `place` at time 0."""
     motion = velocity + 0j, stop_s - start_s, flow + 0j
     first, last = (
-        Ends(*np.atleast_1d(time_s, place + velocity * time_s + 0j, *motion, 0.1, 0, [[look]], 0))
+        Ends(*np.atleast_1d(time_s, place + velocity * time_s + 0j, *motion, 0.1, 0, [[appearance]], 0))
         for time_s in (start_s, stop_s)
     )
     return Tracklets(first, last, *np.atleast_1d(false_cost, 5.0, 5.0))
@@ -57,9 +57,9 @@ def test_a_cell_in_the_next_lane_is_another_cell():
     assert linked(tracklet(0, 2, 0, 2), tracklet(2.5, 4, 1.5j, 2)) == [[0], [1]]
 
 
-def test_looks_tell_apart_two_cells_that_meet():
-    before = tracklet(0, 2, 0, look=0), tracklet(0, 2, 0.2, look=1)
-    assert linked(*before, tracklet(2.1, 4, 0, look=1), tracklet(2.1, 4, 0.2, look=0)) == [[0, 3], [1, 2]]
+def test_appearance_tells_apart_two_cells_that_meet():
+    before = tracklet(0, 2, 0, appearance=0), tracklet(0, 2, 0.2, appearance=1)
+    assert linked(*before, tracklet(2.1, 4, 0, appearance=1), tracklet(2.1, 4, 0.2, appearance=0)) == [[0, 3], [1, 2]]
 
 
 def test_velocities_tell_apart_two_cells_that_cross():

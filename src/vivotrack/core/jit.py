@@ -1,11 +1,15 @@
 """How hot loops are compiled.
 
-numba's cache notices edits to a kernel's own file only, so a kernel calls helpers from its own file alone.
+numba's cache notices edits to a kernel's own file only, so it is stamped with the kernel's whole folder. A kernel calls
+helpers from that folder alone.
 """
 
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any, cast
 
@@ -18,8 +22,17 @@ _OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": _FAST_MATH, "error_model"
 _STEP_OPTIONS: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
 
 
+@cache
+def _stamp(folder: Path) -> bytes:
+    return sha256(b"".join(path.read_bytes() for path in sorted(folder.glob("*.py")))).digest()
+
+
 class _Cache(caching.FunctionCache):
     """A full or failing disk costs only the time to compile again."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file._source_stamp = _stamp(Path(function.__code__.co_filename).parent)
 
     def load_overload(self, *arguments: Any) -> Any:
         with suppress(OSError, EOFError, UnpicklingError):

@@ -1,4 +1,4 @@
-"""How unlikely it is that one tracklet continues another: by place, gap, velocity and look."""
+"""How unlikely it is that one tracklet continues another: by place, gap, velocity and appearance."""
 
 import numpy as np
 
@@ -11,7 +11,7 @@ _LANE_SWAY, _LANE_SLANT = 0.1, 0.02  # of a cell that jumps: in diameters, and a
 _TAIL = 3.0  # degrees of freedom of a miss
 _REACH_DIAMETERS, _REACH_SPREADS = 0.5, 3.0  # no link misses by more than both together
 _FINEST_DIAMETERS = 0.1  # a spread this small costs nothing
-_GAP_COST, _LOOK_COST, _VELOCITY_COST, _SWITCH_COST = 0.7, 4.0, 3.0, 1.0
+_GAP_COST, _APPEARANCE_COST, _VELOCITY_COST, _SWITCH_COST = 0.7, 4.0, 3.0, 1.0
 _HIDING_S, _MOST_ACCIDENTS, _ACCIDENT_WEIGHT = 5.0, 2, 2.0
 _SURE_VELOCITY_S = 2.0  # a velocity taken over less counts for less
 _MOST_VELOCITY_COST = 7.0  # cells do arrest, and let go
@@ -24,12 +24,12 @@ def link_costs(tails: Ends, heads: Ends, motion: Motion) -> Array:
     # At video rate a cell stays hidden for a while. In time-lapse each frame that misses it is a new accident.
     accidents = np.minimum(intervals - 1, _MOST_ACCIDENTS) * min(motion.interval_s / _HIDING_S, 1)
     unseen = np.log(intervals) + _ACCIDENT_WEIGHT * accidents
-    unlike = np.log1p(((heads.look - tails.look) ** 2).sum(axis=1))
+    unlike = np.log1p(((heads.appearance - tails.appearance) ** 2).sum(axis=1))
     motion_cost = _miss_cost(tails, heads, gap_s, motion) + _velocity_cost(tails, heads)
     if (in_flow := np.flatnonzero((tails.flow != 0) & (heads.flow != 0) & (gap_s > 0))).size:
         motion_cost[in_flow] = np.minimum(motion_cost[in_flow], _jump_cost(tails.take(in_flow), heads.take(in_flow)))
     return np.asarray(
-        motion_cost + _GAP_COST * unseen + _LOOK_COST * unlike + _SWITCH_COST * (tails.origin != heads.origin)
+        motion_cost + _GAP_COST * unseen + _APPEARANCE_COST * unlike + _SWITCH_COST * (tails.origin != heads.origin)
     )
 
 

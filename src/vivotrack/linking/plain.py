@@ -21,8 +21,8 @@ def join(
 
     def ends(rows: Array, side: int) -> Ends:
         motion, nothing = velocities(rows, (first, last), time_s, place, side * _VELOCITY_S), np.zeros(count)
-        look = np.empty((count, 0))
-        return Ends(time_s[rows], place[rows], *motion, nothing, nothing + scatter, nothing, look, nothing)
+        appearance = np.empty((count, 0))
+        return Ends(time_s[rows], place[rows], *motion, nothing, nothing + scatter, nothing, appearance, nothing)
 
     heads, tails = ends(first, 1), ends(last, -1)
     birth_cost, death_cost = np.where(may_continue, _BIRTH_COST, -np.inf), np.full(count, _BIRTH_COST)

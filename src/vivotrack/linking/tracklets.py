@@ -24,7 +24,7 @@ class Ends(NamedTuple):
         The place's standard error.
     diffusion
         The variance that the place gains in a second along each axis, whatever the velocity.
-    look
+    appearance
         `(N, K)`, scaled so that cells at a distance of 1 are plainly unlike.
     origin
         The number of the track that it was cut from, which it keeps to in a close call. All 0 if none was cut.
@@ -37,7 +37,7 @@ class Ends(NamedTuple):
     flow: Array
     scatter: Array
     diffusion: Array
-    look: Array
+    appearance: Array
     origin: Array
 
     def take(self, which: Array) -> Self:

@@ -19,7 +19,7 @@ def are_meeting(frames: Array, places: Array) -> Array:
 
 
 def with_own_pace(ends: Ends, rows: Array, bounds: tuple[Array, Array], side: int, interval_s: float) -> Ends:
-    """With each detection's diffusion, and a part of its look, from the steps that its track makes to one side of it.
+    """With each detection's diffusion, and a part of its appearance, from its track's steps to one side of it.
 
     `rows` are the detections track by track, and `bounds` each one's first and last among them.
     """
@@ -30,9 +30,9 @@ def with_own_pace(ends: Ends, rows: Array, bounds: tuple[Array, Array], side: in
     steps = np.sort(np.where(np.diff(window) != 0, np.abs(np.diff(ends.place[rows][window])), np.inf))
     is_known = counts > 1
     if not is_known.any():
-        return ends._replace(look=np.column_stack([ends.look, np.zeros(len(ends.look))]))
+        return ends._replace(appearance=np.column_stack([ends.appearance, np.zeros(len(ends.appearance))]))
     medians = steps[is_known, counts[is_known] // 2]
-    paces, diffusion = np.full(len(ends.look), np.median(medians)), ends.diffusion.copy()
+    paces, diffusion = np.full(len(ends.appearance), np.median(medians)), ends.diffusion.copy()
     paces[rows[is_known]], diffusion[rows[is_known]] = medians, (_SPREAD_PER_STEP * medians) ** 2 / interval_s
-    look = np.column_stack([ends.look, _PACE_WEIGHT * np.log(paces + _STILL_STEP)])
-    return ends._replace(diffusion=diffusion, look=look)
+    appearance = np.column_stack([ends.appearance, _PACE_WEIGHT * np.log(paces + _STILL_STEP)])
+    return ends._replace(diffusion=diffusion, appearance=appearance)

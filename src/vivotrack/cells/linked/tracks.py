@@ -119,9 +119,9 @@ def _first_guess(cells: Array, clock: Clock, lumens: Sequence[Lumen]) -> tuple[E
     flow[is_arrested] = 0  # or a cell that passes over it could take its place
     scatter = _SCATTER + _UNSURE_SCATTER / (1 + np.exp(cells["log_odds"].clip(max=20)))
     sizes, contrasts = _SIZE_WEIGHT * np.log(cells["radius"]), _CONTRAST_WEIGHT * np.log(cells["contrast"])
-    look = np.column_stack([sizes, contrasts, _PROFILE_WEIGHT * cells["profile"]])
+    appearance = np.column_stack([sizes, contrasts, _PROFILE_WEIGHT * cells["profile"]])
     time_s = clock.times_s[cells["frame"]]
-    return Ends(time_s, place, unknown + 0j, unknown, flow, scatter, diffusion, look, unknown), is_resting
+    return Ends(time_s, place, unknown + 0j, unknown, flow, scatter, diffusion, appearance, unknown), is_resting
 
 
 def _with_motion(ends: Ends, is_resting: Array, linking: Linking, clock: Clock) -> tuple[Ends, Ends]:

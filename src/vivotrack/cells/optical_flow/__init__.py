@@ -1,4 +1,4 @@
-"""Clicked things of any look, carried along by their texture."""
+"""Clicked things of any appearance, carried along by their texture."""
 
 from typing import TYPE_CHECKING, ClassVar
 

@@ -1,7 +1,7 @@
 """Follow clicked cells in a field with no flow, where they crowd, stretch and crawl any way.
 
-Such a cell has no fixed look and no empty background to be told from. Its texture carries it from frame to frame, by
-pyramidal Lucas-Kanade, and a gentle pull toward the middle of its body keeps the small errors from adding up.
+Such a cell has no fixed appearance and no empty background to be told from. Its texture carries it from frame to
+frame, by pyramidal Lucas-Kanade, and a gentle pull toward the middle of its body keeps small errors from adding up.
 """
 
 from collections.abc import Iterator
@@ -115,7 +115,7 @@ def _bodies(picture: Array, places: Array, radius_px: float) -> tuple[Array, Arr
 
 
 def _carry(before: Array, after: Array, places: Array, scales_px: Array, contrasts: Array) -> tuple[Array, Array]:
-    """The cells' places in the next picture, and how well each matches its last look."""
+    """The cells' places in the next picture, and how well each matches its last appearance."""
     typical_px = float(np.median(scales_px))
     narrow, wide = int(max(7, 2.5 * typical_px)) | 1, int(max(21, 4 * typical_px)) | 1
     # A wide window keeps up with a fast cell, but is dragged along by neighbours: let the cell's own patch decide.

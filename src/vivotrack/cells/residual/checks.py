@@ -18,7 +18,7 @@ from vivotrack.core.arrays import Array
 DOUBTFUL = 0.15  # a probability, or a fit, below which a cell is only guessed at
 _CROWDED_DOUBT = 0.4  # what a check counts for in a crowd
 _PLAIN_BENEFIT = 0.35  # clutter and neighbours lower a real cell's probability too
-_SURE_PROBABILITY, _CREDIT = 0.8, 3  # a cell that is plainly one is re-centred, and then checked less often
+_SURE_PROBABILITY, _REUSES = 0.8, 3  # a cell that is plainly one is re-centred, and then checked less often
 
 
 def with_probabilities(found: Array) -> Array:
@@ -31,8 +31,8 @@ def check(states: TrackStates, which: Array, frame: int, view: View, log: Log) -
     """Log a detection on the mean patch of each of these cells, count their doubts, and begin new patches."""
     if not which.any():
         return
-    states.cells["credit"] -= which
-    _detect_again(states, np.flatnonzero(which & (states.cells["credit"] < 0)), view)
+    states.cells["reuses"] -= which
+    _detect_again(states, np.flatnonzero(which & (states.cells["reuses"] < 0)), view)
     cells = states.cells[which]
     counts, crowding = cells["frame_count"], cells["crowding"] / cells["frame_count"]
     coefficients = states.coefficients[cells["slot"]]
@@ -56,7 +56,7 @@ def _detect_again(states: TrackStates, chosen: Array, view: View) -> None:
     is_sure = (cells["crowding"] < CROWDED * cells["frame_count"]) & (found[:, PROBABILITY] > _SURE_PROBABILITY)
     moves = np.sign(off_centre) * (np.abs(off_centre) > 1) * is_sure[:, None]
     cells["detection"] = found
-    cells["credit"] = _CREDIT * (is_sure & ~moves.any(axis=1))
+    cells["reuses"] = _REUSES * (is_sure & ~moves.any(axis=1))
     _recentre(states, cells, moves.astype(int))
     states.cells[chosen] = cells
 

@@ -327,11 +327,14 @@ def _paint(canvas: Canvas, cell: Cell, sign: float) -> None:
 @step
 def _add_to_patch(canvas: Canvas, cell: Cell, patch: Array) -> None:
     top, left = round(cell.y) - PATCH_PX // 2, round(cell.x) - PATCH_PX // 2
-    _erase(canvas, cell)
     for row in range(PATCH_PX):
         for column in range(PATCH_PX):
             patch[row, column] += canvas.residual[np.uint64(top + row), np.uint64(left + column)]
-    _paint(canvas, cell, -1.0)
+    drawn, above, before = canvas.drawn[cell.slot], PATCH_PX // 2 - MIDDLE_ROW, PATCH_PX // 2 - MIDDLE_COLUMN
+    for row in range(HEIGHT):
+        for column in range(WIDTH):
+            y, x = np.uint64(top + above + row), np.uint64(left + before + column)
+            patch[above + row, before + column] += canvas.in_view[y, x] * drawn[row * WIDTH + column]
 
 
 @step

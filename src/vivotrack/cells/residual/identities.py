@@ -18,7 +18,7 @@ _LEAST_PROBABILITY, _LEAST_FIT = 0.2, 0.3
 _EVIDENCE_S = 0.1  # frames that are closer than this tell the same thing twice
 _DUPLICATE_LOG_ODDS = -3.0
 _BIRTH_COST, _CUT_COST = 5.0, 12.0  # a cell that was seen on both sides of a cut did not vanish there
-_VELOCITY_S, _LOOK_S = 2.0, 0.8  # over which an end's velocity and look are taken
+_VELOCITY_S, _APPEARANCE_S = 2.0, 0.8  # over which an end's velocity and appearance are taken
 _SCATTER, _OVERLAP_SCATTER = 0.08, 0.3  # in diameters
 _SHAPE_WEIGHT, _ENERGY_WEIGHT, _LANE_WEIGHT = 1.4, 0.55, 2.0
 
@@ -96,12 +96,12 @@ def _ends(whole: Tracklet, rows: Array, side: int, clock: Clock, has_flow: bool)
     lanes = np.interp(checks["frame"], seen["frame"], place.imag)
     inward_s = side * (checks["frame"] - seen["frame"][rows, None]) * clock.interval_s
     # What was seen clear of other cells counts most, and the far side of the cut only if there is nothing else.
-    weights = checks["trust"] * (np.exp(-np.abs(inward_s) / _LOOK_S) * np.where(inward_s >= 0, 1, 1e-4) + 1e-12)
+    weights = checks["trust"] * (np.exp(-np.abs(inward_s) / _APPEARANCE_S) * np.where(inward_s >= 0, 1, 1e-4) + 1e-12)
     weights /= weights.sum(axis=1, keepdims=True)
     coefficients = weights @ checks["coefficients"]
     energy = np.vecdot(coefficients, coefficients)[:, None] + 1e-30
-    look = [_SHAPE_WEIGHT * coefficients / np.sqrt(energy), _ENERGY_WEIGHT * np.log(energy)]
-    look.append(_LANE_WEIGHT * has_flow * (weights @ lanes)[:, None])
+    appearance = [_SHAPE_WEIGHT * coefficients / np.sqrt(energy), _ENERGY_WEIGHT * np.log(energy)]
+    appearance.append(_LANE_WEIGHT * has_flow * (weights @ lanes)[:, None])
     scatter = _SCATTER + _OVERLAP_SCATTER * seen["overlap"][rows]
     return Ends(
         time_s[rows],
@@ -111,6 +111,6 @@ def _ends(whole: Tracklet, rows: Array, side: int, clock: Clock, has_flow: bool)
         np.zeros(len(rows)),
         scatter,
         np.zeros(len(rows)),
-        np.hstack(look),
+        np.hstack(appearance),
         seen["id"][rows],
     )

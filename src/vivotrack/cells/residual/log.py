@@ -31,7 +31,7 @@ class Log:
     """Each cell's rows and checks, as they come."""
 
     def __init__(self) -> None:
-        self._rows, self._checks = _Ledger(_ROW), _Ledger(_CHECK)
+        self._rows, self._checks = _Records(_ROW), _Records(_CHECK)
 
     def note_frame(self, frame: int, ids: Array, places: Array, cells: Array) -> None:
         rows = self._rows.more(len(ids))
@@ -52,7 +52,7 @@ class Log:
             yield Tracklet(rows[: rows["seen"].nonzero()[0][-1] + 1], checks)
 
 
-class _Ledger:
+class _Records:
     """Records that are added a few at a time, and read back by id."""
 
     def __init__(self, kind: np.dtype) -> None:

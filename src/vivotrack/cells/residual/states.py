@@ -36,7 +36,7 @@ CELL = np.dtype(
         # What the detector makes of it.
         ("doubts", "f8"),  # checks in a row that found no cell
         ("detection", "f8", 4),  # the last, with its offset from the template's first centre
-        ("credit", "i8"),  # how many more times that detection may stand in for a new one
+        ("reuses", "i8"),  # how many more times that detection may stand in for a new one
         ("birthplace", "f8", 2),
         ("recentred", "f8", 2),  # how far its template's centre has been moved since birth
         *PATCH_FIELDS,

@@ -102,13 +102,23 @@ class Strip:
     def view(self, pixels: Array, plane_to_pixels: Array) -> View:
         """The strip as one float32 picture shows it."""
         values, in_view = np.empty(self.shape, np.float32), np.empty(self.shape, bool)
-        _resample(pixels, self.middle, self.across, plane_to_pixels, values, in_view)
+        if np.isinf(self.half_width_px[0]):  # it is straight, which OpenCV resamples three times as fast
+            axes = np.column_stack([self.middle[1] - self.middle[0], self.across[0], self.to_plane(np.zeros(2))])
+            to_pixels, flags = (
+                plane_to_pixels[:2] @ np.vstack([axes, (0, 0, 1)]),
+                cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR,
+            )
+            cv2.warpAffine(pixels, to_pixels, self.shape[::-1], values, flags, cv2.BORDER_CONSTANT, np.nan)
+            np.isfinite(values, out=in_view)
+        else:
+            _resample(pixels, self.middle, self.across, plane_to_pixels, values, in_view)
+        _fill_out_of_view(values, in_view)
         return View(whiten(values), in_view)
 
 
 @kernel
 def _resample(pixels: Array, middle: Array, across: Array, to_pixels: Array, values: Array, in_view: Array) -> None:
-    """Bilinear samples. Past the picture's edge each row repeats its last value, which whitening then ignores."""
+    """Bilinear samples, of which only those in view mean anything."""
     height, width = values.shape
     work, corners = np.empty((6, _BLOCK_COLUMNS), np.float32), np.empty(_BLOCK_COLUMNS, np.uint32)
     for first in range(0, width, _BLOCK_COLUMNS):
@@ -117,8 +127,13 @@ def _resample(pixels: Array, middle: Array, across: Array, to_pixels: Array, val
         for row in range(height):
             if _locate(pixels.shape, columns, row, corners, work, in_view[row, first:last]):
                 _interpolate(pixels, corners, work, values[row, first:last])
-    for row in range(height):
-        _fill_out_of_view(values[row], in_view[row])
+
+
+@kernel
+def _fill_out_of_view(values: Array, in_view: Array) -> None:
+    """Past the picture's edge each row repeats its last value, which whitening then ignores."""
+    for row in range(len(values)):
+        _fill_row(values[row], in_view[row])
 
 
 @step
@@ -162,7 +177,7 @@ def _interpolate(pixels: Array, corners: Array, work: Array, values: Array) -> N
 
 
 @step
-def _fill_out_of_view(values: Array, in_view: Array) -> None:
+def _fill_row(values: Array, in_view: Array) -> None:
     start, stop, count = np.int32(len(values)), np.int32(0), 0
     for i in range(len(values)):
         start = min(start, np.int32(i if in_view[i] else len(values)))

@@ -17,7 +17,7 @@ from vivotrack.cells.residual.whitening import RADIUS_PX
 from vivotrack.core.affine import mapped
 from vivotrack.core.arrays import Array
 from vivotrack.core.progress import Progress
-from vivotrack.core.threads import ahead
+from vivotrack.core.threads import ahead, in_parallel
 from vivotrack.fields.light import Light
 from vivotrack.fields.pictures import Picture
 from vivotrack.fields.survey import Survey, spread
@@ -56,7 +56,9 @@ def sweep(
             last = picture.pixels
 
     shots = spread(survey.opening, int(np.clip(_BACKGROUND_PIXELS / pixel_count, *_BACKGROUND_PICTURES)))
-    backgrounds = [Background(list(shown), clock) for shown in zip(*(views(*shot) for shot in shots), strict=True)]
+    backgrounds = [
+        Background(list(shown), clock) for shown in zip(*in_parallel(lambda shot: views(*shot), shots), strict=True)
+    ]
     trackers = [Tracker(strip, behind, has_flow, clock) for strip, behind in zip(strips, backgrounds, strict=True)]
     waiting, last_time_s = deque(clicks.itertuples()), clock.times_s[survey.start] - clock.interval_s
     claims: list[list[Claim]] = [[] for _ in strips]

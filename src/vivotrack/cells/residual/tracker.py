@@ -20,9 +20,12 @@ from vivotrack.core.clock import Clock
 from vivotrack.core.jit import kernel
 
 _CHECK_EVERY_S, _BIRTH_EVERY_S = 1 / 3, 1 / 15
-_LIFT_EVERY_S, _LIFT_AGAIN_S = 6.7, 1.0  # the second where a passing cell was in the way at the start
+_STILL_EVERY_S, _STILL_AGAIN_S = 6.7, 1.0  # between searches for still cells; sooner if one was covered at first
 _FIRST_FRAME_SWEEPS = 3  # subtracting one cell may uncover another
-_PATIENCE_S, _CLICKED_PATIENCE_S = 0.13, 0.4  # for a cell that is not seen; after that, it is found anew and linked
+_MOST_UNSEEN_S, _CLICKED_MOST_UNSEEN_S = (
+    0.13,
+    0.4,
+)  # for a cell that is not seen; after that, it is found anew and linked
 _MOST_DOUBTS = 2
 _WHOLE_REACH_PX = round(1.5 * RADIUS_PX)  # a cell that is in view this far along the flow, both ways, shows whole
 _STILL_SHARE = 0.15  # a clicked cell lies in the background if the residual has less than this of the energy there
@@ -35,13 +38,13 @@ class Tracker:
         self._strip, self._background, self._clock = strip, background, clock
         self._states, self._log = TrackStates(), Log()
         self._births, self._motion = BirthDetector(strip), Motion(has_flow, strip.shape, clock.interval_s)
-        self._patience = clock.frames(_PATIENCE_S, least=2), clock.frames(_CLICKED_PATIENCE_S, least=4)
+        self._most_misses = clock.frames(_MOST_UNSEEN_S, least=2), clock.frames(_CLICKED_MOST_UNSEEN_S, least=4)
         self._scratch = fitting.scratch()
-        self._steps = self._next_lift = 0
+        self._steps = self._next_still_search = 0
 
     def step(self, frame: int, elapsed_frames: float, view: View, clicks: Sequence[Array] = ()) -> list[int]:
         """Take in one view of the strip. Returns the id of the cell under each of the clicks."""
-        if elapsed_frames > max(self._patience):
+        if elapsed_frames > max(self._most_misses):
             self._keep(np.zeros(len(self._states.cells), bool))
         self._frame, self._view, self._residual = frame, view, self._background.subtracted_from(view)
         self._follow(elapsed_frames)
@@ -73,7 +76,7 @@ class Tracker:
         fitting.explain(canvas, cells, self._births.noise_power)
         fitting.learn(canvas, cells, basis(), states.coefficients, states.patches, self._clock.interval_s)
         self._motion.update(cells, elapsed_frames)
-        self._keep(_take_stock(cells, in_view, *self._patience))
+        self._keep(_update_lifetimes(cells, in_view, *self._most_misses))
 
     def _keep(self, which: Array) -> None:
         if not which.all():
@@ -86,14 +89,14 @@ class Tracker:
     def _admit(self) -> None:
         """Start a track on each cell that none accounts for."""
         states, background, in_view = self._states, self._background.pixels, self._view.in_view
-        if self._steps >= self._next_lift:
+        if self._steps >= self._next_still_search:
             still = self._births.still(background, in_view, states.cells)
             is_covered = np.array([self._is_covered(detection) for detection in still], bool)
-            self._next_lift = self._steps + self._clock.frames(
-                _LIFT_AGAIN_S if is_covered.any() and not self._steps else _LIFT_EVERY_S
+            self._next_still_search = self._steps + self._clock.frames(
+                _STILL_AGAIN_S if is_covered.any() and not self._steps else _STILL_EVERY_S
             )
             still = still[~is_covered]
-            self._start(still[[self._lift(detection) for detection in still]])
+            self._start(still[[self._to_foreground(detection) for detection in still]])
         # Once there are clicks, other cells are only there to be subtracted.
         if self._steps % self._clock.frames(_BIRTH_EVERY_S * (1 + states.cells["clicked"].any())) == 0:
             for _ in range(1 if self._steps else _FIRST_FRAME_SWEEPS):
@@ -112,7 +115,7 @@ class Tracker:
         if i < 0:
             detection = np.array([*self._strip.confined(click), RADIUS_PX, 0])
             moving, still = self._coefficients_at(detection)
-            is_still = moving @ moving < _STILL_SHARE * still @ still and self._lift(detection)
+            is_still = moving @ moving < _STILL_SHARE * still @ still and self._to_foreground(detection)
             born = self._start(detection[None])
             if not is_still:
                 self._motion.set_going(born)
@@ -130,7 +133,7 @@ class Tracker:
         other = moving - max(moving @ still, 0) / (still @ still + 1e-30) * still
         return bool(_STILL_SHARE * other @ other > still @ still)
 
-    def _lift(self, detection: Array) -> bool:
+    def _to_foreground(self, detection: Array) -> bool:
         """Move a still cell from the background to the residual, and say whether this frame shows it."""
         x, y = detection[:2]
         behind, left = window(self._background.pixels, x, y), window(self._residual, x, y)
@@ -160,7 +163,7 @@ class Tracker:
 
 
 @kernel
-def _take_stock(cells: Array, in_view: Array, patience: int, clicked_patience: int) -> Array:
+def _update_lifetimes(cells: Array, in_view: Array, most_misses: int, most_clicked_misses: int) -> Array:
     """Count the frame toward each seen cell's mean patch. Returns which cells are still worth following."""
     lasting = np.empty(len(cells), np.bool_)
     for i, cell in enumerate(cells):
@@ -172,7 +175,7 @@ def _take_stock(cells: Array, in_view: Array, patience: int, clicked_patience: i
             cell.fits += cell.fit
             cell.off_pixel[0] += cell.x - column
             cell.off_pixel[1] += cell.y - row
-        most_misses = clicked_patience if cell.clicked else min(patience, cell.age)
+        limit = most_clicked_misses if cell.clicked else min(most_misses, cell.age)
         is_in_strip = MARGIN_PX < column < in_view.shape[1] - 1 - MARGIN_PX  # which ends in a junction, still in view
-        lasting[i] = cell.misses <= most_misses and in_view[row, column] and is_in_strip
+        lasting[i] = cell.misses <= limit and in_view[row, column] and is_in_strip
     return lasting
