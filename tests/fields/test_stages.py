@@ -113,3 +113,9 @@ def test_the_time_that_the_stage_takes_to_move_is_not_observed_and_the_next_view
     views = [tissue([(0, 0)] * 50), *passing, tissue([(0, 0)] * 20, 1)]
     field = found(recorded(np.concatenate(views))[:, :100, :100], fps=10).field
     assert (field.lapses, len(field.views)) == (((50, pytest.approx(50 + moving, abs=5), "moving"),), 2)
+
+
+def test_cells_that_are_left_out_for_being_unlike_the_rest_are_counted_in_a_note():
+    paths = scattered(0, 4)
+    tracks = found(recorded(light(paths[:, 1:], grey=140) + light(paths[:, :1], (3.5, 3.5))), fps=0.1)
+    assert (len(tracks), "in size or brightness: 1 of 8 tracks" in tracks.notes[0]) == (7, True)

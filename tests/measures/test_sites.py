@@ -74,6 +74,7 @@ def test_the_counting_line_can_be_moved(percent, crossings):
 def test_a_lapse_is_no_time_observed():
     found = measured(venule(cell(0, 20), lapses=(Lapse(20 * FPS, 40 * FPS, "frozen"),))).summary()
     assert (found["rolling_flux_per_min"], found["adherent_count"]) == (approx(3), None)
+    assert "no time observed: 600 frozen" in found["notes"][-1]
 
 
 def test_what_keeps_pace_with_red_cells_flows():

@@ -47,13 +47,13 @@ from vivotrack.linking import Gaps
 
 
 class _Task(NamedTuple):
-    """What is asked of every view. `region` is the user's, and `marks` are examples yet to be learnt from."""
+    """What is asked of every view. `region` is the user's, and `marked` are the examples yet to be learnt from."""
 
     settings: SizedMethod
     field: FieldOfView
     region: Region | None
     clicks: pd.DataFrame
-    marks: pd.DataFrame | None
+    marked: pd.DataFrame | None
     find: Finder
     plasma: Video | None
     outlines: tuple[Region, ...]
@@ -66,7 +66,7 @@ def track(
     field, clock, lapses = replace(FieldOfView.of(video), region=region), Clock.of(video), Lapses(len(video))
     clicks = (checked_seeds([], field) if seeds is None else seeds).sort_values("frame", kind="stable")
     masks = Masks(settings.masks, video) if isinstance(settings, LinkingMethod) and settings.masks else None
-    marks, cell_type = _examples(settings, field, masks) if seeds is None else (None, None)
+    marked, cell_type = _examples(settings, field, masks) if seeds is None else (None, None)
     plasma = None if settings.vessel_channel is None else video.other_channel(settings.vessel_channel)
     label = None if settings.label_channel is None else video.other_channel(settings.label_channel)
     progress("Surveying", 0, len(video))
@@ -76,13 +76,13 @@ def track(
             raise blank_video(video.name)
         return Tracks(rows.table([rows.UNSEEN] * len(clicks), clicks, field), video.calibration, field)
 
-    size = cell_size(settings, video, first, clicks if marks is None else marks, masks or cell_type)
+    size = cell_size(settings, video, first, clicks if marked is None else marked, masks or cell_type)
     _refuse_vast_field(video, size.radius_px)
     pictures = Pictures(video, first, frames, size.radius_px)
     find = partial(by_masks, masks, pictures) if masks else by_network
     outlines = tuple(map(Region.polygon, settings.vessel_outlines or ()))
     field = replace(field, region=region or pictures.lit)
-    task = _Task(settings, field, region, clicks, marks, find, plasma, outlines, progress)
+    task = _Task(settings, field, region, clicks, marked, find, plasma, outlines, progress)
     cells_in = partial(places_in, pictures, task.find) if settings.remove_drift else None
     with closing(ahead(live(pictures, clock, lapses))) as stream:
         visits = _visits(task, Surveying(pictures, clock, lapses, cells_in).views(stream), cell_type)
@@ -151,10 +151,10 @@ def _in_view(task: _Task, survey: Survey, examples: Examples | None, layout: Lay
     """The layout is known if the stage has been here before."""
     settings, clicks, region = task.settings, task.clicks, task.region
     method = settings.name if task.find is by_network else Linked.name
-    marks = task.marks if examples is None else None
-    places = survey.on_tissue(clicks if marks is None else marks)
+    marked = task.marked if examples is None else None
+    places = survey.on_tissue(clicks if marked is None else marked)
     layout = layout or lay_out(survey, region, places, method, task.outlines or task.plasma)
-    examples = examples if marks is None else learn(survey, layout, marks, region)
+    examples = examples if marked is None else learn(survey, layout, marked, region)
     keeps_to_lumen = not (clicks.empty and _wants_outside(settings, survey.clock))
     layout = replace(layout, is_in_lumen=layout.is_in_lumen and keeps_to_lumen)
     method = _suited(layout, survey, clicks) if method == Automatic.name else method
@@ -163,7 +163,7 @@ def _in_view(task: _Task, survey: Survey, examples: Examples | None, layout: Lay
     if not clicks.empty:  # the last of them may lie in a later view
         tracks = [seen[seen["frame"] < survey.stop] for seen in tracks[: np.count_nonzero(clicks.frame < survey.stop)]]
     elif not layout.lumens:
-        keeps_to_lumen &= region is None and marks is None
+        keeps_to_lumen &= region is None and marked is None
         layout = layout.with_paths([seen["place"] for seen in tracks], survey, keeps_to_lumen)
         tracks = [seen for seen in tracks if layout.contains(seen["place"]).mean() > 0.5]
     followed = followed._replace(tracks=tracks, notes=(*survey.notes(), *followed.notes))
@@ -196,7 +196,7 @@ def _searched(vessels: tuple[Vessel, ...], field: FieldOfView) -> Array:
     """Points round the part of the view in which cells count."""
     if vessels:
         return np.concatenate([wall for vessel in vessels for wall in vessel.walls])
-    return np.array((field.region or Region.rectangle(0, 0, field.width, field.height)).corners)
+    return field.searched_corners
 
 
 def _suited(layout: Layout, survey: Survey, clicks: pd.DataFrame) -> str:
@@ -214,7 +214,7 @@ def _gaps(settings: SizedMethod) -> Gaps:
 def _examples(
     settings: SizedMethod, field: FieldOfView, masks: Masks | None
 ) -> tuple[pd.DataFrame | None, CellType | None]:
-    """The marks to learn from, or else what has been learnt already."""
+    """The examples to learn from, or else what has been learnt already."""
     examples = settings.examples if isinstance(settings, DetectingMethod) else None
     if examples is not None and masks is not None:
         raise InputError("masks already say which cells are wanted: leave out --examples or --masks")

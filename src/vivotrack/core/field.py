@@ -137,6 +137,17 @@ class FieldOfView:
         """The first vessel, if one was found."""
         return next((vessel for view in self.views for vessel in view.vessels), None)
 
+    @property
+    def searched_corners(self) -> Array:
+        """`(N, 2)`, of the region or else of the frame, none of them past its edge."""
+        region = self.region or Region.rectangle(0, 0, self.width, self.height)
+        return np.asarray(np.clip(region.corners, -0.5, (self.width - 0.5, self.height - 0.5)))
+
+    @property
+    def area_px2(self) -> float:
+        """Of the part in which targets were looked for."""
+        return Region.polygon(self.searched_corners).area_px2
+
     def vessels_in(self, frame: int) -> tuple[Vessel, ...]:
         return next((view.vessels for view in self.views if view.start <= frame < view.stop), ())
 

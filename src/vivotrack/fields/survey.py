@@ -206,20 +206,20 @@ class Survey:
 
     def _with_poses(self, pictures: Iterator[Picture]) -> Iterator[Shot]:
         """Ends when the stage has moved on."""
-        strange: list[Picture] = []
+        elsewhere: list[Picture] = []
         for picture in pictures:
             if isinstance(found := self.position.follow(picture), str):
                 if found == "blurred":
                     self.lapses.add([picture.number], found)
-                elif len(strange := [*strange, picture]) > self.clock.frames(_SETTLING_S, _SETTLING_PICTURES):
-                    self.left_over = [*strange, *self._unread]
+                elif len(elsewhere := [*elsewhere, picture]) > self.clock.frames(_SETTLING_S, _SETTLING_PICTURES):
+                    self.left_over = [*elsewhere, *self._unread]
                     return
                 continue
-            self.lapses.add((picture.number for picture in strange), "moving")
-            strange, pose = [], self._to_frame @ np.vstack([found, [0, 0, 1]]) @ self.pictures.to_thumbnail
+            self.lapses.add((picture.number for picture in elsewhere), "moving")
+            elsewhere, pose = [], self._to_frame @ np.vstack([found, [0, 0, 1]]) @ self.pictures.to_thumbnail
             self._poses[picture.number] = pose[:2]
             yield picture, pose
-        self.lapses.add((picture.number for picture in strange), "moving")
+        self.lapses.add((picture.number for picture in elsewhere), "moving")
 
 
 def _near_cells(thumbnail: Array, centres: Array, radius_px: float) -> Array:

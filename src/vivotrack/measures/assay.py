@@ -9,31 +9,13 @@ import pandas as pd
 
 from vivotrack.core.arrays import Array
 from vivotrack.core.field import Vessel
-from vivotrack.core.provenance import Provenance
-from vivotrack.core.region import Region
 from vivotrack.core.tracks import Tracks
-from vivotrack.measures import flow
+from vivotrack.measures import flow, reasons
 from vivotrack.measures.axis import Axis
 from vivotrack.measures.definitions import CellDefinitions
 from vivotrack.measures.recording import Recording
 from vivotrack.measures.result import Quantity, clip_length, quantity
 from vivotrack.measures.unexplained import Unexplained
-
-NO_FLOW = "the cells share no direction, so there is no flow to roll in"
-NO_FLOW_OR_RATE = "with no frame rate, only cells that all go straight one way can be told to roll (give --fps)"
-TWO_FLOWS = "cells are carried in more than one direction (give --vessel-outlines, or --region round one stream)"
-NO_LENGTH = "with no video, the clip's length is unknown (give --video, or --set duration_s)"
-NO_VESSEL = "no vessel was outlined (give --vessel-diameter)"
-NO_LUMEN = (
-    "no clear vessel was found, so cells in it cannot be told from cells in the tissue "
-    "(give --vessel-channel or --vessel-outlines, or --region to count all that lie in it)"
-)
-OUTGROWN = "the vessel dilated so far that cells on its wall were missed (track each part with --seconds)"
-NO_VELOCITY = "needs the red cells' velocity (give --centreline-velocity)"
-NO_COUNT = "needs the leukocyte count (give --blood-count)"
-ONLY_CLICKED = "only the clicked cells were followed"
-NO_MOTION = "no cell was seen in more than one frame"
-_SEARCHED_DIAMETERS = 0.75  # of a cell: when a wall moves out further, the cells on it leave the trackers' reach
 
 
 @dataclass(frozen=True)
@@ -69,7 +51,6 @@ class Site:
         cell_diameter: float,
         axis: Axis,
         no_flow: str | None,
-        outline: Region | None,
     ) -> Self:
         vessel, diameter, length = None, math.nan, axis.length
         if tracks.field is not None and (vessel := tracks.field.vessel) is not None:
@@ -77,41 +58,31 @@ class Site:
         if not recording.no_scale:
             diameter, length = definitions.vessel_diameter_um or diameter, definitions.vessel_length_um or length
         area_mm2 = flow.wall_area_mm2(diameter, length)
-        if math.isnan(diameter) and outline is not None:
-            area_mm2 = outline.area_px2 * math.prod(recording.pixel) / flow.UM2_PER_MM2
+        if math.isnan(diameter) and tracks.field is not None:
+            area_mm2 = tracks.field.area_px2 * recording.pixel_side**2 / flow.UM2_PER_MM2
         mean = (definitions.centreline_velocity_um_s or math.nan) / definitions.centreline_to_mean_ratio
         critical = math.nan if recording.no_scale else flow.critical_velocity(mean, diameter, cell_diameter)
         fastest = definitions.fastest_rolling_um_s if math.isnan(critical) else critical
         if recording.no_scale or recording.no_rate:
             fastest = math.inf
         if math.isnan(critical) and vessel is not None and vessel.stream_px_per_frame:
-            stream = vessel.stream_px_per_frame * math.sqrt(math.prod(recording.pixel)) / recording.interval
+            stream = vessel.stream_px_per_frame * recording.pixel_side / recording.interval
             fastest = min(fastest, flow.critical_velocity(stream, diameter, cell_diameter))
-        no_lumen = _no_lumen(tracks.provenance, vessel)
+        no_lumen = reasons.no_lumen(tracks.provenance, vessel)
         return cls(no_flow, vessel is not None, no_lumen, diameter, length, area_mm2, mean, critical, fastest)
 
     @property
     def no_vessel(self) -> str | None:
-        return NO_VESSEL if math.isnan(self.diameter) else None
+        return reasons.NO_VESSEL if math.isnan(self.diameter) else None
 
     @property
     def has_flow(self) -> bool:
         return self.no_flow is None
 
 
-def _no_lumen(provenance: Provenance | None, vessel: Vessel | None) -> str | None:
-    if provenance is None or provenance.is_clicked:
-        return None
-    if vessel is None:
-        return NO_LUMEN if provenance.may_have_vessel else None
-    furthest_px = max((max(moves_px) for _, *moves_px in vessel.dilation_px), default=0)
-    reach_px = math.inf if provenance.has_outside else _SEARCHED_DIAMETERS * (provenance.cell_diameter_px or math.inf)
-    return OUTGROWN if furthest_px > reach_px else None
-
-
 def diameters(vessel: Vessel, axis: Axis, recording: Recording, frames: Array) -> Array:
     """The vessel's in some frames, in the recording's unit."""
-    return np.asarray(axis.width + vessel.moves_px(frames).sum(axis=0) * math.sqrt(math.prod(recording.pixel)))
+    return np.asarray(axis.width + vessel.moves_px(frames).sum(axis=0) * recording.pixel_side)
 
 
 def summarise(
@@ -124,13 +95,15 @@ def summarise(
     unexplained: Unexplained,
 ) -> tuple[dict[str, Quantity], tuple[str, ...]]:
     """Every quantity by its key, and the keys of the headlines."""
-    partial = ONLY_CLICKED if definitions.all_cells_tracked is False else None
-    no_flux = partial or _too_short(recording, definitions.shortest_track_s, "needed to see cells roll") or no_length
+    partial = reasons.ONLY_CLICKED if definitions.all_cells_tracked is False else None
+    no_flux = (
+        partial or reasons.too_short(recording, definitions.shortest_track_s, "needed to see cells roll") or no_length
+    )
     rolling, others = _rolling(cells, site, recording, no_flux), _others(cells, site, recording)
     if cells.frames_seen.max() == 1:
-        rolling, others = _withheld(rolling, NO_MOTION), _withheld(others, NO_MOTION)
+        rolling, others = _withheld(rolling, reasons.NO_MOTION), _withheld(others, reasons.NO_MOTION)
     pauses = _pauses(cells, site, recording)
-    if unsound := too_slow or (site.has_walls and site.no_lumen) or _unsound(unexplained, definitions):
+    if unsound := too_slow or (site.has_walls and site.no_lumen) or reasons.too_many_missed(unexplained, definitions):
         rolling, pauses = _withheld(rolling, unsound), _withheld(pauses, unsound)
         others |= _withheld({key: one for key, one in others.items() if key != "stationary_count"}, unsound)
     length, symbol = recording.length_unit, recording.length_symbol
@@ -156,25 +129,12 @@ def summarise(
     return quantities, (*headlines, last, *["unexplained_percent"] * (unexplained.reason is None))
 
 
-def _unsound(unexplained: Unexplained, definitions: CellDefinitions) -> str | None:
-    if definitions.all_cells_tracked is False or not unexplained.percent > definitions.most_unexplained_percent:
-        return None
-    return f"about {unexplained.percent:.0f}% of the moving cells were missed"
-
-
 def _withheld(quantities: dict[str, Quantity], reason: str) -> dict[str, Quantity]:
     return {key: quantity(one.label, None, one.unit, reason) for key, one in quantities.items()}
 
 
 def _count(cells: pd.DataFrame, name: str) -> int:
     return int((cells["class"] == name).sum())
-
-
-def _too_short(recording: Recording, least_s: float, rule: str) -> str | None:
-    """Why the clip is not known to last so long, if it is not."""
-    if recording.no_rate or recording.duration + recording.interval / 2 >= least_s:
-        return recording.no_rate
-    return f"the clip lasts {recording.duration:.3g} s, less than the {least_s:g} s {rule}"
 
 
 def _no_roller(velocities: pd.Series) -> str | None:
@@ -196,7 +156,7 @@ def _rolling(cells: pd.DataFrame, site: Site, recording: Recording, no_flux: str
             crossing.mean(),
             symbol,
             *unknown,
-            None if len(crossing) else "no rolling cell crossed the line",
+            None if len(crossing) else reasons.NO_CROSSING,
         ),
         "rolling_count": quantity("Rolling cells", _count(cells, "rolling"), "", site.no_flow),
         "crossing_count": quantity("Cells that rolled across the line", crossings, "", site.no_flow),
@@ -210,7 +170,7 @@ def _adhesion(
     cells: pd.DataFrame, site: Site, recording: Recording, definitions: CellDefinitions, partial: str | None
 ) -> dict[str, Quantity]:
     count = _count(cells, "adherent")
-    unknown = _too_short(recording, definitions.adhesion_s, "adhesion rule") or site.no_lumen
+    unknown = reasons.too_short(recording, definitions.adhesion_s, "adhesion rule") or site.no_lumen
     density, no_density = count / site.area_mm2, (unknown, partial, recording.no_scale)
     return {
         "adherent_count": quantity("Adherent cells", count, "", unknown),
@@ -266,11 +226,11 @@ def _pauses(cells: pd.DataFrame, site: Site, recording: Recording) -> dict[str, 
 
 def _blood_flow(site: Site, recording: Recording, definitions: CellDefinitions, flux: Quantity) -> dict[str, Quantity]:
     mean, count = site.mean_velocity_um_s, definitions.blood_count_per_ul
-    no_mean = NO_VELOCITY if math.isnan(mean) else None
+    no_mean = reasons.NO_VELOCITY if math.isnan(mean) else None
     unknown = no_mean, recording.no_scale, site.no_vessel
     shear = flow.wall_shear_rate(mean, site.diameter, definitions.shear_factor)
     total = flow.total_flux_per_min(mean, site.diameter, count or math.nan)
-    no_total = *unknown, None if count else NO_COUNT
+    no_total = *unknown, None if count else reasons.NO_COUNT
     return {
         "mean_blood_velocity_um_s": quantity("Mean blood velocity", mean, "µm/s", no_mean),
         "wall_shear_rate_per_s": quantity("Wall shear rate", shear, "/s", *unknown),

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from vivotrack.core.arrays import Array
-from vivotrack.measures.assay import NO_COUNT, Site
+from vivotrack.measures import reasons
+from vivotrack.measures.assay import Site
 from vivotrack.measures.axis import Axis
 from vivotrack.measures.definitions import CellDefinitions
 from vivotrack.measures.episodes import Episodes
@@ -16,15 +17,11 @@ from vivotrack.measures.rules import ROUNDED_CLOCK
 from vivotrack.measures.sightings import ratio
 from vivotrack.measures.states import HELD, State
 
-NOT_OUTSIDE = "cells outside the vessel were not followed (give --outside)"
-NO_WALL = "no vessel's wall was found (give --vessel-channel or --vessel-outlines)"
-_SHORTEST_CLIP_S = 120.0  # a slow crawler needs most of this to get a diameter away
-_SLOWEST_INTERVAL_S = 60.0  # in which a fast one goes two diameters, and is lost
 _LAST_SEEN_S, _LAST_SEEN_INTERVALS = 1.0, 2.5  # a cell that is missed for no longer is still there
 _UM2_PER_UNIT_AREA = 1e4
 
 
-def is_there(episodes: Episodes, time: float, recording: Recording) -> Array:
+def in_progress_at(episodes: Episodes, time: float, recording: Recording) -> Array:
     """Which episodes show their cell's state at this time."""
     patience = max(_LAST_SEEN_S * (not recording.no_rate), _LAST_SEEN_INTERVALS * recording.interval)
     is_last = np.diff(episodes.cell, append=-1) != 0
@@ -37,7 +34,7 @@ def emigrated_at(episodes: Episodes, time: float, recording: Recording, reach_um
     moments = cells.clock[episodes.first] + time - episodes.start
     rows = np.clip(cells.clock.searchsorted(moments), episodes.first, episodes.last)
     is_near = (episodes.state == State.OUTSIDE) & (episodes.wall_distance[rows] <= reach_um)
-    return np.asarray(is_there(episodes, time, recording) & is_near)
+    return np.asarray(in_progress_at(episodes, time, recording) & is_near)
 
 
 def cascade_columns(
@@ -65,7 +62,7 @@ def cascade_columns(
     leaves &= (episodes.previous_state != -1) | is_adherent[episodes.cell]
     left_at = np.full(len(is_adherent), np.nan)
     left_at[episodes.cell[leaves]] = episodes.end[leaves]
-    is_held_at_end = episodes.per_cell(is_there(episodes, last_time, recording) & episodes.is_held) > 0
+    is_held_at_end = episodes.per_cell(in_progress_at(episodes, last_time, recording) & episodes.is_held) > 0
     return {
         "adherent_at_end": is_adherent & is_held_at_end,
         "crawled": is_crawler,
@@ -96,8 +93,8 @@ def cascade_quantities(
     """From the table of cells, and the quantities of rolling and adhesion."""
     adherent, density, crossings = (earlier[key] for key in ("adherent_count", "adherent_per_mm2", "crossing_count"))
     density = earlier["adherent_per_field_mm2"] if site.no_vessel else density
-    unseen = _too_brief(recording) or adherent.reason
-    no_wall = NO_WALL if not site.has_walls else NOT_OUTSIDE if tissue_um2 is None else None
+    unseen = reasons.hides_crawling(recording) or adherent.reason
+    no_wall = reasons.NO_WALL if not site.has_walls else reasons.NOT_OUTSIDE if tissue_um2 is None else None
     no_count = (
         no_wall,
         recording.no_scale,
@@ -113,14 +110,14 @@ def cascade_quantities(
             (density.value or 0) / (blood_count or 1),
             "µl/mm²",
             density.reason,
-            None if blood_count else NO_COUNT,
+            None if blood_count else reasons.NO_COUNT,
         ),
         "arrests_per_crossing": quantity(
             "Arrests per cell that rolled across the line",
             cells.arrest_count.sum() / (crossings.value or 1),
             "",
             crossings.reason,
-            None if crossings.value else "no rolling cell crossed the line",
+            None if crossings.value else reasons.NO_CROSSING,
         ),
         **_crawling(cells[cells.crawled], earlier, site, recording, unseen),
         "transmigrating_count": quantity(
@@ -173,17 +170,6 @@ def _crawling(
             np.minimum(angles, 180 - angles).median(),
             "°",
             *unknown,
-            None if site.has_walls else NO_WALL,
+            None if site.has_walls else reasons.NO_WALL,
         ),
     }
-
-
-def _too_brief(recording: Recording) -> str | None:
-    """Why this recording cannot show cells crawl, if it cannot."""
-    if recording.no_rate:
-        return recording.no_rate
-    if recording.duration + recording.interval / 2 < _SHORTEST_CLIP_S:
-        return f"the clip lasts {recording.duration:.3g} s, and crawling takes {_SHORTEST_CLIP_S:g} s to show"
-    if recording.interval > _SLOWEST_INTERVAL_S:
-        return f"crawling cells cannot be followed at one frame in {recording.interval:.3g} s"
-    return None

@@ -17,7 +17,7 @@ from vivotrack.measures.populations import Labels
 from vivotrack.measures.recording import Recording
 from vivotrack.measures.result import Measures
 from vivotrack.measures.sightings import Sightings
-from vivotrack.measures.sites import Share, sites_of, wall_distances_px
+from vivotrack.measures.sites import SiteRows, sites_of, wall_distances_px
 from vivotrack.measures.time_course import time_course
 
 
@@ -100,21 +100,23 @@ def measure_cells(tracks: Tracks, definitions: CellDefinitions | None = None) ->
     every_row = Sightings.of(tracks, Recording.of(tracks), pixels)
     labels = Labels.of(tracks.table, definitions.label_threshold) if LABEL in tracks.table else None
 
-    def measured(share: Share) -> SiteMeasures:
-        rows = share.rows
+    def measured(own: SiteRows) -> SiteMeasures:
+        rows = own.rows
         some = (
             tracks
-            if share.field is tracks.field and rows.all()
-            else replace(tracks, table=tracks.table[rows], field=share.field)
+            if own.field is tracks.field and rows.all()
+            else replace(tracks, table=tracks.table[rows], field=own.field)
         )
-        return measure_site(some, definitions, pixels if rows.all() else pixels[rows], every_row, share, labels)
+        return measure_site(some, definitions, pixels if rows.all() else pixels[rows], every_row, own, labels)
 
-    shares = [(share.is_left_over, measured(share)) for share in sites_of(tracks, pixels, definitions)]
-    sites, left_over = ([site for is_left_over, site in shares if is_left_over == wanted] for wanted in (False, True))
+    every_site = [(own.is_left_over, measured(own)) for own in sites_of(tracks, pixels, definitions)]
+    sites, left_over = (
+        [site for is_left_over, site in every_site if is_left_over == wanted] for wanted in (False, True)
+    )
     main = sites[(number := _main(sites, definitions.chosen_vessel)) - 1]
     every_cell = _stacked([site.table for site in sites], [site.table for site in left_over])
     every_episode = _stacked([site.episode_table for site in sites], [site.episode_table for site in left_over])
-    members = {cell: ids for _, site in shares for cell, ids in site.members.items()}
+    members = {cell: ids for _, site in every_site for cell, ids in site.members.items()}
     notes = (*main.notes, *_notes(tracks, sites, number, int((every_cell["class"] == "outside").sum())))
     found = tuple(sites), main, members, every_episode, labels
     return CellMeasures(main.recording, definitions, main.quantities, main.headlines, every_cell, notes, *found)

@@ -1,6 +1,5 @@
 """Class each cell of one vessel and measure its motion along it, relative to the tissue."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,8 +9,8 @@ from vivotrack.core.arrays import Array
 from vivotrack.core.field import FieldOfView
 from vivotrack.core.runs import run_starts
 from vivotrack.core.tracks import LABEL, Tracks
-from vivotrack.measures import motion, stillness
-from vivotrack.measures.assay import NO_FLOW, NO_FLOW_OR_RATE, NO_LENGTH, TWO_FLOWS, Site, summarise
+from vivotrack.measures import motion, reasons, stillness
+from vivotrack.measures.assay import Site, summarise
 from vivotrack.measures.axis import Axis
 from vivotrack.measures.cascade import cascade_columns, cascade_quantities
 from vivotrack.measures.definitions import CellDefinitions
@@ -21,15 +20,13 @@ from vivotrack.measures.populations import POPULATIONS, Labels
 from vivotrack.measures.recording import Recording
 from vivotrack.measures.result import Measures, Quantity
 from vivotrack.measures.rolling import rolling_columns
-from vivotrack.measures.rules import Rules, is_linkable
+from vivotrack.measures.rules import Rules
 from vivotrack.measures.sightings import Sightings, ratio
-from vivotrack.measures.sites import Share, wall_slack_px
+from vivotrack.measures.sites import SiteRows, wall_slack_px
 from vivotrack.measures.states import CARRIED, State, states_of
 from vivotrack.measures.stillness import Binned
 from vivotrack.measures.unexplained import unexplained
 
-SLOWEST_INTERVAL_S, LEAST_ROLLERS = 1.0, 3  # with a slower camera, it takes so many to show that rollers are followed
-_MOST_UNSEEN = 0.05  # of a clip whose length only its tracks show
 _BLOOD_FLOW_HEADLINES = ("wall_shear_rate_per_s", "rolling_flux_fraction_percent")
 _CASCADE_HEADLINES = (
     "adherent_count",
@@ -106,7 +103,7 @@ def measure_site(
     definitions: CellDefinitions,
     pixels: Array,
     every_row: Sightings,
-    share: Share,
+    own: SiteRows,
     labels: Labels | None,
 ) -> SiteMeasures:
     """The assay of tracks that lie in and round one vessel, or in one view that has none.
@@ -123,7 +120,7 @@ def measure_site(
     pieces = Sightings.of(tracks, recording, pixels, not region or region.contains(pixels))
     rules = Rules.of(definitions, recording, tracks, pieces)
     cells, members = joined(pieces, rules, recording.interval, _begun_by_hand(tracks.table))
-    wall_distance, slack = _from_the_wall(cells, field, recording, share.is_left_over)
+    wall_distance, slack = _from_the_wall(cells, field, recording, own.is_left_over)
     states = states_of(cells, wall_distance, slack, rules)
     episodes, jitter = Episodes.of(cells, wall_distance, states), stillness.jitter(cells)
     binned = Binned.of(cells, rules)
@@ -138,10 +135,10 @@ def measure_site(
     stations = np.hstack([motion.stations_of(rows, which, rules) for rows, which in movers])
     durations = np.concatenate([rows.elapsed[which] for rows, which in movers])
     axis, has_flow = motion.find_axis(field, recording, cells.position, stations, durations)
-    no_flow = None if has_flow else NO_FLOW_OR_RATE if recording.no_rate else NO_FLOW
+    no_flow = None if has_flow else reasons.NO_FLOW_OR_RATE if recording.no_rate else reasons.NO_FLOW
     if has_flow and not (field and field.vessel) and motion.has_other_flow(stations, durations, axis, rules):
-        has_flow, no_flow = False, TWO_FLOWS
-    site = Site.of(tracks, recording, definitions, rules.diameter, axis, no_flow, motion.outline_of(field))
+        has_flow, no_flow = False, reasons.TWO_FLOWS
+    site = Site.of(tracks, recording, definitions, rules.diameter, axis, no_flow)
     episodes = episodes.in_flow(moves, axis if has_flow else None, site.fastest_rolling)
 
     if site.no_lumen:
@@ -157,19 +154,23 @@ def measure_site(
         | cascade_columns(episodes, np.isfinite(arrested_at), axis, recording, definitions, last_time)
         | {"joined_tracks": [" ".join(map(str, ids[1:])) for ids in members.values()]}
     )
-    no_length = None if field or definitions.duration_s else _open_ended(table)
-    doubts = _too_slow(tracks, recording, table), no_length, unexplained(field, every_row, recording, rules.diameter)
+    no_length = None if field or definitions.duration_s else reasons.no_clip_length(table)
+    doubts = (
+        reasons.hides_rolling(tracks, recording, table),
+        no_length,
+        unexplained(field, every_row, recording, rules.diameter),
+    )
 
     def summed_up(some: pd.DataFrame) -> tuple[dict[str, Quantity], tuple[str, ...]]:
         earlier, headlines = summarise(some, site, recording, definitions, *doubts)
-        return earlier | cascade_quantities(some, earlier, site, recording, definitions, share.tissue_um2), headlines
+        return earlier | cascade_quantities(some, earlier, site, recording, definitions, own.tissue_um2), headlines
 
     quantities, headlines = summed_up(table)
     if labels is not None:
         table[LABEL], table["population"] = table.track_id.map(labels.intensities), labels.population_of(table.track_id)
         quantities |= labels.quantities({name: summed_up(table[table.population == name])[0] for name in POPULATIONS})
     notes = (*tracks.notes, *recording.notes(), *rules.notes, *_notes(tracks, members))
-    notes += _as_chamber(tracks, site, share) + _short_stretch(definitions, site, recording)
+    notes += _as_chamber(tracks, site, own) + _short_stretch(definitions, site, recording)
     found = episodes, episodes.table(recording, axis), members, field, axis, site, rules, observed
     return SiteMeasures(recording, definitions, quantities, _headlines(quantities, headlines), table, notes, *found)
 
@@ -180,7 +181,7 @@ def _from_the_wall(
     """Each row's distance outside the wall, and that within which it lies on it."""
     if field is None or field.vessel is None:
         return np.full(len(cells.time), np.inf if is_left_over else -np.inf), 0.0
-    pixel = math.sqrt(math.prod(recording.pixel))
+    pixel = recording.pixel_side
     return -pixel * field.vessel.depth_px(recording.pixels(cells.position), cells.frame), pixel * wall_slack_px(
         field.vessel
     )
@@ -235,8 +236,8 @@ def _counting_line(axis: Axis, definitions: CellDefinitions) -> float:
     return axis.length * definitions.counting_line_percent / 100
 
 
-def _as_chamber(tracks: Tracks, site: Site, share: Share) -> tuple[str, ...]:
-    was_searched = tracks.provenance is not None and not tracks.provenance.is_clicked and not share.is_left_over
+def _as_chamber(tracks: Tracks, site: Site, own: SiteRows) -> tuple[str, ...]:
+    was_searched = tracks.provenance is not None and not tracks.provenance.is_clicked and not own.is_left_over
     is_chamber = was_searched and bool(site.no_vessel) and not site.no_lumen
     return ("No vessel was found, so the field is measured as the floor of a flow chamber or a dish.",) * is_chamber
 
@@ -247,29 +248,6 @@ def _short_stretch(definitions: CellDefinitions, site: Site, recording: Recordin
     why = recording.no_scale or site.no_vessel
     why = why or f"the vessel shows for only {site.length:.0f} µm" * (site.length < 0.99 * definitions.stretch_um)
     return (f"No stretch of {definitions.stretch_um:g} µm was set apart, because {why}.",) * bool(why)
-
-
-def _too_slow(tracks: Tracks, recording: Recording, cells: pd.DataFrame) -> str | None:
-    """Why cells that roll cannot have been followed, if they cannot."""
-    if tracks.provenance is None or tracks.provenance.unlinked_share is None or recording.no_rate:
-        return None
-    rollers = cells[f"rolling_velocity_{recording.velocity_unit}"].count()
-    if is_linkable(tracks) and (rollers >= LEAST_ROLLERS or recording.interval <= SLOWEST_INTERVAL_S):
-        return None
-    return f"rolling cells cannot be followed from frame to frame at {1 / recording.interval:.3g} frames/s"
-
-
-def _open_ended(cells: pd.DataFrame) -> str | None:
-    """Why the tracks alone do not show for how long the vessel was watched, if they do not.
-
-    An end of the clip shows where it cuts off two tracks, or that of a cell that is not on its way out. Past any other
-    end lies about the time between two crossings, which matters little if those are many.
-    """
-    stays = cells["class"].isin(["adherent", "stationary", "outside"])
-    at_start, at_end = cells.first_frame == cells.first_frame.min(), cells.last_frame == cells.last_frame.max()
-    has_start, has_end = (at.sum() > 1 or (at & stays).any() for at in (at_start, at_end))
-    open_ends = (not (has_start or cells.first_frame.min() == 0)) + (not has_end)
-    return NO_LENGTH if open_ends > _MOST_UNSEEN * cells.crossed_line.sum() else None
 
 
 def _begun_by_hand(table: pd.DataFrame) -> Array:

@@ -4,7 +4,6 @@ import numpy as np
 
 from vivotrack.core.arrays import Array
 from vivotrack.core.field import FieldOfView
-from vivotrack.core.region import Region
 from vivotrack.measures import stillness
 from vivotrack.measures.axis import Axis
 from vivotrack.measures.recording import Recording
@@ -36,15 +35,6 @@ def moves(binned: stillness.Binned, jitter: float, rules: Rules) -> Array:
     return np.asarray(strays | advances | (distance > rules.diameter))
 
 
-def outline_of(field: FieldOfView | None) -> Region | None:
-    """The part of the field in which cells were looked for, if that is known."""
-    if field is None:
-        return None
-    if field.region is None:
-        return Region.rectangle(0, 0, field.width, field.height)
-    return Region.polygon(np.clip(field.region.corners, -0.5, (field.width - 0.5, field.height - 0.5)))
-
-
 def stations_of(cells: Sightings, moving: Array, rules: Rules) -> Array:
     """Each moving cell's path in several legs, so that a few cells that wander the same way by chance make no flow.
 
@@ -69,8 +59,8 @@ def find_axis(
         steps = says * np.diff([axis.coordinates(station) for station in stations], axis=0)
         axis, agreement = axis.reversed() if steps.real.sum() < 0 else axis, AGREEMENT_IN_VESSEL
     else:
-        steps, outline = says * np.diff(stations, axis=0), outline_of(field)
-        covered = positions if outline is None else recording.positions(np.array(outline.corners))
+        steps = says * np.diff(stations, axis=0)
+        covered = positions if field is None else recording.positions(field.searched_corners)
         axis, agreement = Axis.straight(np.exp(1j * np.angle(steps.sum())), covered), AGREEMENT_IN_FIELD
     if recording.no_rate:
         agreement = AGREEMENT_WITH_NO_RATE[len(durations) > 1]

@@ -89,6 +89,11 @@ class Recording:
         return np.stack([positions.real / self.pixel[0], positions.imag / self.pixel[1]], axis=-1)
 
     @property
+    def pixel_side(self) -> float:
+        """Of a square with a pixel's area."""
+        return float(np.sqrt(np.prod(self.pixel)))
+
+    @property
     def no_scale(self) -> str | None:
         """The reason why nothing can be given in micrometres, if there is one."""
         return NO_SCALE if self.length_unit == "px" else None

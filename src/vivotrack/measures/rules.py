@@ -49,7 +49,7 @@ class Rules:
         elif (
             provenance and tracked_px and not definitions.cell_diameter_um and provenance.diameter_source not in _USUAL
         ):
-            diameter = diameter_um = tracked_px * float(np.sqrt(np.prod(recording.pixel)))
+            diameter = diameter_um = tracked_px * recording.pixel_side
         second = _frames_by_pace(cells, diameter, recording) if recording.no_rate else 1.0
         join_gap_s = 0.0 if provenance else definitions.join_gap_s  # our own trackers have linked theirs already
         return cls(

@@ -19,7 +19,7 @@ _NO_VESSEL = -1
 _AREA_SAMPLES = 120  # along each side of the field
 
 
-class Share(NamedTuple):
+class SiteRows(NamedTuple):
     """What one site has of a video.
 
     Attributes
@@ -38,9 +38,9 @@ class Share(NamedTuple):
     tissue_um2: float | None = None
 
 
-def sites_of(tracks: Tracks, pixels: Array, definitions: CellDefinitions) -> Iterator[Share]:
+def sites_of(tracks: Tracks, pixels: Array, definitions: CellDefinitions) -> Iterator[SiteRows]:
     if (field := tracks.field) is None or not field.views:
-        yield Share(field, np.ones(len(pixels), bool))
+        yield SiteRows(field, np.ones(len(pixels), bool))
         return
     frames, ids = tracks.table.frame.to_numpy(), tracks.table.track_id.to_numpy()
     starts = run_starts(ids)
@@ -55,10 +55,10 @@ def sites_of(tracks: Tracks, pixels: Array, definitions: CellDefinitions) -> Ite
         vessel_of[rows] = _vessel_of(view.vessels, stretches, ids[rows], pixels[rows], frames[rows])
         areas_um2 = _tissue_um2(tracks, field, visits[-1], stretches, definitions.emigrated_within_um)
         for number, (stretch, area_um2) in enumerate(zip(stretches, areas_um2, strict=True)):
-            yield Share(_with_only(field, visits, (stretch,)), vessel_of == number, False, area_um2)
+            yield SiteRows(_with_only(field, visits, (stretch,)), vessel_of == number, False, area_um2)
         rows &= ~np.isin(ids, ids[vessel_of != _NO_VESSEL])
         if not stretches or rows.any():
-            yield Share(_with_only(field, visits, ()), rows, bool(stretches))
+            yield SiteRows(_with_only(field, visits, ()), rows, bool(stretches))
 
 
 def _with_only(field: FieldOfView, visits: list[View], vessels: tuple[Vessel, ...]) -> FieldOfView:

@@ -6,7 +6,7 @@ import pandas as pd
 from vivotrack.core.arrays import Array
 from vivotrack.core.errors import InputError
 from vivotrack.measures.assay import diameters
-from vivotrack.measures.cascade import emigrated_at, is_there
+from vivotrack.measures.cascade import emigrated_at, in_progress_at
 from vivotrack.measures.classes import SiteMeasures
 from vivotrack.measures.definitions import CellDefinitions
 from vivotrack.measures.states import State
@@ -56,7 +56,7 @@ def _measures(site: SiteMeasures, edges: Array, seen_s: Array) -> dict[str, Arra
     """Events count in the bin in which they happen, and cells in their state at its last frame."""
     cells, episodes, recording = site.table, site.episodes, site.recording
     unit, moments = recording.velocity_unit, edges[1:] - recording.interval / 2
-    present = [is_there(episodes, time_s, recording) for time_s in moments]
+    present = [in_progress_at(episodes, time_s, recording) for time_s in moments]
     arrested_at_s = cells.arrested_at_s.to_numpy()[episodes.cell]
     is_timed = (episodes.state == State.ROLLING) & cells[f"rolling_velocity_{unit}"].notna().to_numpy()[episodes.cell]
     velocities = site.episode_table[f"velocity_{unit}"][is_timed]
@@ -96,6 +96,8 @@ def _held_until_s(site: SiteMeasures, start_s: float) -> Array:
     episodes, recording = site.episodes, site.recording
     has_let_go = pd.Series(~episodes.is_held).groupby(episodes.cell).cummax().to_numpy()
     is_early = episodes.cells.time[episodes.cells.first][episodes.cell] < start_s + max(1, 1.5 * recording.interval)
-    until_s = np.where(is_there(episodes, site.observed[-1, 1] - recording.interval, recording), np.inf, episodes.end)
+    until_s = np.where(
+        in_progress_at(episodes, site.observed[-1, 1] - recording.interval, recording), np.inf, episodes.end
+    )
     until_s[np.roll(episodes.state == State.CROSSING, -1) & (np.diff(episodes.cell, append=-1) == 0)] = np.inf
     return np.asarray(pd.Series(until_s)[is_early & ~has_let_go].groupby(episodes.cell[is_early & ~has_let_go]).max())

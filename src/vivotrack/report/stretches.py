@@ -25,7 +25,8 @@ def stretches_of(subject: Subject) -> list[Stretch]:
         return []
     labels = np.full(field.frame_count, "in no view" if field.views else "analysed", object)
     for number, view in enumerate(field.views, 1):
-        labels[view.start : view.stop] = f"view {number}" if len(field.views) > 1 else "analysed"
+        label = f"view {number}" + ("" if view.returns_to is None else f", back at view {view.returns_to + 1}")
+        labels[view.start : view.stop] = label if len(field.views) > 1 else "analysed"
     for lapse in field.lapses:
         labels[lapse.start : lapse.stop] = lapse.reason
     is_observed, edges = field.observed(), [*run_starts(labels).tolist(), field.frame_count]
