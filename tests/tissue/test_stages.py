@@ -10,6 +10,7 @@ from pytest import approx
 from vivotrack.core.affine import mapped
 from vivotrack.core.mesh import Mesh
 from vivotrack.core.motion import fit_motion
+from vivotrack.core.planes import shrunk
 from vivotrack.synthetic import Organ
 from vivotrack.tissue.anchored import fusion, graph, matching, sampling, visibility
 from vivotrack.tissue.anchored.contrast import UNUSABLE, unpacked
@@ -57,6 +58,20 @@ def test_a_glint_and_a_mask_are_unusable():
     mask[100:, 100:] = True
     usable = unpacked(image(cv2.circle(TISSUE.copy(), (50, 50), 5, (255, 255, 255), -1), mask).levels[FINE]) != UNUSABLE
     assert (usable[50, 50], usable[120, 120], usable[50, 120]) == (False, False, True)
+
+
+def test_a_mask_has_the_same_margin_wherever_it_lies():
+    mask = np.zeros(SIZE[::-1], bool)
+    mask[61:80, 83:99] = mask[:5, -9:] = True
+    for halvings, (level, clear) in enumerate(zip(image(mask=mask).levels, image().levels, strict=True)):
+        margin = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (7, 7))
+        grown = cv2.dilate(mask[:: 2**halvings, :: 2**halvings].astype(np.uint8), margin)
+        assert np.array_equal(unpacked(level), unpacked(clear) * (grown == 0))
+
+
+def test_halving_a_colour_frame_gives_what_opencv_does():
+    pixels = np.random.default_rng(0).integers(0, 256, (31, 45, 3), np.uint8)
+    assert np.array_equal(shrunk(pixels, 2), cv2.resize(pixels[:30, :44], (22, 15), interpolation=cv2.INTER_AREA))
 
 
 def test_a_patch_is_found_to_a_tenth_of_a_pixel():

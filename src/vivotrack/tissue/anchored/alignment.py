@@ -146,7 +146,7 @@ def _shared_structure(work: Record) -> Information:
         xx += weight * gx * work.gx[k]
         xy += weight * _HALF * (gx * work.gy[k] + gy * work.gx[k])
         yy += weight * gy * work.gy[k]
-    least = weakest((xx, xy, yy))
+    least = weakest((np.float64(xx), np.float64(xy), np.float64(yy)))
     return np.float64(xx - min(least, 0.0)), np.float64(xy), np.float64(yy - min(least, 0.0))
 
 

@@ -39,11 +39,12 @@ def unpacked(level: Array) -> Array:
 
 
 @kernel
-def mark(level: Array, mask: Array) -> None:
-    """Mark the squares of a packed picture that start on a pixel of the mask."""
-    for y in range(mask.shape[0]):
-        for x in range(mask.shape[1]):
-            level[y + 1, x + 1] |= np.uint32((mask[y, x] > 0) & (level[y + 1, x + 1] > 0)) * MASKED
+def mark(level: Array, mask: Array, left: int, top: int) -> None:
+    """Mark the squares of a packed picture that start on a pixel of a mask, whose corner is at `left, top`."""
+    for y in range(len(mask)):
+        squares, masked = level[top + y + 1, left + 1 :], mask[y]
+        for x in range(len(masked)):
+            squares[x] |= np.uint32((masked[x] > 0) & (squares[x] > 0)) * MASKED
 
 
 @step

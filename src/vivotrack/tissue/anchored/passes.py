@@ -3,7 +3,7 @@
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import replace
-from itertools import count, repeat
+from itertools import batched, count, repeat
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -29,7 +29,7 @@ from vivotrack.video.masks import MaskStack
 if TYPE_CHECKING:
     from vivotrack.tissue.anchored import Anchored
 
-_FRAMES_AHEAD = 16
+_BATCH_FRAMES, _BATCHES_AHEAD = 4, 3
 _CHUNK_FRAMES = 200  # held at the working size while going backward
 
 
@@ -76,8 +76,8 @@ def _follow(
     preprocessor = Preprocessor(video.width, video.height)
     targets, started, waiting = Targets(preprocessor), np.empty(0, np.int64), dict(tuple(seeds.groupby("frame")))
     with (
-        closing(ahead(_shrunk_frames(video, masks, numbers, preprocessor), _FRAMES_AHEAD)) as frames,
-        closing(ahead(preprocessor.prepare(*frame) for frame in frames)) as images,
+        closing(_ahead(_shrunk_frames(video, masks, numbers, preprocessor))) as frames,
+        closing(_ahead(preprocessor.prepare(*frame) for frame in frames)) as images,
     ):
         for number, image in zip(numbers, images, strict=True):
             is_cut = targets.advance(image)
@@ -87,6 +87,13 @@ def _follow(
             for outline_id, region in enumerate(outlines if number == 0 else []):
                 targets.add_outline(outline_id, region)
             yield started, targets.estimates(), is_cut
+
+
+def _ahead[Item](items: Generator[Item]) -> Generator[Item]:
+    """A few frames at once, so that each stage runs on warm caches and threads seldom wake each other."""
+    with closing(items), closing(ahead(batched(items, _BATCH_FRAMES, strict=False), _BATCHES_AHEAD)) as batches:
+        for batch in batches:
+            yield from batch
 
 
 def _shrunk_frames(

@@ -5,8 +5,8 @@ import numpy as np
 from vivotrack.core.arrays import Array
 from vivotrack.core.jit import kernel, step
 from vivotrack.core.motion import STIFFNESS, U, V, X, Y, fit_poses
+from vivotrack.tissue.anchored.flow import FLOW_STEP_PX
 from vivotrack.tissue.anchored.nodes import FAIR, GOOD, SUPPORT_SLOTS
-from vivotrack.tissue.anchored.preprocessing import FLOW_STEP_PX
 
 _FLOW_VARIANCE_PX2 = 0.5  # gained in each frame
 _HIDDEN_VARIANCE_PX2 = 1.0

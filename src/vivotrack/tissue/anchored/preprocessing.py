@@ -8,12 +8,11 @@ import numpy as np
 from vivotrack.core.arrays import Array
 from vivotrack.core.planes import shrunk
 from vivotrack.tissue.anchored.contrast import contrasts, mark
+from vivotrack.tissue.anchored.flow import Flow, no_flow
 from vivotrack.tissue.anchored.nodes import GIVEN, LIKELY
 from vivotrack.tissue.instruments import InstrumentTracker
 from vivotrack.tissue.scope import scope_mask
 from vivotrack.video import display_range, to_uint8
-
-FLOW_STEP_PX = 4
 
 _WORKING_AREA_PX2 = 320 * 240
 _SMALLEST_SIDE_PX = 64
@@ -55,18 +54,14 @@ class Preprocessor:
     def __init__(self, width: int, height: int, finds_instruments: bool = True) -> None:
         self.frame_size = (width, height)
         self._instruments = InstrumentTracker() if finds_instruments else None
-        self._shrink = max(1, round(np.sqrt(width * height / _WORKING_AREA_PX2)))
-        self._flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
-        self._flow.setFinestScale(0)
-        self._flow.setPatchStride(5)
-        self._flow.setGradientDescentIterations(8)
-        self._last_broad: Array | None = None
+        self.shrink = max(1, round(np.sqrt(width * height / _WORKING_AREA_PX2)))
+        self._flow = Flow()
 
     def to_working(self, points: Array) -> Array:
-        return (points + 0.5) / self._shrink - 0.5
+        return (points + 0.5) / self.shrink - 0.5
 
     def to_frame(self, points: Array) -> Array:
-        return (points + 0.5) * self._shrink - 0.5
+        return (points + 0.5) * self.shrink - 0.5
 
     def prepare(self, small: Array, mask: Array | None = None) -> WorkingImage:
         """The image of the next frame, which has been `shrunk`, as has its mask."""
@@ -76,14 +71,12 @@ class Preprocessor:
         blank = brightest - darkest < _BLANK_RANGE_GREY
         scope = scope_mask(grey)
         levels, broad = contrasts(colours, grey, scope)
-        last = broad if self._last_broad is None else self._last_broad
-        flow = self._flow.calc(last, broad, None)  # type: ignore[call-overload]
-        instruments = np.zeros_like(grey)
-        if not blank:
-            self._last_broad = broad
-            # Grey video is mostly ultrasound or microscopy, whose sectors and straight vessels are no instruments.
-            if self._instruments is not None and small.ndim == 3:
-                instruments = self._instruments.step(small, flow)
+        flow = no_flow(broad) if blank else self._flow.step(broad)
+        # Grey video is mostly ultrasound or microscopy, whose sectors and straight vessels are no instruments.
+        if self._instruments is not None and small.ndim == 3 and not blank:
+            instruments = self._instruments.step(small, flow)
+        else:
+            instruments = np.zeros_like(grey)
         if mask is not None:
             instruments[mask] = GIVEN
         _mark(levels, instruments)
@@ -91,24 +84,28 @@ class Preprocessor:
 
     def shrunk(self, pixels: Array) -> Array:
         """A frame at the working size, as a new uint8 array that is large enough for optical flow."""
-        return _padded(to_uint8(shrunk(pixels, self._shrink), _black_and_white(pixels)))
+        small = _padded(to_uint8(shrunk(pixels, self.shrink), _black_and_white(pixels)))
+        return small.copy() if small is pixels else small
 
     def shrunk_mask(self, mask: Array) -> Array:
         """A mask at the working size. A pixel of which any part is masked is masked."""
         masked = np.asarray(mask) != 0
-        return _padded(shrunk((masked if masked.ndim == 2 else masked.any(axis=2)) * np.uint8(255), self._shrink)) > 0
+        return _padded(shrunk((masked if masked.ndim == 2 else masked.any(axis=2)) * np.uint8(255), self.shrink)) > 0
 
 
 def _mark(levels: tuple[Array, ...], instruments: Array) -> None:
     masked = cv2.threshold(instruments, LIKELY - 1, 1, cv2.THRESH_BINARY)[1]
-    if cv2.hasNonZero(masked):
-        for halvings, level in enumerate(levels):
-            mark(level, cv2.dilate(masked[:: 2**halvings, :: 2**halvings], _MARGIN))
+    left, top, width, height = cv2.boundingRect(masked)
+    for halvings, level in enumerate(levels if width else ()):
+        step, reach = 2**halvings, len(_MARGIN) // 2
+        rows = slice(max(top // step - reach, 0), (top + height) // step + reach + 1)
+        columns = slice(max(left // step - reach, 0), (left + width) // step + reach + 1)
+        mark(level, cv2.dilate(masked[::step, ::step][rows, columns], _MARGIN), columns.start, rows.start)
 
 
 def _padded(small: Array) -> Array:
     below, right = (max(0, _SMALLEST_SIDE_PX - side) for side in small.shape[:2])
-    return cv2.copyMakeBorder(small, 0, below, 0, right, cv2.BORDER_REFLECT)  # a copy, even with no border
+    return cv2.copyMakeBorder(small, 0, below, 0, right, cv2.BORDER_REFLECT) if below or right else small
 
 
 def _black_and_white(pixels: Array) -> tuple[float, float]:

@@ -107,9 +107,8 @@ class TissueTracker:
                 checked_outline(region, preprocessor.frame_size)
 
         self._preprocessor, self._targets = preprocessor, self._targets or Targets(preprocessor)
-        self._targets.advance(
-            preprocessor.prepare(preprocessor.shrunk(pixels), None if mask is None else preprocessor.shrunk_mask(mask))
-        )
+        small_mask = None if mask is None else preprocessor.shrunk_mask(mask)
+        self._targets.advance(preprocessor.prepare(self._shrunk(preprocessor, pixels), small_mask))
         if is_first:
             self._targets.add_points(self._last_seen_at)
             for outline_id, region in self._waiting_outlines.items():
@@ -181,6 +180,10 @@ class TissueTracker:
         if self._targets is None or outline_id not in self._targets.outlines:
             raise _unknown_outline(outline_id)
         return self._targets.outlines[outline_id].mapped(_checked_points(pixels))
+
+    def _shrunk(self, preprocessor: Preprocessor, pixels: Array) -> Array:
+        """The stereo tracker takes its left picture from here, so that a frame is shrunk once."""
+        return preprocessor.shrunk(pixels)
 
 
 def _unknown_outline(outline_id: int) -> InputError:

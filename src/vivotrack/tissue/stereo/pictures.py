@@ -38,7 +38,7 @@ class Pictures:
     def __init__(self, rectification: Rectification) -> None:
         size = np.array(rectification.size)
         self._preprocessor = Preprocessor(*rectification.size, finds_instruments=False)
-        self.shrink = self._preprocessor._shrink
+        self.shrink = self._preprocessor.shrink
         rim = np.array([(x, y) for x in (0, 0.5, 1) for y in (0, 0.5, 1)]) * (size - 1)
         left, right = rectification.left.to_rectified(rim), rectification.right.to_rectified(rim)
         middle = len(rim) // 2
