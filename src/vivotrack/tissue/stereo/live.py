@@ -1,6 +1,7 @@
 """Follow points in space live, one pair of frames at a time."""
 
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,10 +13,12 @@ from vivotrack.core.clock import NOMINAL_FPS
 from vivotrack.core.errors import InputError
 from vivotrack.core.stereo import StereoCalibration
 from vivotrack.formats.stereo import as_calibration
+from vivotrack.tissue.anchored.preprocessing import Preprocessor
 from vivotrack.tissue.anchored.tracker import TissueState, TissueTracker
 from vivotrack.tissue.stereo.checks import check_size, fitted, matched_places
 from vivotrack.tissue.stereo.depth import Depths, DepthTracker
 from vivotrack.tissue.stereo.surfaces import SURFACE
+from vivotrack.tissue.stereo.tiles import Tiles
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +50,16 @@ class StereoState(TissueState):
     outlines_mm: dict[int, Array]
 
 
+class _LeftEye(TissueTracker):
+    """Hands each frame on as soon as it has been checked and shrunk, so that it need not be shrunk again."""
+
+    on_shrunk: Callable[[Array], None]
+
+    def _shrunk(self, preprocessor: Preprocessor, pixels: Array) -> Array:
+        self.on_shrunk(small := super()._shrunk(preprocessor, pixels))
+        return small
+
+
 class StereoTracker:
     """Follows points on tissue through pairs of frames as they arrive, with no look-ahead and in constant memory.
 
@@ -65,7 +78,7 @@ class StereoTracker:
     """
 
     def __init__(self, calibration: StereoCalibration | str | Path | None = None) -> None:
-        self._calibration, self._left = as_calibration(calibration), TissueTracker()
+        self._calibration, self._left = as_calibration(calibration), _LeftEye()
         self._depth: DepthTracker | None = None
         self._beside = ThreadPoolExecutor(1, "vivotrack")  # matches the eyes while the left one is tracked
         self._last_time_s = np.nan
@@ -135,17 +148,27 @@ class StereoTracker:
 
     def _advance(self, left: Array, right: Array, mask: Array | None, time_s: float | None) -> TissueState:
         """The left eye's tracker checks the arguments, and the depth moves on only if they pass."""
-        if self._depth is None:
-            state, size = self._left.step(left, mask, time_s), (left.shape[1], left.shape[0])
-            check_size(self._calibration, size)
-            if (places := matched_places(_plain(left), _plain(right))) is not None:
-                self._depth = DepthTracker(fitted(self._calibration, size, places))
-                self._depth.advance(self._depth.measure(self._depth.shrunk(_plain(left)), _plain(right)))
-            return state
-        tiles = self._beside.submit(self._depth.measure, self._depth.shrunk(_plain(left)), _plain(right))
+        left, right, depth = _plain(left), _plain(right), self._depth
+        matching: list[Future[Tiles]] = []
+
+        def start_matching(small_left: Array) -> None:
+            if depth is not None:
+                matching.append(self._beside.submit(depth.measure, small_left, right))
+
+        self._left.on_shrunk = start_matching
         state = self._left.step(left, mask, time_s)
-        self._depth.advance(tiles.result())
+        if depth is None:
+            self._start_depth(left, right)
+        else:
+            depth.advance(matching[0].result())
         return state
+
+    def _start_depth(self, left: Array, right: Array) -> None:
+        size = left.shape[1], left.shape[0]
+        check_size(self._calibration, size)
+        if (places := matched_places(left, right)) is not None:
+            self._depth = depth = DepthTracker(fitted(self._calibration, size, places))
+            depth.advance(depth.measure(depth.shrunk(left), right))
 
 
 def _check_alike(left: Array, right: Array) -> None:
