@@ -57,7 +57,7 @@ def views_of(tracks):
     return [(view.start, view.stop, view.returns_to) for view in tracks.field.views]
 
 
-@pytest.mark.parametrize(("fps", "stay"), [(0.1, 4), (None, 32)], ids=["time-lapse", "no rate"])
+@pytest.mark.parametrize(("fps", "stay"), [(0.1, 4), (None, 4)], ids=["time-lapse", "no rate"])
 def test_a_stage_that_moves_begins_a_view_at_any_rate(fps, stay):
     frames = recorded(np.concatenate([tissue([(0, 0)] * 5), tissue([(0, 0)] * stay, 1)]))[:, :100, :100]
     assert views_of(found(frames, fps=fps)) == [(0, 5, None), (5, 5 + stay, None)]

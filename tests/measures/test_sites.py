@@ -5,7 +5,7 @@ import pytest
 from drawn_tracks import FPS, cell, venule
 from pytest import approx
 
-from vivotrack import InputError
+from vivotrack import InputError, Region
 from vivotrack.batch.findings import Findings
 from vivotrack.core.field import Lapse, Vessel, View
 from vivotrack.measures.cells import measure_cells
@@ -80,3 +80,13 @@ def test_a_lapse_is_no_time_observed():
 def test_what_keeps_pace_with_red_cells_flows():
     streaming = (View(0, 40 * FPS, (vessel(5, 35, stream_px_per_frame=2.0),)),)
     assert measured(venule(cell(0, 10), cell(1, 55), views=streaming)).class_of_track == {0: "rolling", 1: "flowing"}
+
+
+@pytest.mark.parametrize(
+    ("corners", "area_px2"),
+    [([(-40.5, -0.5), (39.5, -0.5), (-40.5, 39.5)], 400), ([(0, 0), (60, 30), (60, 0), (0, 30)], 900)],
+    ids=["past the frame's edge", "crossing itself"],
+)
+def test_a_density_is_per_area_of_the_region_that_is_in_view(corners, area_px2):
+    tracks = venule(cell(0, 0, x=5, y=10), vessel=None, region=Region.polygon(corners))
+    assert measured(tracks).summary()["adherent_per_field_mm2"] == approx(1e6 / area_px2)

@@ -146,7 +146,7 @@ class FieldOfView:
     @property
     def area_px2(self) -> float:
         """Of the part in which targets were looked for."""
-        return Region.polygon(self.searched_corners).area_px2
+        return self.region.area_within_px2(self.width, self.height) if self.region else self.width * self.height
 
     def vessels_in(self, frame: int) -> tuple[Vessel, ...]:
         return next((view.vessels for view in self.views if view.start <= frame < view.stop), ())

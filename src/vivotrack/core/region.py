@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Self
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
@@ -35,19 +36,26 @@ class Region:
 
     @property
     def area_px2(self) -> float:
-        x, y = np.transpose(self.corners)
-        return float(abs(x @ np.roll(y, 1) - y @ np.roll(x, 1)) / 2)
+        return float(self._shape.area)
 
-    def contains(self, points: Array) -> Array:
-        """Which of the `(..., 2)` points lie inside, by the even-odd rule."""
-        x, y = points[..., 0], points[..., 1]
-        inside = np.zeros(x.shape, bool)
-        for (x0, y0), (x1, y1) in zip(self.corners, (*self.corners[1:], self.corners[0]), strict=True):
-            if y0 != y1:
-                inside ^= ((y0 > y) != (y1 > y)) & (x < x0 + (y - y0) * (x1 - x0) / (y1 - y0))
-        return inside
+    def area_within_px2(self, width: int, height: int) -> float:
+        """Of the part that lies in a frame of this size."""
+        return float(self._shape.intersection(self.rectangle(0, 0, width, height)._shape).area)
 
     def overlaps(self, width: int, height: int) -> bool:
-        """Whether the region's bounding box covers any pixel of a frame of this size."""
-        low, high = np.min(self.corners, axis=0), np.max(self.corners, axis=0)
-        return bool((high > -0.5).all() and (low < (width - 0.5, height - 0.5)).all())
+        """Whether any of it lies in a frame of this size."""
+        return self.area_within_px2(width, height) > 0
+
+    def contains(self, points: Array) -> Array:
+        """Which of the `(..., 2)` points lie inside, or on the outline."""
+        from shapely import intersects_xy
+
+        return np.asarray(intersects_xy(self._shape, points[..., 0], points[..., 1]))
+
+    @cached_property
+    def _shape(self) -> Any:
+        """A freehand outline may cross itself."""
+        import shapely
+
+        shapely.prepare(shape := shapely.make_valid(shapely.Polygon(self.corners), method="structure"))
+        return shape

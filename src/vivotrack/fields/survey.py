@@ -25,10 +25,7 @@ _OPENING_S, _OPENING_BYTES, _OPENING_PICTURES = 5.0, 200e6, (8, 30, 300)  # the 
 _REFERENCE_PICTURES = 9
 _SAMPLES, _SAMPLE_BYTES = (6, 14), 100e6
 _SORTED_BYTES = 8_000_000  # at once, since sorting makes a copy
-_SETTLING_S, _SETTLING_PICTURES = (
-    1.0,
-    2,
-)  # of sharp pictures that do not match, after which the stage is taken to have moved
+_SETTLING_S, _SETTLING_PICTURES = 1.0, 2  # of sharp pictures that do not match, after which the stage has moved
 _TEXTURED_SHARE = 0.27  # the median of the local contrast over its highest
 _CELL_REACH_RADII = (1.7, 6.0)  # of a cell's body, and of its halo and branches over a bare floor
 _LEAST_JOLTED_CELLS = 3  # fewer may leap together by chance
@@ -207,11 +204,13 @@ class Survey:
     def _with_poses(self, pictures: Iterator[Picture]) -> Iterator[Shot]:
         """Ends when the stage has moved on."""
         elsewhere: list[Picture] = []
+        # With no rate, each picture may be minutes of a time-lapse.
+        most_elsewhere = self.clock.frames(_SETTLING_S * self.clock.is_known, _SETTLING_PICTURES)
         for picture in pictures:
             if isinstance(found := self.position.follow(picture), str):
                 if found == "blurred":
                     self.lapses.add([picture.number], found)
-                elif len(elsewhere := [*elsewhere, picture]) > self.clock.frames(_SETTLING_S, _SETTLING_PICTURES):
+                elif len(elsewhere := [*elsewhere, picture]) > most_elsewhere:
                     self.left_over = [*elsewhere, *self._unread]
                     return
                 continue

@@ -1,7 +1,7 @@
 """Find vessels as the bands across the field in which passing red cells make the picture flicker."""
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from functools import partial
 from itertools import compress
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from vivotrack.core.arrays import Array
 from vivotrack.core.planes import sorted_by_pixel
+from vivotrack.core.threads import mapped_ahead
 from vivotrack.vessels.bands import bands, bodies_of, filled, sample
 from vivotrack.vessels.lumen import RADIUS_PX, Lumen
 from vivotrack.vessels.stream import stream_px
@@ -67,11 +68,13 @@ def read_flicker(plane: Callable[[int], Array], starts: Sequence[int], within: A
 
 
 def _mean_and_changes(plane: Callable[[int], Array], starts: Sequence[int]) -> tuple[Array, list[Array]]:
-    plane = lru_cache(1)(plane)  # one pair may end where the next starts
-    still, changes = np.zeros_like(plane(starts[0])), []
-    for start in starts:
-        cv2.scaleAdd(plane(start), 1 / len(starts), still, still)
-        changes.append(_change(plane(start), plane(start + 1)))
+    def pair(start: int) -> tuple[Array, Array]:
+        return (before := plane(start)), _change(before, plane(start + 1))
+
+    still, changes = np.zeros((), np.float32), []
+    for before, change in mapped_ahead(pair, starts):
+        still = still + before / len(starts)
+        changes.append(change)
     return still, changes
 
 

@@ -1,6 +1,7 @@
 """Find a vessel in which nothing flickers and no cell rolls, as a band that is brighter or darker than the tissue."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import cv2
@@ -8,6 +9,7 @@ import numpy as np
 from scipy.special import bdtrc
 
 from vivotrack.core.arrays import Array
+from vivotrack.core.threads import in_parallel
 from vivotrack.vessels.bands import filled, sample
 from vivotrack.vessels.glow import glowing_lumens
 from vivotrack.vessels.lumen import RADIUS_PX, Lumen
@@ -43,7 +45,7 @@ def clearest_band(still: Array, channels: Iterable[Array], within: Array, cells:
             if (is_glow and band.is_clear) or _gathers(lumens, cells, inside.sum() / within.sum()):
                 yield band
 
-    found = [*plausible(still, True), *plausible(-still, False)]
+    found = [*chain(*in_parallel(list, [plausible(still, True), plausible(-still, False)]))]
     found += [band for number, picture in enumerate(channels) for band in plausible(picture, True, number)]
     return max(found, key=lambda band: band.separation, default=None)
 
