@@ -193,10 +193,15 @@ def test_micrometres_with_no_scale_stay_micrometres_until_one_is_given(tmp_path)
         write_tracks(tracks, tmp_path / "b.mdf")
 
 
-@pytest.mark.parametrize("time", [0.5, 1])
+def test_calibrated_spots_with_no_units_are_micrometres_at_no_known_rate(tmp_path):
+    with pytest.warns(InputWarning, match="states no units"):
+        tracks = read_text(tmp_path, "a.csv", SPOTS.format("", 0.5))
+    assert (tracks.unit, rows(tracks), tracks.calibration.fps) == ("um", [[4, 0, 5, 2], [4, 1, 6, 3]], None)
+
+
 @pytest.mark.parametrize("unit", ["um", "px"])
-def test_spots_with_no_units_are_refused_until_the_header_names_one(tmp_path, time, unit):
-    spots = SPOTS.format("", time)
+def test_other_spots_with_no_units_are_refused_until_the_header_names_one(tmp_path, unit):
+    spots = SPOTS.format("", 1)
     with pytest.raises(InputError, match="pixels or in µm"):
         read_text(tmp_path, "a.csv", spots, 0.5)
     tracks = read_text(tmp_path, "a.csv", spots.replace("POSITION_X,POSITION_Y", f"X_{unit},Y_{unit}".upper()))
@@ -362,3 +367,12 @@ def test_our_speeds_are_those_that_trackmate_worked_out(shared, tmp_path):
     write_tracks(read_tracks(theirs := shared / "formats/tracks/trackmate-v8.xml"), ours := tmp_path / "a.xml")
     assert len(speeds(ours)) == 78  # a split or a merge ends a track
     assert np.isclose(np.array(speeds(ours))[:, None], speeds(theirs), rtol=1e-9).any(axis=1).all()
+
+
+def test_a_results_folder_opens_past_the_limit_for_other_tables(tmp_path, monkeypatch):
+    tracks = read_text(tmp_path, "a.csv", "track_id,frame,x,y\n1,0,5,2\n")
+    write_folder(tracks, tmp_path)
+    monkeypatch.setattr("vivotrack.formats.files.MAX_TABLE_BYTES", 10)
+    assert rows(read_tracks(tmp_path / "tracks.csv")) == rows(tracks)
+    with pytest.raises(InputError, match="past the limit"):
+        read_tracks(tmp_path / "a.csv")

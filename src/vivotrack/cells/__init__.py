@@ -29,7 +29,7 @@ def track_cells(
     seeds
         A table of `x, y` with optional `frame` and `track_id`, or rows of `(x, y[, frame])`.
     method
-        A name from `METHODS`, or a method with settings of your own. None is the default method.
+        A name that `vivotrack settings` lists, or a method with settings of your own. None is the default method.
     region
         Where to look for cells, instead of in the vessel that is found.
     progress

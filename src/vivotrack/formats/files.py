@@ -9,6 +9,7 @@ import charset_normalizer
 from vivotrack.core.errors import InputError, blaming
 from vivotrack.core.limits import MAX_TABLE_BYTES
 
+TABLE, CONTEXT = "tracks.csv", "tracks.json"  # of a results folder
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252", "latin_1"]
 
 
@@ -18,8 +19,13 @@ def reading(path: Path, kind: str) -> Iterator[None]:
     with blaming(path, kind):
         if not path.exists():
             raise InputError(f"{path} does not exist: check the path")
-        check_size(path, path.stat().st_size)
+        if not is_results_table(path):  # what vivotrack wrote, it opens
+            check_size(path, path.stat().st_size)
         yield
+
+
+def is_results_table(path: Path) -> bool:
+    return path.name == TABLE and path.with_name(CONTEXT).is_file()
 
 
 def check_size(path: Path, size_bytes: int) -> None:

@@ -21,11 +21,12 @@ from vivotrack.core.provenance import Provenance
 from vivotrack.core.region import Region
 from vivotrack.core.tracks import KEY, Tracks
 from vivotrack.formats.csv_writing import write_table
+from vivotrack.formats.files import CONTEXT, TABLE, is_results_table
 from vivotrack.formats.tracks import table
 from vivotrack.formats.tracks.found import Found
 
 FORMAT_VERSION = 2
-TABLE, CONTEXT, OUTLINES = "tracks.csv", "tracks.json", "outlines.csv"
+OUTLINES = "outlines.csv"
 
 
 def write_folder(tracks: Tracks, folder: str | Path) -> None:
@@ -50,7 +51,7 @@ def write_folder(tracks: Tracks, folder: str | Path) -> None:
 
 def holds_results(path: Path) -> bool:
     """Whether this is a results folder, or the table inside one."""
-    return (path / TABLE).is_file() or (path.name == TABLE and path.with_name(CONTEXT).is_file())
+    return (path / TABLE).is_file() or is_results_table(path)
 
 
 def read(path: Path) -> Found:

@@ -110,6 +110,9 @@ def _trackmate_spots(table: pd.DataFrame, layout: Layout) -> Found:
     table = table.drop(headers.index)
     table = _in_tracks(table, layout)
     found = Found(_positions(table, layout), table.attrs["file"])
+    if not units and "position_t" in table and not np.allclose(numbers(table, "position_t"), found.table.frame):
+        units = {layout.x: "micron"}  # its times may be seconds or minutes, and are left out
+        found.caveats.append(f"{found.source} states no units. It is calibrated, so its positions are taken as µm.")
     if not units:
         raise InputError(
             f"{found.source} does not say whether TrackMate measured in pixels or in µm: give the session's XML, or "
