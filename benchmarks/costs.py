@@ -64,13 +64,10 @@ CASES = {
         ),
     ],
     "long": [
-        *(Case(*pair, frames) for pair in (("residual", "venule"), ("anchored", "organ")) for frames in (MEDIUM, LONG)),
-        Case("linked", "venule", MEDIUM),
-        *(Case("log-ratio", "organ", frames) for frames in (MEDIUM, LONG)),
-        *(Case(method, "venule", LONG, clicks=1) for method in ("residual", *PAPERS)),
-        *(Case("anchored", "organ", LONG, clicks=clicks) for clicks in (1, 1000)),
-        Case("residual", "venule", LONG, is_large=True),
-        Case("anchored", "organ", LONG, is_large=True),
+        *(Case(method, "venule", MEDIUM) for method in ("residual", "linked")),
+        *(Case(method, "organ", MEDIUM) for method in ("anchored", "log-ratio")),
+        Case("residual", "venule", LONG),
+        Case("anchored", "organ", LONG, clicks=1000),
     ],
 }
 

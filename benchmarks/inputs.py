@@ -30,7 +30,7 @@ SCENES: dict[str, Scene] = {
 
 
 class Inputs:
-    """One scene as H.264 at 640x480, or as 16-bit TIFF at 2048x2048. Long clips repeat a short one."""
+    """One scene as H.264 at 640x480, or as a short 16-bit TIFF at 2048x2048. Long clips repeat a short one."""
 
     def __init__(self, folder: Path, scene: str, is_large: bool) -> None:
         self.scene, self._name, self._folder, self._is_large = SCENES[scene], scene, folder, is_large
@@ -40,9 +40,7 @@ class Inputs:
     def video(self, frames: int) -> Path:
         if not self._is_large:
             return self.made(f"{frames}.mp4", lambda path: remux(self._movie, path, frames))
-        if frames == SHORT_FRAMES:
-            return self.made("large.tif", lambda path: tifffile.imwrite(path, np.stack(list(self._large_frames()))))
-        return self.made(f"large-{frames}", lambda path: self._link_frames(path, frames))
+        return self.made("large.tif", lambda path: tifffile.imwrite(path, np.stack(list(self._large_frames()))))
 
     def seeds(self, count: int) -> Path:
         """So many of the first frame's cells or, on an organ, of places at random."""
@@ -69,14 +67,6 @@ class Inputs:
         for frame in open_video(self._movie).frames(stop=SHORT_FRAMES, grey=True):
             square = frame.pixels[:, : len(frame.pixels)].astype(np.uint16) * 16
             yield np.tile(square, (TILES, TILES)) if self._is_tiled else cv2.resize(square, (LARGE_PX, LARGE_PX))
-
-    def _link_frames(self, folder: Path, count: int) -> None:
-        """Twenty minutes of such frames are 300 GB, so most files are links to the first few."""
-        folder.mkdir()
-        for number, pixels in enumerate(self._large_frames()):
-            tifffile.imwrite(folder / f"{number}.tif", pixels)
-        for number in range(SHORT_FRAMES, count):
-            (folder / f"{number}.tif").hardlink_to(folder / f"{number % SHORT_FRAMES}.tif")
 
 
 def remux(source: Path, target: Path, frames: int) -> None:

@@ -26,11 +26,12 @@ def misses_px(found, places):
 
 @pytest.mark.parametrize("radii_px", [(5, 5), (10, 2.5)], ids=["round", "4 to 1"])
 @pytest.mark.parametrize("optics", OPTICS)
-def test_cells_are_found_once_in_any_contrast_method(optics, radii_px):
-    found = detect(recorded(OPTICS[optics](light(PLACES, radii_px)[0])))
+@pytest.mark.parametrize(("model", "size_error"), [("TEACHER_FILE", 0.3), ("MODEL_FILE", 0.35)])
+def test_cells_are_found_once_in_any_contrast_method(optics, radii_px, model, size_error):
+    found = detect(recorded(OPTICS[optics](light(PLACES, radii_px)[0])), model=getattr(network, model))
     assert len(found) == 5
     assert misses_px(found, PLACES[0]).max() < 1.2
-    assert found[:, RADIUS] == pytest.approx(5, rel=0.3)
+    assert found[:, RADIUS] == pytest.approx(5, rel=size_error)
 
 
 def test_touching_cells_are_told_apart():

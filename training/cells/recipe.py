@@ -15,11 +15,10 @@ from training.cells.shapes import SIDE_PX
 from training.cells.targets import loss, targets, taught
 from training.loop import export, train
 from vivotrack.cells.detect.network import MODEL_FILE as MODEL_FILE
-from vivotrack.cells.detect.network import PATCH_PX, STRIDE_PX
+from vivotrack.cells.detect.network import PATCH_PX, STRIDE_PX, TEACHER_FILE
 from vivotrack.core import networks
 from vivotrack.core.arrays import Array
 
-TEACHER_FILE = Path(__file__).parents[1] / "teacher" / "teacher.onnx"
 STEPS = 44_000
 _PICTURES, _PATCHES = 10, 20  # in each step
 _KEPT_DRAWINGS, _KEPT_BACKDROPS, _FIRST_DRAWINGS = 6000, 1500, 400

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from training.cells import recipe
-from training.cells.recipe import TEACHER_FILE as MODEL_FILE
 from training.teacher.network import Teacher
+from vivotrack.cells.detect.network import TEACHER_FILE as MODEL_FILE
 
 __all__ = ["MODEL_FILE", "STEPS", "make"]
 

@@ -18,7 +18,7 @@ from vivotrack.core.provenance import CELL_TYPE_FILE
 from vivotrack.core.tracks import Tracks
 from vivotrack.core.video import Video
 from vivotrack.formats import write_folder, write_table
-from vivotrack.formats.tracks.folder import TABLE
+from vivotrack.formats.files import TABLE
 from vivotrack.measures.definitions import CellDefinitions
 from vivotrack.measures.result import Measures
 from vivotrack.report.preview import WatchedVideo

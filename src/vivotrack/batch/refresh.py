@@ -15,7 +15,7 @@ from vivotrack.batch.fingerprint import Fingerprint, dates_of, digest, files_of,
 from vivotrack.batch.job_record import JOB_RECORD, JobRecord
 from vivotrack.core.errors import InputError
 from vivotrack.formats import read_tracks
-from vivotrack.formats.tracks.folder import CONTEXT, TABLE
+from vivotrack.formats.files import CONTEXT, TABLE
 
 _MAIN_FILES = (TABLE, CONTEXT, RECORD)
 _AFTER_TRACKING = {"definitions", "overlay"}

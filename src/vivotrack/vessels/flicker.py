@@ -71,7 +71,8 @@ def _mean_and_changes(plane: Callable[[int], Array], starts: Sequence[int]) -> t
     def pair(start: int) -> tuple[Array, Array]:
         return (before := plane(start)), _change(before, plane(start + 1))
 
-    still, changes = np.zeros((), np.float32), []
+    still: Array = np.zeros((), np.float32)
+    changes = []
     for before, change in mapped_ahead(pair, starts):
         still = still + before / len(starts)
         changes.append(change)

@@ -1,7 +1,8 @@
 """Is there a cell here, where is its centre, how large is it and how sharp?
 
-A small convolutional network answers, whatever the cell's shape or the contrast method. It has seen drawings only;
-`python -m training` makes it. A detection is a row of `x, y, radius, log_odds, blur`, where the radius is that of a
+A small convolutional network searches whole frames, whatever the cell's shape or the contrast method. The larger one
+that taught it judges patches, and the few pictures on which a whole recording depends. Both have seen drawings only;
+`python -m training` makes them. A detection is a row of `x, y, radius, log_odds, blur`, where the radius is that of a
 disc of equal area and the blur is the log of a share of it.
 """
 
@@ -16,7 +17,7 @@ from vivotrack.core.arrays import Array
 from vivotrack.core.jit import kernel, step
 from vivotrack.core.threads import core_count, in_parallel
 
-MODEL_FILE = Path(__file__).with_name("detector.onnx")
+MODEL_FILE, TEACHER_FILE = Path(__file__).with_name("detector.onnx"), Path(__file__).with_name("teacher.onnx")
 RADIUS_PX = 5.0  # of the cells that the network sees best
 RADIUS_RANGE_PX = (2.7, 9.0)  # what is much smaller or larger is no cell to it
 STRIDE_PX = 2  # between answers
@@ -32,7 +33,7 @@ _PATCH_REACH = 2  # answers to each side of a patch's middle that may speak for 
 _SAME_CELL_RADII = 0.8
 
 
-def detect(picture: Array, least_log_odds: float = 0.0) -> Array:
+def detect(picture: Array, least_log_odds: float = 0.0, model: Path = MODEL_FILE) -> Array:
     """The detections in a picture whose cells have a radius of about `RADIUS_PX`, surest first."""
 
     def in_tile(corner: tuple[int, ...]) -> Array:
@@ -41,7 +42,7 @@ def detect(picture: Array, least_log_odds: float = 0.0) -> Array:
         tile = picture[top:bottom, left:right].astype(np.float32)
         below, beside = (-side % _SIDE_MULTIPLE_PX for side in tile.shape)
         padded = cv2.copyMakeBorder(tile - tile.mean(), 0, below, 0, beside, cv2.BORDER_REPLICATE)
-        found = apart(_peaks(_answers(padded[None])[0], least_log_odds), _SAME_CELL_RADII)
+        found = apart(_peaks(_answers(model, padded[None])[0], least_log_odds), _SAME_CELL_RADII)
         found[:, :2] += (left, top)
         start = np.array(corner[::-1]) - 0.5
         stop = np.minimum(start + _TILE_PX, np.array(picture.shape[::-1]) - 0.5)
@@ -51,18 +52,18 @@ def detect(picture: Array, least_log_odds: float = 0.0) -> Array:
     return _surest_first(np.concatenate(in_parallel(in_tile, corners)))
 
 
-def judge(patches: Array) -> Array:
+def judge(patches: Array, model: Path = TEACHER_FILE) -> Array:
     """One detection for the cell at the middle of each patch, placed relative to that middle."""
     count = int(np.clip(np.ceil(len(patches) / core_count()), *_PATCHES_AT_ONCE))
     batches = [patches[first : first + count] for first in range(0, len(patches), count)]
-    return np.concatenate([NO_DETECTIONS, *in_parallel(lambda batch: _at_middle(_answers(batch)), batches)])
+    return np.concatenate([NO_DETECTIONS, *in_parallel(lambda batch: _at_middle(_answers(model, batch)), batches)])
 
 
 def judge_at(picture: Array, places: Array) -> Array:
     """One detection for the cell at each of the `(N, 2)` places in a float32 picture."""
     places = np.clip(places.round(), 0, np.array(picture.shape[::-1]) - 1)
     padded = np.pad(picture - picture.mean(), PATCH_PX, "edge")
-    found = judge(patches_at(padded, places + PATCH_PX))
+    found = judge(patches_at(padded, places + PATCH_PX), MODEL_FILE)  # to be compared with those of `detect`
     found[:, :2] += places
     return found
 
@@ -83,9 +84,9 @@ def _surest_first(detections: Array) -> Array:
     return detections[np.argsort(-detections[:, LOG_ODDS], kind="stable")]
 
 
-def _answers(pictures: Array) -> Array:
+def _answers(model: Path, pictures: Array) -> Array:
     """`(N, 5, H / 2, W / 2)`: log-odds, the offset to the nearest centre, log size and blur."""
-    return networks.answers(MODEL_FILE, pictures[:, None])
+    return networks.answers(model, pictures[:, None])
 
 
 @kernel

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy.special import expit
 
 from vivotrack.cells.detect.appearance import describe
-from vivotrack.cells.detect.network import LOG_ODDS, PATCH_PX, RADIUS, RADIUS_PX, detect, judge
+from vivotrack.cells.detect.network import LOG_ODDS, PATCH_PX, RADIUS, RADIUS_PX, TEACHER_FILE, detect, judge
 from vivotrack.core.arrays import Array
 from vivotrack.core.threads import in_parallel
 
@@ -90,7 +90,7 @@ def _anywhere(picture: Array, turn: int, zoom: float) -> _Votes:
     """Specks outnumber cells, so larger and plainer things have more say."""
     picture, share = _window(picture, int(_MOST_SIDE_PX / zoom), turn)
     level = _resized(picture, zoom)
-    found = _of_level(detect(level), zoom)
+    found = _of_level(detect(level, model=TEACHER_FILE), zoom)
     radii, counts, _ = _votes(found, zoom)
     return radii, counts, counts * radii**1.5 * describe(level, found)["contrast"] / share
 

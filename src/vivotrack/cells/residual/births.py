@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from vivotrack.cells.detect.network import apart, detect, judge, patches_at
+from vivotrack.cells.detect.network import TEACHER_FILE, apart, detect, judge, patches_at
 from vivotrack.cells.residual.checks import with_probabilities
 from vivotrack.cells.residual.fitting import NEIGHBOUR_PX
 from vivotrack.cells.residual.log import PROBABILITY
@@ -43,8 +43,8 @@ class BirthDetector:
         )
 
     def still(self, background: Array, in_view: Array, known: Array) -> Array:
-        """Cells that do not move, and so lie in the background."""
-        found = with_probabilities(detect(background[_SPARE_PX:-_SPARE_PX, _SPARE_PX:-_SPARE_PX]))
+        """Cells that do not move, and so lie in the background. A false one would stay, and count as adherent."""
+        found = with_probabilities(detect(background[_SPARE_PX:-_SPARE_PX, _SPARE_PX:-_SPARE_PX], model=TEACHER_FILE))
         found = found[found[:, PROBABILITY] > _LEAST_PROBABILITY]
         found[:, :2] += _SPARE_PX
         return np.asarray(found[_have_room(found, self._open, in_view, known)])
