@@ -64,9 +64,8 @@ CASES = {
         ),
     ],
     "long": [
-        *(Case(method, "venule", MEDIUM) for method in ("residual", "linked")),
-        *(Case(method, "organ", MEDIUM) for method in ("anchored", "log-ratio")),
-        Case("residual", "venule", LONG),
+        Case("residual", "venule", MEDIUM),
+        Case("anchored", "organ", MEDIUM),
         Case("anchored", "organ", LONG, clicks=1000),
     ],
 }
