@@ -126,3 +126,9 @@ def test_real_red_cells_show_a_curved_vessel_and_are_no_leukocytes(shared):
     assert (len(found["vessels"]), found["vessel_diameter_px"]) == (1, approx(37, rel=0.15))
     assert not found["rolling_count"]
     assert (measures.table["class"] == "flowing").mean() > 0.9
+
+
+def test_a_cell_that_leaves_does_not_stick_to_a_black_border():
+    frames = drawn()[0][:120]
+    clean, bordered = (summary(video)["rolling_velocity_um_s"] for video in (frames, accidents.black_borders(frames)))
+    assert bordered == approx(clean, rel=0.03)

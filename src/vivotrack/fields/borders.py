@@ -26,11 +26,11 @@ def lit_area(pixels: Array) -> Region | None:
     return Region.polygon(cv2.approxPolyDP(hull, 1, True).reshape(-1, 2)) if is_bordered else None
 
 
-def clear_of_border(lit: Region, to_thumbnail: Array, size: Array) -> Array:
-    """1 for each pixel of a thumbnail that the border leaves alone, and 0 for the rest."""
-    corners = mapped(to_thumbnail, np.array(lit.corners)).round().astype(np.int32)
+def clear_of_border(lit: Region, to_picture: Array, size: Array, edge_px: int = _EDGE_PX) -> Array:
+    """1 for each pixel of a picture that the border leaves alone, and 0 for the rest."""
+    corners = mapped(to_picture, np.array(lit.corners)).round().astype(np.int32)
     inside = cv2.fillPoly(np.zeros(size[::-1], np.uint8), [corners], (1,))
-    return cv2.erode(inside, np.ones((2 * _EDGE_PX + 1,) * 2, np.uint8))
+    return cv2.erode(inside, np.ones((2 * edge_px + 1,) * 2, np.uint8))
 
 
 def _black(sample: Array) -> float:

@@ -100,7 +100,7 @@ class Strip:
         return np.asarray(np.abs(np.arange(self.height) - self.height // 2)[:, None] < self.half_width_px)
 
     def view(self, pixels: Array, plane_to_pixels: Array) -> View:
-        """The strip as one float32 picture shows it."""
+        """The strip as one float32 picture shows it. Where that is NaN, nothing is in view."""
         values, in_view = np.empty(self.shape, np.float32), np.empty(self.shape, bool)
         if np.isinf(self.half_width_px[0]):  # it is straight, which OpenCV resamples three times as fast
             axes = np.column_stack([self.middle[1] - self.middle[0], self.across[0], self.to_plane(np.zeros(2))])
@@ -109,9 +109,10 @@ class Strip:
                 cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR,
             )
             cv2.warpAffine(pixels, to_pixels, self.shape[::-1], values, flags, cv2.BORDER_CONSTANT, np.nan)
-            np.isfinite(values, out=in_view)
+            in_view[:] = True
         else:
             _resample(pixels, self.middle, self.across, plane_to_pixels, values, in_view)
+        in_view &= np.isfinite(values)
         _fill_out_of_view(values, in_view)
         return View(whiten(values), in_view)
 

@@ -18,6 +18,7 @@ from vivotrack.core.affine import mapped
 from vivotrack.core.arrays import Array
 from vivotrack.core.progress import Progress
 from vivotrack.core.threads import ahead, in_parallel
+from vivotrack.fields.borders import clear_of_border
 from vivotrack.fields.light import Light
 from vivotrack.fields.pictures import Picture
 from vivotrack.fields.survey import Survey, spread
@@ -43,10 +44,16 @@ def sweep(
     clock, to_tissue = survey.clock, np.linalg.inv(survey.pictures.to_plane(RADIUS_PX))
     pixel_count = sum(np.prod(strip.shape) for strip in strips)
 
-    light = Light(survey.opening[0][0].pixels)
+    first, lit = survey.opening[0][0].pixels, survey.pictures.lit
+    light = Light(first)
+    border = (
+        None if lit is None else clear_of_border(lit, survey.pictures.to_picture, np.array(first.shape[::-1]), 1) == 0
+    )
 
     def views(picture: Picture, pose: Array) -> list[View]:
         pixels = light.evened(survey.marks.painted_over(picture.pixels))
+        if border is not None:  # or a cell that leaves would stick to its edge
+            pixels[border] = np.nan
         return [strip.view(pixels, survey.pictures.to_picture @ pose @ to_tissue) for strip in strips]
 
     def steps() -> Iterator[_Step]:
