@@ -9,6 +9,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from vivotrack.core.arrays import Array
 from vivotrack.core.runs import run_starts
+from vivotrack.core.threads import in_parallel, mapped_ahead
 from vivotrack.vessels.lumen import OPEN, RADIUS_PX, arc_px, resampled
 
 _LEAST_ISLAND_PX = 4 * RADIUS_PX  # in radius; a smaller hole in a lumen is a clump of still cells
@@ -60,15 +61,14 @@ class _Banks:
 
     def __init__(self, labels: Array, chosen: Array) -> None:
         self.nearest, least_px = np.zeros(labels.shape, np.uint8), np.full(labels.shape, np.inf, np.float32)
-        for bank, label in enumerate(chosen):
-            to_bank_px = _distance_px(labels != label)
+        for bank, to_bank_px in enumerate(mapped_ahead(lambda label: _distance_px(labels != label), chosen)):
             np.copyto(self.nearest, bank, where=to_bank_px < least_px)
             np.minimum(least_px, to_bank_px, out=least_px)
         # Distances are kept for the outlines alone, since a whole map for each bank of a huge field is a gigabyte.
         is_outline = cv2.morphologyEx(self.nearest, cv2.MORPH_GRADIENT, _NEIGHBOURS) > 0
         is_outline[[0, -1]] = is_outline[:, [0, -1]] = True
         self._pixels = np.flatnonzero(is_outline)
-        self._distances_px = [_distance_px(labels != label).take(self._pixels) for label in chosen]
+        self._distances_px = in_parallel(lambda label: _distance_px(labels != label).take(self._pixels), [*chosen])
 
     def __len__(self) -> int:
         return len(self._distances_px)

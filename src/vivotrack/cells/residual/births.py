@@ -42,11 +42,15 @@ class BirthDetector:
             np.pad(lumen[MARGIN_PX:-MARGIN_PX, MARGIN_PX:-MARGIN_PX], MARGIN_PX),
         )
 
-    def still(self, background: Array, in_view: Array, known: Array) -> Array:
-        """Cells that do not move, and so lie in the background. A false one would stay, and count as adherent."""
-        found = with_probabilities(detect(background[_SPARE_PX:-_SPARE_PX, _SPARE_PX:-_SPARE_PX], model=TEACHER_FILE))
+    def still(self, background: Array, in_view: Array, known: Array, near: Array | None = None) -> Array:
+        """Cells that do not move, and so lie in the background: anywhere, or only at some `(N, 2)` places."""
+        if near is None:  # a false one would stay, and count as adherent
+            found = detect(background[_SPARE_PX:-_SPARE_PX, _SPARE_PX:-_SPARE_PX], model=TEACHER_FILE)
+        else:
+            found = judge(patches_at(background, near))
+        found = with_probabilities(found)
+        found[:, :2] += _SPARE_PX if near is None else near.round()
         found = found[found[:, PROBABILITY] > _LEAST_PROBABILITY]
-        found[:, :2] += _SPARE_PX
         return np.asarray(found[_have_room(found, self._open, in_view, known)])
 
     def moving(self, residual: Array, background: Array, in_view: Array, known: Array) -> Array:

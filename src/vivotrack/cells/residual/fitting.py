@@ -28,7 +28,7 @@ _SEARCH_SPREADS = 5.0
 _SUBPIXEL_PULL = 0.3  # mismatch moves a peak less than it changes its height, so the motion counts for less there
 _SETTLING_PX = 0.1  # the spread within which a swapped cell is sought again
 _TAIL = 3.0  # degrees of freedom of the motion prior: rolling is jerky
-_SWAP_SPREADS = 3.0
+_SWAP_SPREADS, _SWAP_SLACK_PX = 3.0, 1.0  # the second is how far a swapped cell may settle from the other's place
 _TEMPLATE_MEMORY_S, _OVERLAP_LEARNING = 0.26, 0.25
 _WINDOW, _HALF_SHIFTED, _ALIGNED, _MATCHES, _ENERGIES, _SAVINGS, _SQUARES = range(7)  # the rows of the scratch
 
@@ -74,7 +74,7 @@ def _explain(canvas: Canvas, cells: Array, strongest_first: Array, by_lane: Arra
             one, other = cells[by_lane[rank]], cells[by_lane[later]]
             if other.y - one.y > max(RADIUS_PX, _SWAP_SPREADS * (one.spread_y + widest_y)):
                 break
-            if _may_be_swapped(one, other):
+            if _are_close(one, other) and _swap_may_pay(canvas, one, other):
                 _try_swap(canvas, one, other)
 
 
@@ -179,7 +179,7 @@ def _cheapest(cell: Cell, savings: Array, top: int, left: int, rows: int, column
         for column in range(1, columns - 1):
             cost = -savings[row * columns + column] / (2 * cell.temperature)
             if cost < least_cost:
-                x, y = _nearest(left + column, cell.expected_x), _nearest(top + row, cell.expected_y)
+                x, y = _nearest(left + column, cell.expected_x, 0.5), _nearest(top + row, cell.expected_y, 0.5)
                 cost += _motion_cost(cell, x, y)
                 if cost < least_cost:
                     best, least_cost = (row, column), cost
@@ -187,9 +187,9 @@ def _cheapest(cell: Cell, savings: Array, top: int, left: int, rows: int, column
 
 
 @step
-def _nearest(pixel: int, expected: float) -> float:
-    """The place within a pixel that lies nearest to the expected one."""
-    return min(max(expected, pixel - 0.5), pixel + 0.5)
+def _nearest(place: float, expected: float, reach_px: float) -> float:
+    """Within reach of a place, the one that lies nearest to the expected one."""
+    return min(max(expected, place - reach_px), place + reach_px)
 
 
 @step
@@ -248,10 +248,23 @@ def _energies_in_view(canvas: Canvas, cell: Cell, top: int, left: int, rows: int
 
 
 @step
-def _may_be_swapped(one: Cell, other: Cell) -> bool:
+def _are_close(one: Cell, other: Cell) -> bool:
     reach_x = max(NEIGHBOUR_PX, _SWAP_SPREADS * (one.spread_x + other.spread_x))
     reach_y = max(RADIUS_PX, _SWAP_SPREADS * (one.spread_y + other.spread_y))
     return abs(one.x - other.x) < reach_x and abs(one.y - other.y) < reach_y
+
+
+@step
+def _swap_may_pay(canvas: Canvas, one: Cell, other: Cell) -> bool:
+    """Whether explaining all that is left under the two would make up for their unlikely leaps."""
+    error = cost = 0.0
+    for cell, there in ((one, other), (other, one)):
+        top, left = _corner(cell)
+        _copy_window(canvas.residual, top, left, canvas.scratch[_WINDOW])
+        error += _power_under_cell(canvas.scratch[_WINDOW]) + cell.energy * (cell.gain - 1) ** 2
+        x, y = _nearest(there.x, cell.expected_x, _SWAP_SLACK_PX), _nearest(there.y, cell.expected_y, _SWAP_SLACK_PX)
+        cost += _motion_cost(cell, x, y) - _motion_cost(cell, cell.x, cell.y)
+    return cost < error / (one.temperature + other.temperature)
 
 
 @step
@@ -375,11 +388,10 @@ def _dot(one: Array, other: Array) -> float:
 @step
 def _adapt(basis: Array, miss: Array, gain: float, rate: float, coefficients: Array, template: Array) -> None:
     """Move a template's coefficients by a share of its miss, and draw it anew."""
-    for k in range(len(basis)):
-        coefficients[k] += rate * (_dot(miss, basis[k]) + (gain - 1) * coefficients[k])
     for at in range(SIZE):
         template[at] = 0
     for k in range(len(basis)):
+        coefficients[k] += rate * (_dot(miss, basis[k]) + (gain - 1) * coefficients[k])
         weight = coefficients[k]
         for at in range(SIZE):
             template[at] += weight * basis[k, at]

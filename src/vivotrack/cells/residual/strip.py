@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from vivotrack.cells.detect.network import PATCH_PX
-from vivotrack.cells.residual.whitening import RADIUS_PX, whiten
+from vivotrack.cells.residual.whitening import RADIUS_PX, whiten_in_view
 from vivotrack.core.arrays import Array
 from vivotrack.core.jit import kernel, step
 from vivotrack.vessels.lumen import Lumen, arc_px, normals, resampled
@@ -101,7 +101,7 @@ class Strip:
 
     def view(self, pixels: Array, plane_to_pixels: Array) -> View:
         """The strip as one float32 picture shows it. Where that is NaN, nothing is in view."""
-        values, in_view = np.empty(self.shape, np.float32), np.empty(self.shape, bool)
+        values = np.empty(self.shape, np.float32)
         if np.isinf(self.half_width_px[0]):  # it is straight, which OpenCV resamples three times as fast
             axes = np.column_stack([self.middle[1] - self.middle[0], self.across[0], self.to_plane(np.zeros(2))])
             to_pixels, flags = (
@@ -109,32 +109,22 @@ class Strip:
                 cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR,
             )
             cv2.warpAffine(pixels, to_pixels, self.shape[::-1], values, flags, cv2.BORDER_CONSTANT, np.nan)
-            in_view[:] = True
         else:
-            _resample(pixels, self.middle, self.across, plane_to_pixels, values, in_view)
-        in_view &= np.isfinite(values)
-        _fill_out_of_view(values, in_view)
-        return View(whiten(values), in_view)
+            _resample(pixels, self.middle, self.across, plane_to_pixels, values)
+        return View(values, whiten_in_view(values))
 
 
 @kernel
-def _resample(pixels: Array, middle: Array, across: Array, to_pixels: Array, values: Array, in_view: Array) -> None:
-    """Bilinear samples, of which only those in view mean anything."""
+def _resample(pixels: Array, middle: Array, across: Array, to_pixels: Array, values: Array) -> None:
+    """Bilinear samples, which are NaN past the picture's edge."""
     height, width = values.shape
     work, corners = np.empty((6, _BLOCK_COLUMNS), np.float32), np.empty(_BLOCK_COLUMNS, np.uint32)
     for first in range(0, width, _BLOCK_COLUMNS):
         last = min(first + _BLOCK_COLUMNS, width)
         columns = _columns(middle[first:last], across[first:last], to_pixels, height)
         for row in range(height):
-            if _locate(pixels.shape, columns, row, corners, work, in_view[row, first:last]):
-                _interpolate(pixels, corners, work, values[row, first:last])
-
-
-@kernel
-def _fill_out_of_view(values: Array, in_view: Array) -> None:
-    """Past the picture's edge each row repeats its last value, which whitening then ignores."""
-    for row in range(len(values)):
-        _fill_row(values[row], in_view[row])
+            _locate(pixels.shape, columns, row, corners, work)
+            _interpolate(pixels, corners, work, values[row, first:last])
 
 
 @step
@@ -151,17 +141,16 @@ def _columns(middle: Array, across: Array, to_pixels: Array, height: int) -> Arr
 
 
 @step
-def _locate(shape: tuple[int, int], columns: Array, row: int, corners: Array, work: Array, in_view: Array) -> bool:
-    """The pixel above and left of each of a row's samples, and how far on the sample lies. Are any in view?"""
-    right, bottom, shown = np.float32(shape[1] - 1), np.float32(shape[0] - 1), False
-    for i in range(len(in_view)):
+def _locate(shape: tuple[int, int], columns: Array, row: int, corners: Array, work: Array) -> None:
+    """The pixel above and left of each of a row's samples, and how far on the sample lies."""
+    right, bottom = np.float32(shape[1] - 1), np.float32(shape[0] - 1)
+    for i in range(columns.shape[2]):
         x = columns[0, 0, i] + np.float32(row) * columns[0, 1, i]
         y = columns[1, 0, i] + np.float32(row) * columns[1, 1, i]
         inside = (x >= 0) & (x < right) & (y >= 0) & (y < bottom)
-        x, y, shown = x if inside else np.float32(0), y if inside else np.float32(0), shown | inside
-        in_view[i], work[_ACROSS, i], work[_DOWN, i] = inside, x - np.floor(x), y - np.floor(y)
+        x, y = x if inside else np.float32(0), y if inside else np.float32(0)
+        work[_ACROSS, i], work[_DOWN, i] = x - np.floor(x) if inside else np.float32(np.nan), y - np.floor(y)
         corners[i] = np.int32(y) * np.int32(shape[1]) + np.int32(x)
-    return bool(shown)
 
 
 @step
@@ -175,19 +164,3 @@ def _interpolate(pixels: Array, corners: Array, work: Array, values: Array) -> N
         upper = work[0, i] + work[_ACROSS, i] * (work[1, i] - work[0, i])
         lower = work[2, i] + work[_ACROSS, i] * (work[3, i] - work[2, i])
         values[i] = upper + work[_DOWN, i] * (lower - upper)
-
-
-@step
-def _fill_row(values: Array, in_view: Array) -> None:
-    start, stop, count = np.int32(len(values)), np.int32(0), 0
-    for i in range(len(values)):
-        start = min(start, np.int32(i if in_view[i] else len(values)))
-        stop, count = max(stop, np.int32(i + 1 if in_view[i] else 0)), count + in_view[i]
-    before, after = (values[start], values[stop - 1]) if count else (np.float32(0), np.float32(0))
-    for i in range(np.uint64(start)):
-        values[i] = before
-    for i in range(np.uint64(stop), np.uint64(len(values))):
-        values[i] = after
-    if count < stop - start:  # a bent strip may leave the picture and come back
-        for i in range(start, stop):
-            values[i] = values[i] if in_view[i] else values[i - 1]

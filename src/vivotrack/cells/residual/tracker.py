@@ -20,12 +20,9 @@ from vivotrack.core.clock import Clock
 from vivotrack.core.jit import kernel
 
 _CHECK_EVERY_S, _BIRTH_EVERY_S = 1 / 3, 1 / 15
-_STILL_EVERY_S, _STILL_AGAIN_S = 6.7, 1.0  # between searches for still cells; sooner if one was covered at first
+_STILL_EVERY_S, _STILL_AGAIN_S = 6.7, 1.0  # between searches for still cells; and for those covered at first
 _FIRST_FRAME_SWEEPS = 3  # subtracting one cell may uncover another
-_MOST_UNSEEN_S, _CLICKED_MOST_UNSEEN_S = (
-    0.13,
-    0.4,
-)  # for a cell that is not seen; after that, it is found anew and linked
+_MOST_UNSEEN_S, _CLICKED_MOST_UNSEEN_S = 0.13, 0.4  # after that, a cell is found anew and linked
 _MOST_DOUBTS = 2
 _WHOLE_REACH_PX = round(1.5 * RADIUS_PX)  # a cell that is in view this far along the flow, both ways, shows whole
 _STILL_SHARE = 0.15  # a clicked cell lies in the background if the residual has less than this of the energy there
@@ -40,7 +37,7 @@ class Tracker:
         self._births, self._motion = BirthDetector(strip), Motion(has_flow, strip.shape, clock.interval_s)
         self._most_misses = clock.frames(_MOST_UNSEEN_S, least=2), clock.frames(_CLICKED_MOST_UNSEEN_S, least=4)
         self._scratch = fitting.scratch()
-        self._steps = self._next_still_search = 0
+        self._steps, self._covered = 0, np.empty((0, 2))
 
     def step(self, frame: int, elapsed_frames: float, view: View, clicks: Sequence[Array] = ()) -> list[int]:
         """Take in one view of the strip. Returns the id of the cell under each of the clicks."""
@@ -89,20 +86,22 @@ class Tracker:
     def _admit(self) -> None:
         """Start a track on each cell that none accounts for."""
         states, background, in_view = self._states, self._background.pixels, self._view.in_view
-        if self._steps >= self._next_still_search:
-            still = self._births.still(background, in_view, states.cells)
-            is_covered = np.array([self._is_covered(detection) for detection in still], bool)
-            self._next_still_search = self._steps + self._clock.frames(
-                _STILL_AGAIN_S if is_covered.any() and not self._steps else _STILL_EVERY_S
-            )
-            still = still[~is_covered]
-            self._start(still[[self._to_foreground(detection) for detection in still]])
+        if self._steps % self._clock.frames(_STILL_EVERY_S) == 0:
+            self._admit_still(self._births.still(background, in_view, states.cells))
+        elif self._steps == self._clock.frames(_STILL_AGAIN_S):
+            self._admit_still(self._births.still(background, in_view, states.cells, self._covered))
         # Once there are clicks, other cells are only there to be subtracted.
         if self._steps % self._clock.frames(_BIRTH_EVERY_S * (1 + states.cells["clicked"].any())) == 0:
             for _ in range(1 if self._steps else _FIRST_FRAME_SWEEPS):
                 if not len(moving := self._births.moving(self._residual, background, in_view, states.cells)):
                     break
                 self._motion.set_going(self._start(moving))
+
+    def _admit_still(self, still: Array) -> None:
+        """Those that a passing cell covers have to wait."""
+        is_covered = np.array([self._is_covered(detection) for detection in still], bool)
+        still, self._covered = still[~is_covered], still[is_covered, :2]
+        self._start(still[[self._to_foreground(detection) for detection in still]])
 
     def _gaps_px(self, click: Array) -> Array:
         return np.asarray(np.hypot(self._states.cells["x"] - click[0], self._states.cells["y"] - click[1]))

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from vivotrack.core.arrays import Array
-from vivotrack.core.jit import kernel
+from vivotrack.core.jit import kernel, step
 
 RADIUS_PX = 6.0  # pictures are resampled until a typical cell has this radius
 DIAMETER_PX = 2 * RADIUS_PX
@@ -20,16 +20,48 @@ def whiten(image: Array) -> Array:
 
     The float32 image is changed in place, and returned.
     """
-    height, width = image.shape
-    line = np.empty(width + 2 * _STREAK_REACH_PX, np.float32)
-    for row in range(height):
-        for column in range(_STREAK_REACH_PX):
-            line[column], line[width + _STREAK_REACH_PX + column] = image[row, 0], image[row, width - 1]
-        for column in range(width):
-            line[_STREAK_REACH_PX + column] = image[row, column]
-        for column in range(width):
-            detail = np.float32(0)
-            for tap in range(2 * _STREAK_REACH_PX + 1):
-                detail += _STREAK_BLUR[tap] * (image[row, column] - line[np.uint64(column + tap)])
-            image[row, column] = detail
+    line = np.empty(image.shape[1] + 2 * _STREAK_REACH_PX, np.float32)
+    for row in range(len(image)):
+        _whiten_row(image[row], line)
     return image
+
+
+@kernel
+def whiten_in_view(image: Array) -> Array:
+    """The same for an image that is NaN out of view, where it becomes 0. Returns which pixels are in view."""
+    in_view, line = np.empty(image.shape, np.bool_), np.empty(image.shape[1] + 2 * _STREAK_REACH_PX, np.float32)
+    for row in range(len(image)):
+        start, stop = _bridge_gaps(image[row], in_view[row])
+        image[row, :start] = image[row, stop:] = 0
+        if start < stop:
+            _whiten_row(image[row, start:stop], line)
+    return in_view
+
+
+@step
+def _bridge_gaps(values: Array, in_view: Array) -> tuple[int, int]:
+    """Where the view starts and stops in a row. A bent strip may leave the picture between them, and come back."""
+    start, stop, count = np.int32(len(values)), np.int32(0), np.int32(0)
+    for i in range(len(values)):
+        in_view[i] = is_shown = values[i] == values[i]
+        start = min(start, np.int32(i if is_shown else len(values)))
+        stop, count = max(stop, np.int32(i + 1 if is_shown else 0)), np.int32(count + is_shown)
+    if count < stop - start:
+        for i in range(start, stop):
+            values[i] = values[i] if in_view[i] else values[i - 1]
+    return int(start), int(stop)
+
+
+@step
+def _whiten_row(values: Array, line: Array) -> None:
+    """Past each end, the last value is taken to go on."""
+    width = len(values)
+    for column in range(_STREAK_REACH_PX):
+        line[column], line[width + _STREAK_REACH_PX + column] = values[0], values[width - 1]
+    for column in range(width):
+        line[_STREAK_REACH_PX + column] = values[column]
+    for column in range(width):
+        detail = np.float32(0)
+        for tap in range(2 * _STREAK_REACH_PX + 1):
+            detail += _STREAK_BLUR[tap] * (values[column] - line[np.uint64(column + tap)])
+        values[column] = detail
