@@ -7,7 +7,9 @@ import tifffile
 from drawn_cells import errors_px, lanes, light, recorded
 
 import vivotrack
+from vivotrack.cells.detect.appearance import CELL
 from vivotrack.cells.linked import Linked
+from vivotrack.cells.linked.flow import usual_steps
 from vivotrack.measures.cells import measure_cells
 from vivotrack.scoring import identity_scores, match
 from vivotrack.synthetic import Culture, Venule
@@ -136,3 +138,13 @@ def test_real_nuclei_are_found_with_nothing_given(shared):
     labels = pd.read_csv(shared / "real-cells/gowt1-nuclei.csv").query("frame < 8")
     tracks = found(tifffile.imread(shared / "real-cells/gowt1-nuclei.tif")[:8], None, None)
     assert identity_scores(match(tracks, labels, gate_px=15))["idf1_pct"] > 90
+
+
+@pytest.mark.parametrize(("jump", "flow"), [(None, 0), (3, 3)], ids=["strays", "a flow"])
+def test_a_few_cells_a_frame_make_a_flow_only_if_they_go_one_way(jump, flow):
+    for rng in map(np.random.default_rng, range(30)):
+        cells = np.zeros((30, 8), CELL)
+        cells["frame"], cells["place"] = np.arange(30)[:, None], rng.uniform(0, 400, (30, 8, 2))
+        if jump:
+            cells["place"] = (cells["place"][0] + np.multiply.outer(cells["frame"], (10 * jump, 0))) % 400
+        assert usual_steps(cells.ravel(), np.ones(cells.size, bool), ())[0] == pytest.approx(flow, abs=0.5)

@@ -13,7 +13,7 @@ from vivotrack.vessels.lumen import Lumen
 _FURTHEST, _BIN = 16.0, 0.5  # diameters
 _STILL, _NEAR_FRAMES = 0.3, (1, 2, 3)  # diameters, and frames to either side
 _MOST_PAIRS, _MOST_FRAMES = 200_000, 400
-_LEAST_SPREADS, _LEAST_SHARE = 5.0, 0.3  # by which a flow stands out from chance, and of the moving cells
+_LEAST_SPREADS, _LEAST_SHARE = 4.0, 0.3  # by which a flow stands out from chance, and of the moving cells
 
 
 def times_at_rest(frames: Array, places: Array) -> Array:
@@ -59,12 +59,20 @@ def _common_step(frames: Array, places: Array) -> complex:
         if sum(map(len, steps)) > _MOST_PAIRS:
             break
     edges = np.arange(-_FURTHEST - _BIN / 2, _FURTHEST + _BIN, _BIN)
-    counts = np.histogramdd(np.concatenate(steps), (edges, edges))[0]
-    excess = gaussian_filter(counts - counts[::-1, ::-1], 1.5)
-    grid = (edges[:-1, None] + _BIN / 2) + 1j * (edges[:-1] + _BIN / 2)
-    hills = label(excess > excess.max() / 8)[0]
-    peak = hills == hills.flat[excess.argmax()]
-    surplus, chance = (counts - counts[::-1, ::-1])[peak].sum(), np.sqrt((counts + counts[::-1, ::-1])[peak].sum())
-    if surplus <= max(_LEAST_SPREADS * chance, _LEAST_SHARE * movers):
+    halves = [np.histogramdd(np.concatenate(steps)[start::2], (edges, edges))[0] for start in range(2)]
+    # Each half of the pairs is counted in the other's hill. In its own, a few chance pairs would pass for a flow.
+    hills = [_hill(counts) > 0 for counts in halves[::-1]]
+    along, against = (
+        sum(counts[::way, ::way][hill].sum() for counts, hill in zip(halves, hills, strict=True)) for way in (1, -1)
+    )
+    if along - against <= max(_LEAST_SPREADS * np.sqrt(along + against), _LEAST_SHARE * movers):
         return 0j
-    return complex(np.average(grid[peak], weights=excess[peak]))
+    grid = (edges[:-1, None] + _BIN / 2) + 1j * (edges[:-1] + _BIN / 2)
+    return complex(np.average(grid, weights=_hill(halves[0] + halves[1])))
+
+
+def _hill(counts: Array) -> Array:
+    """By how much each step outnumbers its opposite, round the one that does so most, and 0 elsewhere."""
+    excess = gaussian_filter(counts - counts[::-1, ::-1], 1.5)
+    hills = label(excess > excess.max() / 8)[0]
+    return np.asarray(excess * (hills == hills.flat[excess.argmax()]))
