@@ -34,8 +34,8 @@ def compact(monkeypatch):
     return tracked()
 
 
-def test_a_compact_table_takes_26_bytes_a_row_and_comes_out_wide(wide, compact):
-    assert sum(column.dtype.itemsize for _, column in compact.table.drop(columns="status").items()) == 26 - 1
+def test_a_compact_table_takes_24_bytes_a_row_and_comes_out_wide(wide, compact):
+    assert sum(column.dtype.itemsize for _, column in compact.table.drop(columns="status").items()) == 24 - 1
     pd.testing.assert_frame_equal(compact.to_dataframe(), wide.to_dataframe(), rtol=0, atol=1e-4)
     assert compact.to_dataframe().time_s.equals(wide.table.time_s)
     assert vivotrack.measure_tissue(compact).table.dtypes.equals(vivotrack.measure_tissue(wide).table.dtypes)

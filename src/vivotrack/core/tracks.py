@@ -26,7 +26,7 @@ COLUMN_TYPES = {
     "visible": "bool",
     "confidence": "float64",
 }
-COMPACT_TYPES = {name: kind.replace("64", "32") for name, kind in COLUMN_TYPES.items()}
+COMPACT_TYPES = {name: kind.replace("64", "32") for name, kind in COLUMN_TYPES.items()} | {"track_id": "int16"}
 """A table that comes with all of these keeps them, as one of many millions of rows does."""
 IN_SPACE = ["x_mm", "y_mm", "z_mm"]
 DEPTH_COLUMNS = [*IN_SPACE, "z_sd_mm", "x_right", "y_right", "disparity_px"]
@@ -48,7 +48,7 @@ class Tracks:
     table
         `track_id, frame, x, y, visible, confidence, time_s`, then whatever else is known, such as `radius_px`.
         Only the first four need be given. Confidence runs from 0 to 1; unknown values are NaN.
-        Points on tissue with over two million rows are held in 32 bits here; `to_dataframe` always gives 64.
+        Points on tissue with over two million rows are held in 32 bits or fewer here; `to_dataframe` always gives 64.
     field
         The frame's size, the frames' times, the tissue's motion and the vessel. None for imported tracks.
     outlines

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from vivotrack.core.arrays import Array
+from vivotrack.core.limits import MAX_SEEDS
 from vivotrack.core.tracks import COLUMN_TYPES, COMPACT_TYPES
 
 _MOST_WIDE_ROWS = 2_000_000
@@ -23,7 +24,7 @@ class Rows:
     def __init__(self, ids: Array, first_frames: Array, frame_count: int, **more_types: str) -> None:
         self._ids, counts = ids, frame_count - first_frames
         self._rows_of_frame_0 = np.cumsum(counts) - frame_count
-        is_compact = counts.sum() > _MOST_WIDE_ROWS and abs(ids).max() < np.iinfo(np.int32).max
+        is_compact = counts.sum() > _MOST_WIDE_ROWS and abs(ids).max() <= MAX_SEEDS
         types = (COMPACT_TYPES if is_compact else COLUMN_TYPES) | more_types
         self._columns = {name: np.empty(counts.sum(), kind) for name, kind in types.items()}
         for track_id, first, row in zip(ids, first_frames, self._rows_of_frame_0, strict=True):

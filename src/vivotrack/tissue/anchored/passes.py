@@ -60,10 +60,10 @@ def track_video(
     rows.put(**{name: seeds[name].to_numpy() for name in ("track_id", "frame", "x", "y")})  # free of rounding
     table = rows.table()
     table["status"] = pd.Categorical.from_codes(table.status, STATUSES)
-    tracks = Tracks(table, video.calibration, outlines=_outline_table(followed) if outlines else None)
+    field = FieldOfView(video.width, video.height, len(video), video.times_s, region=region)
+    tracks = Tracks(table, video.calibration, field, _outline_table(followed) if outlines else None)
     scenes, notes = scenes_between(sorted(cuts), tracks, video)
-    field = FieldOfView(video.width, video.height, len(video), video.times_s, views=scenes, region=region)
-    return replace(tracks, field=field, notes=notes)
+    return replace(tracks, field=replace(field, views=scenes), notes=notes) if scenes else tracks
 
 
 def _follow(
