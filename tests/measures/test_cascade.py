@@ -246,3 +246,9 @@ def test_a_cell_that_a_dilating_wall_carries_outward_stays_in_the_lumen():
 @pytest.mark.parametrize(("by_um", "count"), [(4, 1), (12, None)])
 def test_a_vessel_that_outgrows_the_search_for_cells_gives_no_count(by_um, count):
     assert measured(dilating(still(50), by_um=by_um, has_outside=False)).summary()["adherent_count"] == count
+
+
+@pytest.mark.parametrize(("appears_s", "y", "count"), [(330, 128, None), (330, 112, 1), (600, 128, 1), (0, 128, 1)])
+def test_a_spot_that_appears_on_a_moving_wall_may_be_tissue(appears_s, y, count):
+    tracks = dilating([(appears_s, 50, y), (900, 50, y)], still(150, until_s=0), by_um=4, has_outside=False)
+    assert measured(tracks).summary()["adherent_count"] == count

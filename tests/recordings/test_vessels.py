@@ -133,3 +133,19 @@ def test_where_two_vessels_cross_at_a_slant_is_no_third_vessel():
     tracks = vivotrack.track_cells(video_of(filmed(lumen, np.empty((12, 0, 2)))), method=Automatic(cell_diameter_um=7))
     diameters_um = [site["vessel_diameter_um"] for site in measured(tracks).summary()["vessels"]]
     assert diameters_um == approx([22] * max(len(diameters_um), 3), rel=0.08)
+
+
+def test_the_rim_of_a_round_field_stop_is_no_wall():
+    paths = rolling(route((-40, 120), (400, 120)), 25, 150, [-60, 30, -25, 65], 3)
+    is_lit = np.hypot(*(np.indices(SHAPE).T - (120, 150)).T) < 112
+    tracks = vivotrack.track_cells(video_of(filmed(np.zeros(SHAPE), paths, fibres=0) * is_lit))
+    assert len(tracks) >= 4
+    assert tracks.field.vessel is None
+
+
+def test_a_short_flickering_patch_in_a_corner_is_no_vessel():
+    lumen = lumen_of([route((230, 290), (410, 110))], 60)
+    tracks = vivotrack.track_cells(
+        video_of(filmed(lumen, np.empty((12, 0, 2)), glow=0)), method=Automatic(cell_diameter_um=7)
+    )
+    assert tracks.field.vessel is None

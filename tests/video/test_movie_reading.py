@@ -285,3 +285,10 @@ def test_an_interrupted_write_leaves_the_earlier_video_whole(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         write_video(tmp_path / "a.mp4", interrupted(), 30)
     assert [len(open_video(path)) for path in tmp_path.iterdir()] == [COUNT]
+
+
+def test_a_flickering_lamp_over_uneven_sensor_lines_is_not_interlacing(tmp_path):
+    frames = sliding(0, still=COUNT).astype(float)
+    frames[:, ::2] += 6
+    frames = (frames * np.random.default_rng(0).normal(1, 0.03, (COUNT, 1, 1))).round().astype(np.uint8)
+    assert "interlacing" not in open_video(write_movie(tmp_path / "a.avi", frames)).info()["details"]

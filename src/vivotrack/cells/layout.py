@@ -18,6 +18,7 @@ from vivotrack.core.errors import InputError
 from vivotrack.core.field import FieldOfView, Vessel
 from vivotrack.core.region import Region
 from vivotrack.core.video import Video
+from vivotrack.fields.borders import clear_of_border
 from vivotrack.fields.pictures import is_textured
 from vivotrack.fields.survey import Shot, Survey, spread
 from vivotrack.vessels.dilation import wall_moves_px, wall_profiles
@@ -191,10 +192,12 @@ def _lie_elsewhere(layout: Layout, survey: Survey) -> bool:
 
 
 def _within(survey: Survey, region: Region | None) -> Array:
-    """Which pixels of the plane lie in the region."""
+    """Which pixels of the plane lie in the region, and clear of a black border."""
     within = np.zeros(survey.pictures.plane_size(RADIUS_PX)[::-1], bool)
     within[1:-1, 1:-1] = True
-    if (region := region or survey.pictures.lit) is not None:
+    if (lit := survey.pictures.lit) is not None:
+        within &= clear_of_border(lit, survey.pictures.to_plane(RADIUS_PX), np.array(within.shape[::-1])) > 0
+    if region is not None:
         to_tissue = np.linalg.inv(survey.pictures.to_plane(RADIUS_PX))
         within &= region.contains(mapped(to_tissue, np.moveaxis(np.indices(within.shape)[::-1], 0, -1)))
     return within

@@ -24,8 +24,8 @@ class Site:
 
     Attributes
     ----------
-    no_flow, no_lumen
-        Why no cell can be called rolling, and why the cells in the lumen cannot be counted, if that is so.
+    no_flow, no_lumen, no_adhesion
+        Why no cell can be called rolling, why those in the lumen cannot be counted, and why the adherent ones cannot.
     area_mm2
         Of the vessel's wall or, with no vessel, of the field.
     fastest_rolling
@@ -41,6 +41,7 @@ class Site:
     mean_velocity_um_s: float
     critical_velocity_um_s: float
     fastest_rolling: float
+    no_adhesion: str | None = None
 
     @classmethod
     def of(
@@ -170,7 +171,7 @@ def _adhesion(
     cells: pd.DataFrame, site: Site, recording: Recording, definitions: CellDefinitions, partial: str | None
 ) -> dict[str, Quantity]:
     count = _count(cells, "adherent")
-    unknown = reasons.too_short(recording, definitions.adhesion_s, "adhesion rule") or site.no_lumen
+    unknown = reasons.too_short(recording, definitions.adhesion_s, "adhesion rule") or site.no_lumen or site.no_adhesion
     density, no_density = count / site.area_mm2, (unknown, partial, recording.no_scale)
     return {
         "adherent_count": quantity("Adherent cells", count, "", unknown),

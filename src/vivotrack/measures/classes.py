@@ -1,6 +1,6 @@
 """Class each cell of one vessel and measure its motion along it, relative to the tissue."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -141,7 +141,11 @@ def measure_site(
     site = Site.of(tracks, recording, definitions, rules.diameter, axis, no_flow)
     episodes = episodes.in_flow(moves, axis if has_flow else None, site.fastest_rolling)
 
-    if site.no_lumen:
+    arrests = np.flatnonzero(cells.time >= cells.per_row(arrested_at))
+    arrests = arrests[run_starts(cells.track_id[arrests])]
+    spots = recording.pixels(cells.position[arrests]), cells.frame[arrests]
+    site = replace(site, no_adhesion=reasons.uncovered_by_wall(tracks, *spots))
+    if site.no_lumen or site.no_adhesion:
         arrested_at = np.full_like(arrested_at, np.nan)
 
     observed = recording.observed(tracks)

@@ -2,8 +2,10 @@
 
 import math
 
+import numpy as np
 import pandas as pd
 
+from vivotrack.core.arrays import Array
 from vivotrack.core.field import Vessel
 from vivotrack.core.provenance import Provenance
 from vivotrack.core.tracks import Tracks
@@ -28,6 +30,7 @@ _SLOWEST_ROLLING_INTERVAL_S, _LEAST_ROLLERS = 1.0, 3  # a slower camera needs so
 _SHORTEST_CRAWL_S = 120.0  # a slow crawler needs most of this to get a diameter away
 _SLOWEST_CRAWLING_INTERVAL_S = 60.0  # in which a fast one goes two diameters, and is lost
 _MOST_UNSEEN = 0.05  # of a clip whose length only its tracks show
+_SWEPT_DIAMETERS = 0.25  # of a cell: a wall that moves less uncovers nothing of its size
 _SEARCHED_DIAMETERS = 0.75  # of a cell: when a wall moves out further, the cells on it leave the trackers' reach
 
 
@@ -72,6 +75,25 @@ def no_lumen(provenance: Provenance | None, vessel: Vessel | None) -> str | None
     if vessel is not None and any(max(moves_px) > reach_px for _, *moves_px in vessel.dilation_px):
         return "the vessel dilated so far that cells on its wall were missed (track each part with --seconds)"
     return None
+
+
+def uncovered_by_wall(tracks: Tracks, pixels: Array, frames: Array) -> str | None:
+    """From where and in which frame each adherent cell came to rest.
+
+    A wall that moves covers and uncovers spots of tissue, which then look like cells that have just arrested.
+    """
+    provenance, vessel = tracks.provenance, tracks.field and tracks.field.vessel
+    if not (provenance and vessel and vessel.dilation_px) or provenance.has_outside or provenance.is_clicked:
+        return None
+    slack = np.ptp([frame for frame, *_ in vessel.dilation_px]) / len(
+        vessel.dilation_px
+    )  # between sightings of the wall
+    depths = np.array([vessel.depth_px(pixels, frames + side * 2 * slack) for side in (-1, 1)])
+    depths /= provenance.cell_diameter_px or math.inf
+    is_swept = (depths.min(axis=0) < 1) & (np.ptp(depths, axis=0) > _SWEPT_DIAMETERS)
+    if not is_swept[frames > tracks.table.frame.min()].any():
+        return None
+    return "still spots appeared on the vessel's wall as it moved, and may be tissue (track each part with --seconds)"
 
 
 def no_clip_length(cells: pd.DataFrame) -> str | None:

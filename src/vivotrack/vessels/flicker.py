@@ -12,13 +12,14 @@ from vivotrack.core.arrays import Array
 from vivotrack.core.planes import sorted_by_pixel
 from vivotrack.core.threads import mapped_ahead
 from vivotrack.vessels.bands import bands, bodies_of, filled, sample
-from vivotrack.vessels.lumen import RADIUS_PX, Lumen
+from vivotrack.vessels.lumen import RADIUS_PX, Lumen, arc_px
 from vivotrack.vessels.stream import stream_px
 from vivotrack.vessels.trails import drawn_out_along
 from vivotrack.vessels.walls import snapped_to_walls
 
 _LEAST_CONTRAST = 1.12  # of the flicker's amplitude, lumen over tissue
 _LEAST_SIGNIFICANCE = 1.8  # the excess of that, times the root of the area in cells
+_LEAST_WIDTHS = 2.0  # of length, unless it runs through much of the field
 _MOST_GROWTH, _MOST_STREAKY_GROWTH, _GROWTH_PAIRS = 1.25, 1.75, 3  # steady motion doubles the change
 _CALMEST_SHARE, _PASSING = 0.6, 8.0  # of the frames in which no cell passes; a passing one gives so much more power
 _REPEATED = 0.3  # of the usual change; a frame that differs by less repeats the last
@@ -80,9 +81,12 @@ def _mean_and_changes(plane: Callable[[int], Array], starts: Sequence[int]) -> t
 
 
 def _is_no_accident(lumen: Lumen, contrast: float, within: Array) -> bool:
-    """Noise alone makes faint patches, of which a small one may happen to cut a corner of the field."""
+    """Noise makes faint patches, and a bright cell short ones, which may happen to cut a corner of the field."""
     cell_areas = np.count_nonzero(filled([lumen], within.shape) & within) / (np.pi * RADIUS_PX**2)
-    return bool((contrast - 1) * np.sqrt(cell_areas) > _LEAST_SIGNIFICANCE)
+    is_shown = ((lumen.centreline >= 0) & (lumen.centreline < within.shape[::-1])).all(axis=1)
+    length_px = np.diff(arc_px(lumen.centreline)) @ is_shown[1:]
+    is_long = length_px > min(_LEAST_WIDTHS * 2 * lumen.half_width_px.mean(), min(within.shape) / 2)
+    return bool(is_long and (contrast - 1) * np.sqrt(cell_areas) > _LEAST_SIGNIFICANCE)
 
 
 def _change(before: Array, after: Array) -> Array:

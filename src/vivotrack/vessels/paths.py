@@ -70,7 +70,8 @@ def _round_lanes(paths: list[Array], still: Array, within: Array) -> list[Lumen]
     if lumen <= tissue or not confine(bodies, np.concatenate(paths)):
         return []
     is_narrow = len(paths) * level_map[within].mean() ** (len(paths) - 1) < _MOST_CHANCE
-    found = []
+    is_inner = cv2.erode(within.view(np.uint8), disc(RADIUS_PX))  # the rim of a field stop is no wall
+    found, still = [], np.where(is_inner, still, np.float32(np.nan))
     for band in bands(level_map, (0, 1), bodies, within):
         walled, clarity = snapped_to_walls(band, still, _WALL_REACH_PX)
         found += [walled] if clarity > _CLEAR_WALL else [band] * bool(is_narrow)

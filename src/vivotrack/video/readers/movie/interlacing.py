@@ -8,10 +8,10 @@ import numpy as np
 from vivotrack.core.arrays import Array
 
 _MOST_PIXELS = 60_000  # of a frame; whole columns are skipped to keep within this
-_BOX = (3, 3)  # a codec's sharpening and blurring are finer than this
+_BOX = (3, 5)  # a codec's sharpening and blurring are finer than this
 _LEAST_LAG = 0.1  # in frames: interlaced lines lag by a half, but noise makes that seem less
 _USUAL_LAG = 0.2  # a run that rules out so much ends the search, which would cost every video a seek
-_STANDARD_ERRORS = 6  # neighbouring pixels are not independent, so the usual two would not do
+_STANDARD_ERRORS = 6  # neighbouring lines are not independent, so the usual two would not do
 
 
 def earlier_field(runs: Iterable[Sequence[Array]]) -> int | None:
@@ -31,17 +31,24 @@ def earlier_field(runs: Iterable[Sequence[Array]]) -> int | None:
 def _lag(run: Sequence[Array]) -> tuple[float, float]:
     """By how many frames the odd lines follow the even ones, with the standard error.
 
-    A line that was exposed later differs from those beside it by that share of the change from frame to frame.
+    A line that was exposed later differs from those beside it by that share of the change from frame to frame, and one
+    that was exposed earlier by the opposite. Fine structure makes both differ the same way, and so cancels.
     """
     skip = 1 + run[0].size // _MOST_PIXELS
     frames = np.array([pixels[:, ::skip] for pixels in run], np.float32)
     if len(frames) < 2 or frames.shape[1] < 3:
         return 0.0, np.inf
-    odd, between = frames[:, 1:-1:2], (frames[:, :-2:2] + frames[:, 2::2]) / 2
-    comb, level = odd - between, (odd + between) / 2
+    # A lamp's flicker is no motion, and a sensor's uneven lines are no comb.
+    lines = frames.mean(axis=2, keepdims=True)
+    frames = (frames - lines) / (lines.mean(axis=1, keepdims=True) + 1)
+    own, between = frames[:, 1:-1], (frames[:, :-2] + frames[:, 2:]) / 2
+    comb, level = own - between, (own + between) / 2
+    comb[:, 1::2] *= -1
     comb, change = np.concatenate(comb[:-1] + comb[1:]) / 2, np.concatenate(np.diff(level, axis=0))
     broad = cv2.blur(change, _BOX)
-    if (motion := float(np.sum(change * broad))) <= 0:
+    # Line by line, since a fibre that lies along one says the same in each of its pixels.
+    combs, motions = np.vecdot(comb, broad), np.vecdot(change, broad)
+    if (motion := float(motions.sum())) <= 0:
         return 0.0, np.inf
-    products = comb * broad
-    return float(products.sum()) / motion, float(np.sqrt(np.square(products).sum())) / motion
+    lag = float(combs.sum()) / motion
+    return lag, float(np.linalg.norm(combs - lag * motions)) / motion
