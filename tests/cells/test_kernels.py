@@ -38,7 +38,7 @@ def test_the_smoother_solves_its_equations(seed, count):
 
 
 @given(st.floats(-3, 3))
-def test_a_turned_strip_shows_a_ramp_as_a_ramp_and_repeats_it_out_of_view(angle):
+def test_a_turned_strip_shows_a_ramp_as_a_ramp_and_nothing_out_of_view(angle):
     y, x = np.indices((150, 200), np.float32)
     strip = Strip.over(np.array([(0, 0), (200, 0), (200, 150), (0, 150)]), angle)
     whitened, in_view = strip.view(x + 2 * y, np.eye(3))
@@ -48,4 +48,4 @@ def test_a_turned_strip_shows_a_ramp_as_a_ramp_and_repeats_it_out_of_view(angle)
     for row in np.flatnonzero(in_view.any(axis=1))[::20]:
         nearest = np.arange(strip.shape[1]).clip(*np.flatnonzero(in_view[row])[[0, -1]])
         expected = whiten((places[row, nearest] @ (1, 2)).astype(np.float32)[None])[0]
-        np.testing.assert_allclose(whitened[row], expected, atol=1e-2)
+        np.testing.assert_allclose(whitened[row], expected * in_view[row], atol=1e-2)
