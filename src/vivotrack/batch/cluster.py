@@ -64,12 +64,13 @@ def connect(address: str) -> Iterator[ClusterWorkers]:
         raise InputError(
             f"no dask scheduler answers at {address}: check that it is running, and give its address as tcp://HOST:PORT"
         ) from error
-    # It logs a traceback for each try to reach a lost scheduler, which the rows' failures say in one line.
-    log = logging.getLogger("distributed.client")
-    level = log.level
-    log.setLevel(logging.CRITICAL)
+    # They log a traceback for each try to reach a lost scheduler, which the rows' failures say in one line.
+    levels = {log: log.level for log in map(logging.getLogger, ("distributed.client", "distributed.batched"))}
+    for log in levels:
+        log.setLevel(logging.CRITICAL)
     try:
         with client:
             yield ClusterWorkers(client)
     finally:
-        log.setLevel(level)
+        for log, level in levels.items():
+            log.setLevel(level)

@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 from vivotrack.cells.detect.appearance import describe, matched
 from vivotrack.cells.detect.frames import by_network
 from vivotrack.cells.detect.network import RADIUS_PX, judge_at
-from vivotrack.cells.detect.selection import fit_weights, likeness, track_means
+from vivotrack.cells.detect.selection import fit_weights, track_means, wanted_log_odds
 from vivotrack.cells.layout import Layout
 from vivotrack.core.affine import inverses, mapped
 from vivotrack.core.arrays import Array
@@ -85,7 +85,7 @@ def like_examples(tracks: list[Array], examples: Examples, survey: Survey, progr
     for done, frame in enumerate(frames, 1):
         plane, here = pictures.on_plane(pictures.read(frame), RADIUS_PX), rows["frame"] == frame
         places = mapped(pictures.to_plane(RADIUS_PX), mapped(poses[frame], rows["place"][here]))
-        log_odds[here] = likeness(describe(plane, judge_at(plane, places)), examples.cell_type.weights)
+        log_odds[here] = wanted_log_odds(describe(plane, judge_at(plane, places)), examples.cell_type.weights)
         progress("Comparing with the examples", done, len(frames))
     return examples.chosen(tracks, track_means(log_odds, track), survey)
 

@@ -8,11 +8,11 @@ from vivotrack.core.jit import kernel
 
 _DIAMETERS = 8
 _RINGS = np.linspace(0.15, 1.55, 8)  # radii
-_LEAST_LIKENESS = 0.35
-_KEEP_SHARE = 0.8  # of the cell's usual likeness
+_LEAST_CONCORDANCE = 0.35
+_KEEP_SHARE = 0.8  # of the cell's usual concordance
 _REGAIN_SHARE = 0.92  # higher, since a tracker that has lost its cell seeks out whatever looks most like it
 _PATIENCE_FRAMES = 8
-_PROFILE_MEMORY, _LIKENESS_MEMORY = 0.1, 0.3  # the newest frame's share
+_PROFILE_MEMORY, _CONCORDANCE_MEMORY = 0.1, 0.3  # the newest frame's share
 _FAINTEST_PROFILE = 0.1  # sum of squared grey levels
 
 
@@ -24,7 +24,7 @@ class Presence:
     Attributes
     ----------
     confidence
-        The last likeness, from 0 to 1.
+        The last concordance, from 0 to 1.
     """
 
     def __init__(self, centre: Point, radius_px: float, window: Window) -> None:
@@ -32,7 +32,7 @@ class Presence:
         slopes = self._slopes(centre, window)
         self._profile = np.median(slopes, axis=0)
         self.visible = bool(self._profile @ self._profile > _FAINTEST_PROFILE)
-        self.confidence = self._usual_likeness = _likeness(slopes, self._profile) if self.visible else 0.0
+        self.confidence = self._usual_concordance = _concordance(slopes, self._profile) if self.visible else 0.0
         self._hidden_frames = 0 if self.visible else _PATIENCE_FRAMES
 
     @property
@@ -46,12 +46,12 @@ class Presence:
             self.confidence = 0.0
             return
         slopes = self._slopes(centre, window)
-        self.confidence = _likeness(slopes, self._profile)
-        needed = self._usual_likeness * (_KEEP_SHARE if self.visible else _REGAIN_SHARE)
-        self.visible = self.confidence >= max(needed, _LEAST_LIKENESS)
+        self.confidence = _concordance(slopes, self._profile)
+        needed = self._usual_concordance * (_KEEP_SHARE if self.visible else _REGAIN_SHARE)
+        self.visible = self.confidence >= max(needed, _LEAST_CONCORDANCE)
         self._hidden_frames = 0 if self.visible else self._hidden_frames + 1
         if self.visible:
-            self._usual_likeness += _LIKENESS_MEMORY * (self.confidence - self._usual_likeness)
+            self._usual_concordance += _CONCORDANCE_MEMORY * (self.confidence - self._usual_concordance)
             _adapt(self._profile, slopes)
 
     def _slopes(self, centre: Point, window: Window) -> Array:
@@ -71,7 +71,7 @@ def _folded_slopes(levels: Array) -> Array:
 
 
 @kernel
-def _likeness(slopes: Array, profile: Array) -> float:
+def _concordance(slopes: Array, profile: Array) -> float:
     """The diameters' mean concordance with the profile. Unlike a correlation, it also falls if the contrast differs."""
     total = 0.0
     for d in range(len(slopes)):

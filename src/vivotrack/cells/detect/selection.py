@@ -60,7 +60,7 @@ def fit_weights(cells: Array, is_wanted: Array) -> dict[str, float]:
     return dict(zip(_FEATURES, weights.tolist(), strict=True))
 
 
-def likeness(cells: Array, weights: dict[str, float]) -> Array:
+def wanted_log_odds(cells: Array, weights: dict[str, float]) -> Array:
     """For each `CELL` record, the log-odds that it is like the examples."""
     return np.asarray(_features(cells) @ np.array([weights.get(name, 0.0) for name in _FEATURES]))
 

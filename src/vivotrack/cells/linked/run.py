@@ -9,7 +9,7 @@ from scipy.special import expit
 from vivotrack.cells.detect.appearance import matched
 from vivotrack.cells.detect.frames import Finder, by_network, detections_in
 from vivotrack.cells.detect.network import RADIUS_PX
-from vivotrack.cells.detect.selection import likeness, track_means, typicality
+from vivotrack.cells.detect.selection import track_means, typicality, wanted_log_odds
 from vivotrack.cells.layout import Layout
 from vivotrack.cells.learning import Examples
 from vivotrack.cells.linked.tracks import SURE_LOG_ODDS, linked
@@ -52,7 +52,7 @@ def follow(
     if has_masks or not tracks:
         return Followed(tracks, (), unlinked_share)
     if examples is not None:
-        log_odds = track_means(likeness(cells, examples.cell_type.weights), track)
+        log_odds = track_means(wanted_log_odds(cells, examples.cell_type.weights), track)
         return Followed(examples.chosen(tracks, log_odds, survey), (), unlinked_share)
     is_wanted = typicality(cells, track) > 0
     left_out = np.count_nonzero(~is_wanted & (track_means(cells["log_odds"], track) > SURE_LOG_ODDS))
