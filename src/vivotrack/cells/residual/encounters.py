@@ -12,6 +12,7 @@ from vivotrack.core.clock import Clock
 from vivotrack.core.jit import kernel
 
 _TOUCH_PX, _INSIDE_PX, _STILL_PX = DIAMETER_PX * np.array([0.8, 0.3, 0.15])
+_LONG_WAY_PX = 5 * DIAMETER_PX  # no two cells roll so far with one on top of the other
 _ARREST_S = 2.0
 _SLIP = 0.025  # of the way that two go together; two real cells never keep step so well
 
@@ -52,11 +53,11 @@ def _arrested(path: Array, frames: int) -> Array:
 
 
 def _move_as_one(path: Array, offsets: Array, gaps: Array) -> bool:
-    """Whether one tracklet lies inside the other nearly throughout, or keeps its place on it over a long way."""
+    """Whether one tracklet lies inside the other for most of their way, or keeps its place on it."""
     touching = gaps < _TOUCH_PX
-    if touching.mean() > 0.9 and np.median(gaps) < _INSIDE_PX:
-        return True
     way_px = np.hypot(*np.ptp(path[touching], axis=0))
+    if np.median(gaps) < _INSIDE_PX and (touching.mean() > 0.9 or way_px > _LONG_WAY_PX):
+        return True
     slip_px = np.median(np.hypot(*(offsets[touching] - np.median(offsets[touching], axis=0)).T))
     return bool(way_px > DIAMETER_PX and slip_px < min(_SLIP * way_px, _STILL_PX))
 
