@@ -66,10 +66,3 @@ def test_a_cell_may_stay_hidden_for_longer_under_a_burnt_in_mark():
     runs = rolling(range(100), 20, 0.5, BRIGHT), rolling(range(220, 320), 20, 0.5, BRIGHT)
     assert len(relinked(*runs)) == 2
     assert len(relinked(*runs, covered_x=(60, 140))) == 1
-
-
-def test_a_weak_track_that_rides_far_on_a_cell_is_dropped_though_it_slips_off_at_times():
-    rider = [
-        (frame, frame, 30 + (11 if frame % 40 > 33 else 3.4 * np.sin(frame / 2)), DARK / 3) for frame in range(5, 150)
-    ]
-    assert relinked(rolling(range(150), 0, 1, BRIGHT), rider) == [(0, 149, 0, 149)]

@@ -11,7 +11,6 @@ from vivotrack.cells.detect.size import size_cost
 from vivotrack.cells.residual.log import PROBABILITY, Log
 from vivotrack.cells.residual.states import CROWDED, PATCH_FIELDS, TrackStates, places_of
 from vivotrack.cells.residual.strip import View
-from vivotrack.cells.residual.templates import HEIGHT, WIDTH, basis
 from vivotrack.cells.residual.whitening import RADIUS_PX, SAME_CELL_PX
 from vivotrack.core.arrays import Array
 
@@ -56,9 +55,10 @@ def _detect_again(states: TrackStates, chosen: Array, view: View) -> None:
     is_sure = (cells["crowding"] < CROWDED * cells["frame_count"]) & (found[:, PROBABILITY] > _SURE_PROBABILITY)
     moves = np.sign(off_centre) * (np.abs(off_centre) > 1) * is_sure[:, None]
     cells["detection"] = found
-    cells["reuses"] = _REUSES * (is_sure & ~moves.any(axis=1))
-    _recentre(states, cells, moves.astype(int))
+    has_strayed = moves.any(axis=1)
+    cells["reuses"] = _REUSES * (is_sure & ~has_strayed)
     states.cells[chosen] = cells
+    states.recentre(chosen[has_strayed], moves[has_strayed].astype(int))
 
 
 def _confirm_in_frame(found: Array, cells: Array, view: View) -> None:
@@ -70,14 +70,3 @@ def _confirm_in_frame(found: Array, cells: Array, view: View) -> None:
         plain = with_probabilities(judge(pixels * in_view))
         is_same = np.hypot(*(plain[:, :2] - found[unmoved, :2]).T) < SAME_CELL_PX
         found[unmoved, PROBABILITY] *= (_PLAIN_BENEFIT + is_same * plain[:, PROBABILITY]).clip(max=1)
-
-
-def _recentre(states: TrackStates, cells: Array, moves: Array) -> None:
-    """Move cells' centres by whole pixels, and their templates the other way."""
-    for i in np.flatnonzero(moves.any(axis=1)):
-        slot, (dx, dy) = cells["slot"][i], moves[i]
-        moved = basis() @ np.roll(states.templates[slot].reshape(HEIGHT, WIDTH), (-dy, -dx), axis=(0, 1)).ravel()
-        states.coefficients[slot], states.templates[slot], cells["energy"][i] = moved, moved @ basis(), moved @ moved
-    cells["x"] += moves[:, 0]
-    cells["y"] += moves[:, 1]
-    cells["recentred"] += moves

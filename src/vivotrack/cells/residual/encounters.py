@@ -6,13 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from vivotrack.cells.residual.tracklets import Tracklet, runs
-from vivotrack.cells.residual.whitening import DIAMETER_PX
+from vivotrack.cells.residual.whitening import DIAMETER_PX, SAME_CENTRE_PX
 from vivotrack.core.arrays import Array
 from vivotrack.core.clock import Clock
 from vivotrack.core.jit import kernel
 
-_TOUCH_PX, _INSIDE_PX, _STILL_PX = DIAMETER_PX * np.array([0.8, 0.3, 0.15])
-_LONG_WAY_PX = 5 * DIAMETER_PX  # no two cells roll so far with one on top of the other
+_TOUCH_PX, _STILL_PX = 0.8 * DIAMETER_PX, 0.15 * DIAMETER_PX
 _ARREST_S = 2.0
 _SLIP = 0.025  # of the way that two go together; two real cells never keep step so well
 
@@ -36,7 +35,7 @@ def doubts_of(tracklets: list[Tracklet], claimed: Collection[int], clock: Clock)
         rows, gaps = {i: frames - tracklets[i].first for i in pair}, np.hypot(*offsets.T)
         cuts = [start + gaps[start:stop].argmin() for start, stop in runs(gaps < _TOUCH_PX)]
         doubled = (gaps < _TOUCH_PX) & _move_as_one(tracklets[strong].path[rows[strong]], offsets, gaps)
-        for start, stop in runs((gaps < _INSIDE_PX) & arrests[weak][rows[weak]] & arrests[strong][rows[strong]]):
+        for start, stop in runs((gaps < SAME_CENTRE_PX) & arrests[weak][rows[weak]] & arrests[strong][rows[strong]]):
             doubled[start:stop] = True
             cuts += [start - 1, stop - 1]
         doubts[weak].is_duplicate[rows[weak]] |= doubled & (tracklets[weak].rows["id"][0] not in claimed)
@@ -53,11 +52,11 @@ def _arrested(path: Array, frames: int) -> Array:
 
 
 def _move_as_one(path: Array, offsets: Array, gaps: Array) -> bool:
-    """Whether one tracklet lies inside the other for most of their way, or keeps its place on it."""
+    """Whether one tracklet lies inside the other nearly throughout, or keeps its place on it over a long way."""
     touching = gaps < _TOUCH_PX
-    way_px = np.hypot(*np.ptp(path[touching], axis=0))
-    if np.median(gaps) < _INSIDE_PX and (touching.mean() > 0.9 or way_px > _LONG_WAY_PX):
+    if touching.mean() > 0.9 and np.median(gaps) < SAME_CENTRE_PX:
         return True
+    way_px = np.hypot(*np.ptp(path[touching], axis=0))
     slip_px = np.median(np.hypot(*(offsets[touching] - np.median(offsets[touching], axis=0)).T))
     return bool(way_px > DIAMETER_PX and slip_px < min(_SLIP * way_px, _STILL_PX))
 

@@ -32,6 +32,7 @@ class Log:
 
     def __init__(self) -> None:
         self._rows, self._checks = _Records(_ROW), _Records(_CHECK)
+        self._forgotten: set[int] = set()
 
     def note_frame(self, frame: int, ids: Array, places: Array, cells: Array) -> None:
         rows = self._rows.more(len(ids))
@@ -47,9 +48,13 @@ class Log:
         rows["offset"], rows["radius"], rows["probability"] = found[:, :2], found[:, RADIUS], found[:, PROBABILITY]
         rows["trust"] = rows["frame_count"] / (1 + np.divide(crowding, CROWDED) ** 2)
 
+    def forget(self, ids: Array) -> None:
+        self._forgotten.update(ids.tolist())
+
     def tracklets(self) -> Iterator[Tracklet]:
         for rows, checks in zip(self._rows.by_id(), self._checks.by_id(), strict=True):
-            yield Tracklet(rows[: rows["seen"].nonzero()[0][-1] + 1], checks)
+            if rows["id"][0] not in self._forgotten:
+                yield Tracklet(rows[: rows["seen"].nonzero()[0][-1] + 1], checks)
 
 
 class _Records:

@@ -3,9 +3,10 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from vivotrack.cells.detect.network import PATCH_PX
-from vivotrack.cells.residual.templates import SIZE, TERMS
+from vivotrack.cells.residual.templates import HEIGHT, SIZE, TERMS, WIDTH, basis
 from vivotrack.core.arrays import Array
 
 Cell = Any  # one record of CELL
@@ -37,6 +38,7 @@ CELL = np.dtype(
         ("doubts", "f8"),  # checks in a row that found no cell
         ("detection", "f8", 4),  # the last, with its offset from the template's first centre
         ("reuses", "i8"),  # how many more times that detection may stand in for a new one
+        ("shared_checks", "f8"),  # those that put it on an older cell's centre; minus infinity once one did not
         ("birthplace", "f8", 2),
         ("recentred", "f8", 2),  # how far its template's centre has been moved since birth
         *PATCH_FIELDS,
@@ -87,3 +89,19 @@ class TrackStates:
         self.patches[new["slot"]] = 0
         self._born += count
         return new
+
+    def set_coefficients(self, which: ArrayLike, coefficients: Array) -> None:
+        """Give some of the cells new templates."""
+        slots = self.cells["slot"][which]
+        self.coefficients[slots], self.templates[slots] = coefficients, coefficients @ basis()
+        self.cells["energy"][which] = np.vecdot(coefficients, coefficients)
+
+    def recentre(self, which: ArrayLike, moves_px: Array) -> None:
+        """Move some cells' centres by whole pixels, and their templates the other way."""
+        templates = self.templates[self.cells["slot"][which]].reshape(-1, HEIGHT, WIDTH)
+        for template, (dx, dy) in zip(templates, moves_px, strict=True):
+            template[:] = np.roll(template, (-dy, -dx), axis=(0, 1))
+        self.set_coefficients(which, templates.reshape(-1, SIZE) @ basis().T)
+        self.cells["x"][which] += moves_px[:, 0]
+        self.cells["y"][which] += moves_px[:, 1]
+        self.cells["recentred"][which] += moves_px

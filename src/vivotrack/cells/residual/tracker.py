@@ -9,6 +9,7 @@ from vivotrack.cells.residual.background import Background
 from vivotrack.cells.residual.births import BirthDetector
 from vivotrack.cells.residual.checks import check
 from vivotrack.cells.residual.log import Log
+from vivotrack.cells.residual.merging import merge_duplicates
 from vivotrack.cells.residual.motion import Motion
 from vivotrack.cells.residual.states import TrackStates, places_of
 from vivotrack.cells.residual.strip import MARGIN_PX, Strip, View
@@ -54,6 +55,9 @@ class Tracker:
         if self._steps % self._clock.frames(_CHECK_EVERY_S, least=10) == 0:
             self._check(self._states.cells["frame_count"] > 0)
             self._keep((self._states.cells["doubts"] < _MOST_DOUBTS) | self._states.cells["clicked"])
+            is_merged = merge_duplicates(self._states)
+            self._log.forget(self._states.cells["id"][is_merged])
+            self._keep(~is_merged)
         return [claimed[i] for i in range(len(clicks))]
 
     def note(self, frame: int) -> None:

@@ -9,6 +9,7 @@ from vivotrack.core.jit import kernel, step
 RADIUS_PX = 6.0  # pictures are resampled until a typical cell has this radius
 DIAMETER_PX = 2 * RADIUS_PX
 SAME_CELL_PX = 0.7 * RADIUS_PX  # places that are closer than this lie on one cell
+SAME_CENTRE_PX = 0.3 * DIAMETER_PX  # likewise for two centres that the detector gives
 
 _STREAK_REACH_PX = 8
 _STREAK_BLUR = cv2.getGaussianKernel(2 * _STREAK_REACH_PX + 1, 0.75 * RADIUS_PX, cv2.CV_32F).ravel()
