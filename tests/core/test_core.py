@@ -1,3 +1,4 @@
+import numba
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +9,7 @@ from vivotrack import InputError, Region, Tracks
 from vivotrack.cells.methods import METHODS
 from vivotrack.core.calibration import Calibration
 from vivotrack.core.field import FieldOfView
+from vivotrack.core.jit import kernel, step
 from vivotrack.core.limits import MAX_SEEDS
 from vivotrack.core.planes import shrunk, sorted_by_pixel
 from vivotrack.core.seeds import checked_seeds
@@ -127,3 +129,16 @@ def test_shrinking_averages_whole_blocks(dtype, channels, across, down):
 def test_pictures_are_sorted_pixel_by_pixel(count):
     planes = np.random.default_rng(count).choice([0, 1, 2.5, -7, np.inf], (count, 9, 31))
     np.testing.assert_array_equal(sorted_by_pixel(planes), np.sort(planes, axis=0))
+
+
+@step
+def _half(value):
+    return value / 2
+
+
+def test_a_kernel_calls_no_copy_of_a_step_but_its_own(tmp_path, monkeypatch):
+    """A shared copy is used only by the run that compiles, whose tracks would then differ from every later run's."""
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    quarter = kernel(lambda value: _half(_half(value)))
+    assert quarter(2.0) == 0.5
+    assert "define linkonce_odr" not in quarter.inspect_llvm(quarter.signatures[0])

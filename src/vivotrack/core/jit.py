@@ -14,7 +14,7 @@ from pickle import UnpicklingError
 from typing import Any, cast
 
 import numba
-from numba.core import caching, event
+from numba.core import caching, codegen, compiler, event
 
 # Enough for loops to vectorise, while isnan and infinity keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
@@ -44,9 +44,29 @@ class _Cache(caching.FunctionCache):
             super().save_overload(*arguments)
 
 
+class _Library(codegen.JITCodeLibrary):
+    """Keeps a kernel's copies of its steps private.
+
+    Otherwise the run that compiles calls other copies than those that are cached, and they round differently.
+    """
+
+    def _optimize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if function.linkage.name == "linkonce_odr":
+                function.linkage = "internal"
+        super()._optimize_final_module()
+
+
+class _Compiler(compiler.Compiler):
+    def __init__(self, typing_context: Any, target_context: Any, _: None, *arguments: Any) -> None:
+        library = _Library(target_context.codegen(), "kernel")
+        library.enable_object_caching()
+        super().__init__(typing_context, target_context, library, *arguments)
+
+
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL, and is cached on disk where that can be written."""
-    compiled = numba.njit(**_OPTIONS)(function)
+    compiled = numba.njit(pipeline_class=_Compiler, **_OPTIONS)(function)
     with suppress(RuntimeError):  # no folder is writable
         compiled._cache = _Cache(function)  # as enable_caching() does
     return cast(Function, compiled)
