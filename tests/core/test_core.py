@@ -13,7 +13,7 @@ from vivotrack.core.jit import kernel, step
 from vivotrack.core.limits import MAX_SEEDS
 from vivotrack.core.planes import shrunk, sorted_by_pixel
 from vivotrack.core.seeds import checked_seeds
-from vivotrack.core.threads import ahead, mapped_ahead
+from vivotrack.core.threads import ahead, in_parallel, mapped_ahead
 from vivotrack.tissue.anchored import Anchored
 
 FIELD = FieldOfView(width=100, height=50, frame_count=10)
@@ -132,13 +132,19 @@ def test_pictures_are_sorted_pixel_by_pixel(count):
 
 
 @step
-def _half(value):
-    return value / 2
+def _halves(count):
+    return np.full(count, 0.5)
 
 
 def test_a_kernel_calls_no_copy_of_a_step_but_its_own(tmp_path, monkeypatch):
     """A shared copy is used only by the run that compiles, whose tracks would then differ from every later run's."""
     monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
-    quarter = kernel(lambda value: _half(_half(value)))
-    assert quarter(2.0) == 0.5
-    assert "define linkonce_odr" not in quarter.inspect_llvm(quarter.signatures[0])
+    halves = kernel(lambda count: _halves(count))
+    assert halves(4).sum() == 2
+    assert "define linkonce_odr" not in halves.inspect_llvm(halves.signatures[0])
+
+
+def test_work_in_parallel_keeps_its_order_may_be_nested_and_passes_an_error_on():
+    assert in_parallel(lambda row: in_parallel(str, range(row)), range(9)) == [[*map(str, range(n))] for n in range(9)]
+    with pytest.raises(ZeroDivisionError):
+        in_parallel(lambda divisor: 1 / divisor, [3, 2, 1, 0])

@@ -1,7 +1,8 @@
 """Keep the other cores busy without changing any result."""
 
+import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager
 from functools import cache
 from queue import SimpleQueue
@@ -72,19 +73,29 @@ def ahead[Item](items: Iterable[Item], depth: int = 4) -> Generator[Item]:
 
 
 def in_parallel[Item, Result](work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """The result for each item, in order, with the work spread over the cores."""
-    if len(items) < 2:
-        return [work(item) for item in items]
-    with _pool() as pool:
-        return list(pool.map(work, items))
+    """The result for each item, in order, with the work spread over the cores.
+
+    The caller does whatever no other thread has begun, so it never waits for a busy pool, and calls may be nested.
+    """
+    futures = [_helpers(os.getpid()).submit(work, item) for item in items[:0:-1]][::-1]
+    try:
+        own = {i: work(item) for i, item in enumerate(items) if i == 0 or futures[i - 1].cancel()}
+        return [own[i] if i in own else futures[i - 1].result() for i in range(len(items))]
+    finally:
+        wait([future for future in futures if not future.cancel()])
 
 
 def mapped_ahead[Item, Result](work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result]:
     """As `ahead(map(work, items))`, but with several items in hand at once."""
-    with _pool() as pool, closing(ahead((pool.submit(work, item) for item in items), core_count() + 1)) as futures:
+    with (
+        ThreadPoolExecutor(core_count(), "vivotrack") as pool,
+        closing(ahead((pool.submit(work, item) for item in items), core_count() + 1)) as futures,
+    ):
         for future in futures:
             yield future.result()
 
 
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(core_count(), thread_name_prefix="vivotrack")
+@cache
+def _helpers(process_id: int) -> ThreadPoolExecutor:
+    """Kept, since starting threads costs as much as a small task. A forked child has none of its parent's."""
+    return ThreadPoolExecutor(max(core_count() - 1, 1), "vivotrack")
