@@ -17,6 +17,7 @@ from vivotrack.core.arrays import Array
 DOUBTFUL = 0.15  # a probability, or a fit, below which a cell is only guessed at
 _CROWDED_DOUBT = 0.4  # what a check counts for in a crowd
 _PLAIN_BENEFIT = 0.35  # clutter and neighbours lower a real cell's probability too
+_CREEP_S = 2.0  # a flaw that a template keeps alive takes at least so long to wander by a radius
 _SURE_PROBABILITY, _REUSES = 0.8, 3  # a cell that is plainly one is re-centred, and then checked less often
 
 
@@ -26,12 +27,12 @@ def with_probabilities(found: Array) -> Array:
     return found[:, : PROBABILITY + 1].copy()
 
 
-def check(states: TrackStates, which: Array, frame: int, view: View, log: Log) -> None:
+def check(states: TrackStates, which: Array, frame: int, view: View, log: Log, interval_s: float) -> None:
     """Log a detection on the mean patch of each of these cells, count their doubts, and begin new patches."""
     if not which.any():
         return
     states.cells["reuses"] -= which
-    _detect_again(states, np.flatnonzero(which & (states.cells["reuses"] < 0)), view)
+    _detect_again(states, np.flatnonzero(which & (states.cells["reuses"] < 0)), view, interval_s)
     cells = states.cells[which]
     counts, crowding = cells["frame_count"], cells["crowding"] / cells["frame_count"]
     coefficients = states.coefficients[cells["slot"]]
@@ -43,13 +44,13 @@ def check(states: TrackStates, which: Array, frame: int, view: View, log: Log) -
     states.cells[which], states.patches[cells["slot"]] = cells, 0
 
 
-def _detect_again(states: TrackStates, chosen: Array, view: View) -> None:
+def _detect_again(states: TrackStates, chosen: Array, view: View, interval_s: float) -> None:
     """Renew these cells' detections, and re-centre those that have strayed by over a pixel."""
     if not len(chosen):
         return
     cells = states.cells[chosen]
     found = with_probabilities(judge(states.patches[cells["slot"]]))
-    _confirm_in_frame(found, cells, view)
+    _confirm_in_frame(found, cells, view, interval_s)
     off_centre = found[:, :2] - cells["off_pixel"] / cells["frame_count"][:, None]
     found[:, :2] = off_centre + cells["recentred"]
     is_sure = (cells["crowding"] < CROWDED * cells["frame_count"]) & (found[:, PROBABILITY] > _SURE_PROBABILITY)
@@ -61,10 +62,11 @@ def _detect_again(states: TrackStates, chosen: Array, view: View) -> None:
     states.recentre(chosen[has_strayed], moves[has_strayed].astype(int))
 
 
-def _confirm_in_frame(found: Array, cells: Array, view: View) -> None:
-    """A track that has never moved may be a piece of the background, so it must look like a cell there too."""
+def _confirm_in_frame(found: Array, cells: Array, view: View, interval_s: float) -> None:
+    """A track that has hardly moved may be a flaw in the background, so it must look like a cell in the frame too."""
     places = places_of(cells)
-    unmoved = np.hypot(*(places - cells["birthplace"]).T) < RADIUS_PX
+    creep_px = RADIUS_PX * np.maximum(cells["age"] * interval_s / _CREEP_S, 1)
+    unmoved = np.hypot(*(places - cells["birthplace"]).T) < creep_px
     if unmoved.any():
         pixels, in_view = (patches_at(plane, places[unmoved]) for plane in view)
         plain = with_probabilities(judge(pixels * in_view))

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from vivotrack.cells.detect.network import PATCH_PX
-from vivotrack.cells.residual.states import Cell
+from vivotrack.cells.residual.states import Cell, TrackStates
 from vivotrack.cells.residual.strip import MARGIN_PX
-from vivotrack.cells.residual.templates import HEIGHT, MIDDLE_COLUMN, MIDDLE_ROW, SIZE, WIDTH
+from vivotrack.cells.residual.templates import HEIGHT, MIDDLE_COLUMN, MIDDLE_ROW, SIZE, WIDTH, basis
 from vivotrack.cells.residual.whitening import RADIUS_PX
 from vivotrack.core.arrays import Array
 from vivotrack.core.jit import kernel, step
@@ -20,7 +20,7 @@ from vivotrack.core.jit import kernel, step
 NEIGHBOUR_PX = 2.6 * RADIUS_PX
 
 _MOST_REACH_PX = 48
-_LEAST_GAIN, _MOST_GAIN = 0.35, 1.6
+_LEAST_GAIN, _PLAIN_GAIN, _MOST_GAIN = 0.35, 0.75, 1.6
 _MISMATCH = 0.01  # the share of a template's energy that is expected to go unexplained by chance
 _NOISE_INFLATION = 4.0  # noise is not quite white
 _BODY_PX = int(1.2 * RADIUS_PX)
@@ -30,7 +30,7 @@ _SETTLING_PX = 0.1  # the spread within which a swapped cell is sought again
 _TAIL = 3.0  # degrees of freedom of the motion prior: rolling is jerky
 _SWAP_SPREADS, _SWAP_SLACK_PX = 3.0, 1.0  # the second is how far a swapped cell may settle from the other's place
 _TEMPLATE_MEMORY_S, _OVERLAP_LEARNING = 0.26, 0.25
-_WINDOW, _HALF_SHIFTED, _ALIGNED, _MATCHES, _ENERGIES, _SAVINGS, _SQUARES = range(7)  # the rows of the scratch
+_WINDOW, _HALF_SHIFTED, _MATCHES, _ENERGIES, _SAVINGS, _SQUARES = range(6)  # the rows of the scratch
 
 
 class Canvas(NamedTuple):
@@ -78,23 +78,29 @@ def _explain(canvas: Canvas, cells: Array, strongest_first: Array, by_lane: Arra
                 _try_swap(canvas, one, other)
 
 
-@kernel
-def learn(canvas: Canvas, cells: Array, basis: Array, coefficients: Array, patches: Array, elapsed_s: float) -> None:
+def learn(canvas: Canvas, states: TrackStates, elapsed_s: float) -> None:
     """Move each seen cell's template toward this frame, and add the cell, without its neighbours, to its patch."""
-    least_rate = 1 - np.exp(-elapsed_s / _TEMPLATE_MEMORY_S)
-    window, aligned = canvas.scratch[_WINDOW], canvas.scratch[_ALIGNED]
-    for cell in cells:
+    moved = _moved_templates(canvas, states.cells, states.patches, 1 - np.exp(-elapsed_s / _TEMPLATE_MEMORY_S))
+    states.set_coefficients(slice(None), moved @ basis().T)
+
+
+@kernel
+def _moved_templates(canvas: Canvas, cells: Array, patches: Array, least_rate: float) -> Array:
+    moved, window = np.empty((len(cells), SIZE), np.float32), canvas.scratch[_WINDOW]
+    for i, cell in enumerate(cells):
         top, left = _corner(cell)
         _copy_window(canvas.residual, top, left, window)
         explained = cell.gain**2 * cell.energy
         cell.fit = explained / (explained + _power_under_cell(window) + 1e-30)
-        if not cell.seen:
-            continue
-        _add_to_patch(canvas, cell, patches[cell.slot])
-        _shift(window, round(cell.x) - cell.x, round(cell.y) - cell.y, 1.0, canvas.scratch[_HALF_SHIFTED], aligned)
-        rate = max(least_rate, 1 / (cell.whole_count + 2)) * max(1 - 2 * cell.overlap, _OVERLAP_LEARNING)
-        _adapt(basis, aligned, cell.gain, rate, coefficients[cell.slot], canvas.templates[cell.slot])
-        cell.energy = _dot(canvas.templates[cell.slot], canvas.templates[cell.slot])
+        rate = 0.0
+        if cell.seen:
+            _add_to_patch(canvas, cell, patches[cell.slot])
+            rate = max(least_rate, 1 / (cell.whole_count + 2)) * max(1 - 2 * cell.overlap, _OVERLAP_LEARNING)
+        _shift(window, round(cell.x) - cell.x, round(cell.y) - cell.y, rate, canvas.scratch[_HALF_SHIFTED], moved[i])
+        kept = np.float32(1 + rate * (cell.gain - 1))
+        for at in range(SIZE):
+            moved[i, at] += kept * canvas.templates[cell.slot, at]
+    return moved
 
 
 @step
@@ -152,7 +158,19 @@ def _surprise(miss_px: float, spread_px: float) -> float:
 
 @step
 def _seek(canvas: Canvas, cell: Cell, x: float, y: float, reach_x: int, reach_y: int) -> None:
-    """Place an erased cell where it best explains the residual near (x, y), and subtract it there."""
+    """Place an erased cell where it best explains the residual near (x, y), and subtract it there.
+
+    Most cells lie plainly within a pixel of that place, which spares the wide search.
+    """
+    energy_in_view, is_plain = _search(canvas, cell, x, y, 1, 1)
+    if not is_plain:
+        energy_in_view, _ = _search(canvas, cell, x, y, reach_x, reach_y)
+    _settle(canvas, cell, energy_in_view)
+
+
+@step
+def _search(canvas: Canvas, cell: Cell, x: float, y: float, reach_x: int, reach_y: int) -> tuple[float, bool]:
+    """Set a cell's place. Returns its energy in view there, and whether that is a peak which shows most of the cell."""
     height, width = canvas.residual.shape
     left, right = max(round(x) - reach_x, MARGIN_PX) - 1, min(round(x) + reach_x, width - 1 - MARGIN_PX) + 1
     top, bottom = max(round(y) - reach_y, MARGIN_PX) - 1, min(round(y) + reach_y, height - 1 - MARGIN_PX) + 1
@@ -167,7 +185,7 @@ def _seek(canvas: Canvas, cell: Cell, x: float, y: float, reach_x: int, reach_y:
     along, across = (savings[best - 1], savings[best + 1]), (savings[best - columns], savings[best + columns])
     cell.x += _peak(savings[best], along, cell.x - cell.expected_x, cell.spread_x, cell.temperature)
     cell.y += _peak(savings[best], across, cell.y - cell.expected_y, cell.spread_y, cell.temperature)
-    _settle(canvas, cell, energies[best])
+    return energies[best], savings[best] > max(max(along), max(across)) and matches[best] > _PLAIN_GAIN * cell.energy
 
 
 @step
@@ -383,18 +401,6 @@ def _dot(one: Array, other: Array) -> float:
     for at in range(SIZE):
         total += one[at] * other[at]
     return float(total)
-
-
-@step
-def _adapt(basis: Array, miss: Array, gain: float, rate: float, coefficients: Array, template: Array) -> None:
-    """Move a template's coefficients by a share of its miss, and draw it anew."""
-    for at in range(SIZE):
-        template[at] = 0
-    for k in range(len(basis)):
-        coefficients[k] += rate * (_dot(miss, basis[k]) + (gain - 1) * coefficients[k])
-        weight = coefficients[k]
-        for at in range(SIZE):
-            template[at] += weight * basis[k, at]
 
 
 @step

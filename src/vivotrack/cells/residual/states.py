@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from vivotrack.cells.detect.network import PATCH_PX
 from vivotrack.cells.residual.templates import HEIGHT, SIZE, TERMS, WIDTH, basis
@@ -90,13 +89,13 @@ class TrackStates:
         self._born += count
         return new
 
-    def set_coefficients(self, which: ArrayLike, coefficients: Array) -> None:
+    def set_coefficients(self, which: Array | slice | list[int], coefficients: Array) -> None:
         """Give some of the cells new templates."""
         slots = self.cells["slot"][which]
         self.coefficients[slots], self.templates[slots] = coefficients, coefficients @ basis()
         self.cells["energy"][which] = np.vecdot(coefficients, coefficients)
 
-    def recentre(self, which: ArrayLike, moves_px: Array) -> None:
+    def recentre(self, which: Array | list[int], moves_px: Array) -> None:
         """Move some cells' centres by whole pixels, and their templates the other way."""
         templates = self.templates[self.cells["slot"][which]].reshape(-1, HEIGHT, WIDTH)
         for template, (dx, dy) in zip(templates, moves_px, strict=True):

@@ -75,7 +75,7 @@ class Tracker:
         self._motion.expect(cells, elapsed_frames)
         canvas = fitting.Canvas(self._residual, in_view, states.templates, states.drawn, self._scratch)
         fitting.explain(canvas, cells, self._births.noise_power)
-        fitting.learn(canvas, cells, basis(), states.coefficients, states.patches, self._clock.interval_s)
+        fitting.learn(canvas, states, self._clock.interval_s)
         self._motion.update(cells, elapsed_frames)
         self._keep(_update_lifetimes(cells, in_view, *self._most_misses))
 
@@ -85,7 +85,7 @@ class Tracker:
             self._states.cells = self._states.cells.compress(which)
 
     def _check(self, which: Array) -> None:
-        check(self._states, which, self._frame, self._view, self._log)
+        check(self._states, which, self._frame, self._view, self._log, self._clock.interval_s)
 
     def _admit(self) -> None:
         """Start a track on each cell that none accounts for."""
