@@ -8,15 +8,15 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 import pandas as pd
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from scipy.spatial.transform import Rotation
 
 from vivotrack.core.arrays import Array
-from vivotrack.synthetic.fields import sample, soft, texture, wander
-from vivotrack.synthetic.scene import Scene
+from vivotrack.synthetic.fields import pixel_grid, sample, soft, texture, wander
+from vivotrack.synthetic.scene import Scene, point_truth
 
 MUCOSA_RGB = np.array([205, 128, 112], np.float32)
-FOCAL_WIDTHS = 0.62
+FOCAL_LENGTH_WIDTHS = 0.62  # of the frame
 START_RADII = 3.6  # from the fork
 RING_RADII = 0.55  # from one ring of cartilage to the next
 SHEET_PX, SHEET_PX_PER_RADIUS = 256, 30
@@ -32,12 +32,12 @@ class Airway(Scene):
     advance
         The share of the way to the fork that the scope covers.
     jumps_per_s, jump_deg
-        How often the tip flicks aside between two frames, and typically how far.
+        How often the tip jumps_deg aside between two frames, and typically how far.
     exposure
         The standard deviation of the logarithm of the gain.
     """
 
-    size: tuple[int, int] = (400, 400)
+    size: tuple[PositiveInt, PositiveInt] = (400, 400)
     fps: PositiveFloat = 25.0
     noise: NonNegativeFloat = 2.5
     points: NonNegativeInt = 60
@@ -50,14 +50,13 @@ class Airway(Scene):
         """Every point in every frame. `visible` is false once it has left the view."""
         if points is None:
             points = self.random("points").uniform(0.2, 0.8, (self.points, 2)) * self.size
-        places, turns = self._path()
-        homes, tables = self._hits(np.asarray(points, float), places[0], turns[0])[0], []
-        for frame, (place, turn) in enumerate(zip(places, turns, strict=True)):
-            ahead = (homes - place) @ turn
-            pixels = np.divide(self.size, 2) + FOCAL_WIDTHS * self.size[0] * ahead[:, :2] / ahead[:, 2:].clip(0.05)
-            table = {"track_id": np.arange(len(homes)), "frame": frame, "x": pixels[:, 0], "y": pixels[:, 1]}
-            tables.append(pd.DataFrame(table).assign(visible=self.inset_px(pixels) >= 0))
-        return pd.concat(tables).sort_values(["track_id", "frame"], ignore_index=True)
+        places, rotations = self._path()
+        on_wall = self._hits(np.asarray(points, float), places[0], rotations[0])[0]
+        ahead = (on_wall - places[:, None]) @ rotations
+        pixels = np.divide(self.size, 2) + FOCAL_LENGTH_WIDTHS * self.size[0] * ahead[..., :2] / ahead[..., 2:].clip(
+            0.05
+        )
+        return point_truth(list(pixels), [self.inset_px(some) >= 0 for some in pixels])
 
     def render(self) -> Iterator[Array]:
         rng, (width, height) = self.random("wall"), self.size
@@ -65,9 +64,9 @@ class Airway(Scene):
         fork = np.exp(1j * rng.uniform(0, np.pi))
         gains = np.exp(self.exposure * wander(rng, self.frame_count, 0.15 * self.fps))
         # The wall has no fine detail, so it is drawn at half the size.
-        pixels = 2 * np.stack(np.meshgrid(np.arange(width // 2), np.arange(height // 2)), axis=-1) + 0.5
-        for gain, place, turn in zip(gains, *self._path(), strict=True):
-            hits, distance = self._hits(pixels, place, turn)
+        pixels = 2 * pixel_grid(width // 2, height // 2) + 0.5
+        for gain, place, rotation in zip(gains, *self._path(), strict=True):
+            hits, distance = self._hits(pixels, place, rotation)
             across, depth = hits[..., 0] + 1j * hits[..., 1], -hits[..., 2]
             on_sheet = SHEET_PX_PER_RADIUS * across * (1 + depth) + SHEET_PX * (0.5 + 0.5j)
             tint, bend = (sample(sheet, on_sheet.real, on_sheet.imag) for sheet in (flush, wobble))
@@ -78,21 +77,21 @@ class Airway(Scene):
             yield cv2.resize(colour.astype(np.float32), self.size)
 
     def _path(self) -> tuple[Array, Array]:
-        """The scope's `(T, 3)` places, and the `(T, 3, 3)` turns from its own axes to the airway's."""
+        """The scope's `(T, 3)` places, and the `(T, 3, 3)` rotations from its own axes to the airway's."""
         rng, count = self.random("path"), self.frame_count
         sways = np.column_stack([wander(rng, count, 0.6 * self.fps) for _ in range(5)])
-        flicks = (rng.random((count, 1)) < self.jumps_per_s / self.fps) * rng.normal(0, self.jump_deg, (count, 3))
+        jumps_deg = (rng.random((count, 1)) < self.jumps_per_s / self.fps) * rng.normal(0, self.jump_deg, (count, 3))
         aside_deg = np.zeros((count, 3))
         for frame in range(1, count):  # the operator steers back within a second
-            aside_deg[frame] = aside_deg[frame - 1] * (1 - 1 / self.fps) + flicks[frame]
+            aside_deg[frame] = aside_deg[frame - 1] * (1 - 1 / self.fps) + jumps_deg[frame]
         depths = START_RADII * (1 - self.advance * np.linspace(0, 1, count))
-        turns = Rotation.from_rotvec(aside_deg + sways[:, 2:] * (3, 3, 8), degrees=True).as_matrix()
-        return np.column_stack([0.5 * np.tanh(0.3 * sways[:, :2]), -depths]), turns
+        rotations = Rotation.from_rotvec(aside_deg + sways[:, 2:] * (3, 3, 8), degrees=True).as_matrix()
+        return np.column_stack([0.5 * np.tanh(0.3 * sways[:, :2]), -depths]), rotations
 
-    def _hits(self, pixels: Array, place: Array, turn: Array) -> tuple[Array, Array]:
+    def _hits(self, pixels: Array, place: Array, rotation: Array) -> tuple[Array, Array]:
         """Where the rays of `(..., 2)` pixels meet the wall or the fork, and how far off that is."""
-        sideways = (pixels - np.divide(self.size, 2)) / (FOCAL_WIDTHS * self.size[0])
-        rays = sideways @ turn[:, :2].T + turn[:, 2]
+        sideways = (pixels - np.divide(self.size, 2)) / (FOCAL_LENGTH_WIDTHS * self.size[0])
+        rays = sideways @ rotation[:, :2].T + rotation[:, 2]
         square, half_slope = np.vecdot(rays[..., :2], rays[..., :2]) + 1e-12, rays[..., :2] @ place[:2]
         to_wall = (np.sqrt(half_slope**2 + square * (1 - place[:2] @ place[:2])) - half_slope) / square
         reach = np.minimum(to_wall, -place[2] / rays[..., 2].clip(1e-6))

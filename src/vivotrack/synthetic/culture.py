@@ -9,7 +9,7 @@ import pandas as pd
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat
 
 from vivotrack.core.arrays import Array
-from vivotrack.synthetic.fields import bump, patch_around, sample, soft, texture, wander
+from vivotrack.synthetic.fields import bump, lobed, patch_around, sample, soft, texture, wander
 from vivotrack.synthetic.scene import Scene
 
 DISH_GREY = 115
@@ -17,7 +17,7 @@ CYTOPLASM_GREY = 82
 HALO_CONTRAST = 60
 SETTLING_STEPS = 40  # of pushing apart, before the first frame
 STIFFNESS = 0.25  # the share of an overlap that each of two cells gives up in a frame
-LOBES = np.array([3, 4, 5])  # harmonics that ruffle the outline
+HARMONICS = np.array([3, 4, 5])  # of the outline's lobes
 MEMORY_FRAMES = 20  # how long a cell keeps its heading and its shape
 
 
@@ -27,7 +27,7 @@ class _Cells(NamedTuple):
     centres: Array
     angles: Array
     elongations: Array
-    ruffles: Array  # complex: the size and phase of each of the `LOBES`
+    lobes: Array  # complex: the size and phase of each of the `HARMONICS`
 
 
 class Culture(Scene):
@@ -63,22 +63,22 @@ class Culture(Scene):
         )
 
     def render(self) -> Iterator[Array]:
-        rng, shape, radius = self.random("looks"), self.size[::-1], self.cell_diameter_px / 2
+        rng, shape, radius_px = self.random("looks"), self.size[::-1], self.cell_diameter_px / 2
         dish = DISH_GREY + 3 * texture(rng, shape, 50) + 1.5 * texture(rng, shape, 2)
-        side = int(6 * radius)
+        side_px = int(6 * radius_px)
         organelles = [
-            texture(rng, (side, side), max(0.8, radius / 12)) + texture(rng, (side, side), radius / 4)
+            texture(rng, (side_px, side_px), max(0.8, radius_px / 12)) + texture(rng, (side_px, side_px), radius_px / 4)
             for _ in range(self.cells)
         ]
-        for frame in zip(*self._crawl(), strict=True):
+        for poses in zip(*self._crawl(), strict=True):
             image = dish.copy()
-            for inside, centre, angle, elongation, ruffle in zip(organelles, *frame, strict=True):
+            for inside, centre, angle, elongation, lobes in zip(organelles, *poses, strict=True):
                 stretch = float(elongation) ** 0.5
-                patch, ahead, aside = patch_around(image, centre, 1.8 * radius * max(stretch, 1 / stretch), angle)
-                ahead, aside = ahead / stretch, aside * stretch
-                edge = 1 + (np.exp(1j * np.arctan2(aside, ahead)[..., None] * LOBES) @ ruffle).real
-                radii = np.hypot(ahead, aside) / (radius * edge)
-                cytoplasm = CYTOPLASM_GREY + 9 * sample(inside, ahead + side / 2, aside + side / 2)
+                patch, along, across = patch_around(image, centre, 1.8 * radius_px * max(stretch, 1 / stretch), angle)
+                along, across = along / stretch, across * stretch
+                edge = 1 + lobed(np.arctan2(across, along), HARMONICS, lobes)
+                radii = np.hypot(along, across) / (radius_px * edge)
+                cytoplasm = CYTOPLASM_GREY + 9 * sample(inside, along + side_px / 2, across + side_px / 2)
                 patch += HALO_CONTRAST * bump(radii - 1.1, 0.16) * np.clip((220 - patch) / (220 - DISH_GREY), 0, 1)
                 patch += soft(1 - radii, 0.07) * (cytoplasm - 18 * soft(0.4 - radii, 0.08) - patch)
             yield cv2.GaussianBlur(image, (0, 0), 0.7)
@@ -93,7 +93,7 @@ class Culture(Scene):
 
         angles = rng.uniform(0, np.pi, self.cells) + 0.5 * signals()
         elongations = self.elongation ** (1 + 0.25 * signals())
-        ruffles = 0.03 * (signals(len(LOBES)) + 1j * signals(len(LOBES)))
+        lobes = 0.03 * (signals(len(HARMONICS)) + 1j * signals(len(HARMONICS)))
         steps = self.step_px * signals(2) / np.sqrt(2)
         places = rng.uniform(0, self.size, (self.cells, 2))
         for _ in range(SETTLING_STEPS):
@@ -101,16 +101,16 @@ class Culture(Scene):
         centres = np.empty_like(steps)
         for frame, step in enumerate(steps):
             centres[frame] = places = self._pushed_apart(places + step, angles[frame], elongations[frame])
-        return _Cells(centres, angles, elongations, ruffles)
+        return _Cells(centres, angles, elongations, lobes)
 
     def _pushed_apart(self, places: Array, angles: Array, elongations: Array) -> Array:
         """Cells that overlap give way to each other, and the field's edge holds them in."""
-        radius = self.cell_diameter_px / 2
+        radius_px = self.cell_diameter_px / 2
         offsets = places[:, None] - places
         distances = np.linalg.norm(offsets, axis=-1) + np.diag(np.full(len(places), np.inf))
         bearings = np.arctan2(offsets[..., 1], offsets[..., 0]) - angles[:, None]
         stretch = np.sqrt(elongations)[:, None]
-        reach = radius / np.hypot(np.cos(bearings) / stretch, np.sin(bearings) * stretch)
+        reach = radius_px / np.hypot(np.cos(bearings) / stretch, np.sin(bearings) * stretch)
         overlaps = np.maximum(reach + reach.T - distances, 0)
         pushes = (offsets * (overlaps / np.maximum(distances, 1))[..., None]).sum(axis=1)
-        return np.asarray(np.clip(places + STIFFNESS * pushes, radius, np.subtract(self.size, 1 + radius)))
+        return np.asarray(np.clip(places + STIFFNESS * pushes, radius_px, np.subtract(self.size, 1 + radius_px)))

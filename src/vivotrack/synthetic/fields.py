@@ -38,6 +38,21 @@ def bump(x: Array, width: float) -> Array:
     return np.asarray(np.exp(-0.5 * (x / width) ** 2))
 
 
+def lobed(angles: Array, harmonics: Array, amplitudes: Array) -> Array:
+    """An outline's excursion from a circle. Each harmonic's complex amplitude holds its size and its phase."""
+    return np.asarray((np.exp(1j * angles[..., None] * harmonics) @ amplitudes).real)
+
+
+def pixel_grid(width: int, height: int) -> Array:
+    """The float32 `(height, width, 2)` positions of a picture's pixels."""
+    return np.stack(np.meshgrid(np.arange(width), np.arange(height)), axis=-1).astype(np.float32)
+
+
+def rotated(x: Array, y: Array, cos: float | np.floating, sin: float | np.floating) -> tuple[Array, Array]:
+    """Offsets along and across the direction `(cos, sin)`."""
+    return cos * x + sin * y, cos * y - sin * x
+
+
 def sample(sheet: Array, x: Array, y: Array) -> Array:
     """A picture's values at 2-D arrays of positions. It is mirrored beyond its edges."""
     x, y = x.astype(np.float32, copy=False), y.astype(np.float32, copy=False)
@@ -51,4 +66,4 @@ def patch_around(image: Array, centre: Array, reach_px: float, angle: float) -> 
     x = (np.arange(left, right) - centre[0]).astype(np.float32)
     y = (np.arange(top, bottom) - centre[1]).astype(np.float32)[:, None]
     cos, sin = np.float32(np.cos(angle)), np.float32(np.sin(angle))
-    return image[top:bottom, left:right], cos * x + sin * y, cos * y - sin * x
+    return image[top:bottom, left:right], *rotated(x, y, cos, sin)

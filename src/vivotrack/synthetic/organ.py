@@ -13,8 +13,8 @@ from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat
 
 from vivotrack.core.arrays import Array
 from vivotrack.core.errors import InputError
-from vivotrack.synthetic.fields import bump, pulse, sample, soft, texture, wander
-from vivotrack.synthetic.scene import Scene
+from vivotrack.synthetic.fields import bump, pixel_grid, pulse, rotated, sample, soft, texture, wander
+from vivotrack.synthetic.scene import Scene, point_truth
 from vivotrack.synthetic.surface import organ_surface
 
 # Lengths are in widths of the frame, so that a scene looks alike at every size.
@@ -72,15 +72,13 @@ class Organ(Scene):
         if points is None:
             points = self.random("points").uniform(0.08, 0.92, (self.points, 2)) * self.size
         points = np.asarray(points, np.float64)
-        homes, tables = motion.on_surface(points, 0), []
+        on_surface, places, visible = motion.on_surface(points, 0), [], []
         for frame in range(self.frame_count):
-            points = motion.in_image(homes, frame, guess=points)
-            visible = self.inset_px(points) >= 0
-            if self.instrument:
-                visible &= motion.on_instrument(points, frame)[2] < 0
-            table = {"track_id": np.arange(len(points)), "frame": frame, "x": points[:, 0], "y": points[:, 1]}
-            tables.append(pd.DataFrame(table).assign(visible=visible))
-        return pd.concat(tables).sort_values(["track_id", "frame"], ignore_index=True)
+            points = motion.in_image(on_surface, frame, guess=points)
+            is_covered = self.instrument and motion.on_instrument(points, frame)[2] >= 0
+            places.append(points)
+            visible.append((self.inset_px(points) >= 0) & np.logical_not(is_covered))
+        return point_truth(places, visible)
 
     def render(self) -> Iterator[Array]:
         rng, motion, (width, height) = self.random("light"), OrganMotion(self), self.size
@@ -88,8 +86,8 @@ class Organ(Scene):
         surface = organ_surface(self.random("surface"), motion.side_px, detail_px)
         ripples, swells = (texture(rng, surface.shape[:2], scale * detail_px) for scale in (2.5, 22))
         relief = ripples + 0.5 * swells
-        mirror, haze = (texture(rng, (height, width), scale * detail_px) for scale in (25, 45))
-        pixels = np.stack(np.meshgrid(np.arange(width), np.arange(height)), axis=-1).astype(np.float32)
+        glint_bias, haze = (texture(rng, (height, width), scale * detail_px) for scale in (25, 45))
+        pixels = pixel_grid(width, height)
         from_lamp = (pixels - np.array([0.5 * width, 0.42 * height], np.float32)) / max(self.size)
         lamp = 1.12 - 1.4 * (from_lamp**2).sum(axis=-1)
         exposure = np.exp(0.06 * wander(rng, self.frame_count, self.fps))
@@ -98,7 +96,7 @@ class Organ(Scene):
             x, y = cv2.split(motion.on_surface(pixels, frame))
             image = sample(surface, x, y) * (lamp * np.float32(exposure[frame]))[..., None]
             if self.glints:
-                cover(image, GLINT_GREY, soft(sample(relief, x, y) + 0.6 * mirror - GLINT_RARITY, 0.25))
+                cover(image, GLINT_GREY, soft(sample(relief, x, y) + 0.6 * glint_bias - GLINT_RARITY, 0.25))
             if self.instrument:
                 draw_instrument(image, *motion.on_instrument(pixels, frame), width)
             if self.smoke:
@@ -112,7 +110,7 @@ class OrganMotion:
 
     def __init__(self, scene: Organ) -> None:
         rng, width, times_s = scene.random("motion"), scene.size[0], scene.times_s
-        self.width, self.centre = width, np.divide(scene.size, 2)
+        self.width_px, self.centre = width, np.divide(scene.size, 2)
         self.side_px = int(SURFACE_SIDE * max(scene.size))
 
         def excursion(memory_s: float) -> Array:
@@ -122,13 +120,13 @@ class OrganMotion:
 
         self.pans = scene.pan * width * np.stack([excursion(1.5) + SHAKE * excursion(0.1) for _ in "xy"], axis=-1)
         self.turns, self.zooms = np.radians(scene.turn_deg) * excursion(1.5), np.exp(scene.zoom * excursion(1.5))
-        heart = width * scene.heart_amplitude * bool(scene.heart_per_min)
-        breath = width * scene.breathing_amplitude * bool(scene.breathing_per_min)
-        self.strengths = np.column_stack(
+        heart_px = width * scene.heart_amplitude * bool(scene.heart_per_min)
+        breath_px = width * scene.breathing_amplitude * bool(scene.breathing_per_min)
+        self.amplitudes_px = np.column_stack(
             [
-                heart * pulse(times_s, scene.heart_per_min or 0, phase=0, sharpness=2),
-                heart / 2 * pulse(times_s, scene.heart_per_min or 0, phase=-0.2, sharpness=3),
-                breath * pulse(times_s, scene.breathing_per_min or 0, phase=0, sharpness=1.3),
+                heart_px * pulse(times_s, scene.heart_per_min or 0, phase=0, sharpness=2),
+                heart_px / 2 * pulse(times_s, scene.heart_per_min or 0, phase=-0.2, sharpness=3),
+                breath_px * pulse(times_s, scene.breathing_per_min or 0, phase=0, sharpness=1.3),
             ]
         ).repeat(WAVES_PER_MODE, axis=1)
         # Each mode of deformation is a sum of plane waves.
@@ -145,21 +143,21 @@ class OrganMotion:
         cos, sin = np.array([np.cos(self.turns[frame]), np.sin(self.turns[frame])]) / self.zooms[frame]
         camera = np.array([[cos, sin], [-sin, cos]])
         offset = self.pans[frame] + self.side_px / 2 - self.centre @ camera
-        pushes = self.strengths[frame][:, None] * self.pushes
+        pushes = self.amplitudes_px[frame][:, None] * self.pushes
         camera, offset, waves, phases, pushes = (
             array.astype(points.dtype) for array in (camera, offset, self.waves, self.phases, pushes)
         )
         flat = points.reshape(-1, 2) @ camera + offset
         return np.asarray(flat + np.sin(flat @ waves + phases) @ pushes).reshape(points.shape)
 
-    def in_image(self, homes: Array, frame: int, guess: Array) -> Array:
+    def in_image(self, on_surface: Array, frame: int, guess: Array) -> Array:
         """The image points that show `(N, 2)` surface positions, by Newton's method."""
         for _ in range(NEWTON_STEPS):
             shown = self.on_surface(guess, frame)
-            if (np.abs(homes - shown) < NEWTON_TOLERANCE_PX).all():
+            if (np.abs(on_surface - shown) < NEWTON_TOLERANCE_PX).all():
                 return guess
             slopes = np.stack([self.on_surface(guess + step, frame) - shown for step in np.eye(2)], axis=-1)
-            guess = guess + np.linalg.solve(slopes, (homes - shown)[..., None])[..., 0]
+            guess = guess + np.linalg.solve(slopes, (on_surface - shown)[..., None])[..., 0]
         raise InputError(f"the tissue folds over in frame {frame}: lower heart_amplitude or breathing_amplitude")
 
     def on_instrument(self, points: Array, frame: int) -> tuple[Array, Array, Array]:
@@ -167,12 +165,13 @@ class OrganMotion:
         shaft = INSTRUMENT_PORT * 2 * self.centre - self.tips[frame]
         cos, sin = (shaft / np.linalg.norm(shaft)).tolist()
         x, y = points[..., 0] - float(self.tips[frame, 0]), points[..., 1] - float(self.tips[frame, 1])
-        along, across = cos * x + sin * y, cos * y - sin * x
-        radius = INSTRUMENT_RADIUS * self.width + 0.03 * np.maximum(along, 0)
+        along, across = rotated(x, y, cos, sin)
+        radius = INSTRUMENT_RADIUS * self.width_px + 0.03 * np.maximum(along, 0)
         return along, across, radius - np.hypot(np.minimum(along, 0), across)
 
 
 def cover(image: Array, grey: float | Array, opacity: Array) -> None:
+    """Blend the colour image toward a grey, in place."""
     image += opacity[..., None] * (grey - image)
 
 

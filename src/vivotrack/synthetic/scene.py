@@ -1,7 +1,7 @@
 """What every scene offers: frames, the truth about them, and a calibrated video."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 from vivotrack.core.arrays import Array
 from vivotrack.core.settings import Settings
 from vivotrack.core.video import Video
+from vivotrack.video import open_video
 
 
 class Scene(Settings):
@@ -48,13 +49,11 @@ class Scene(Settings):
         """Each frame as uint8, grey or RGB, drawn when it is asked for."""
         rng = self.random("sensor")
         for light in self.render():
-            grain = rng.standard_normal(light.shape[:2], dtype=np.float32) * np.float32(self.noise) + 0.5
-            yield np.clip(light + (grain if light.ndim == 2 else grain[..., None]), 0, 255).astype(np.uint8)
+            noise = rng.standard_normal(light.shape[:2], dtype=np.float32) * np.float32(self.noise) + 0.5
+            yield np.clip(light + (noise if light.ndim == 2 else noise[..., None]), 0, 255).astype(np.uint8)
 
     def video(self) -> Video:
         """The whole clip in memory, with its scale and rate."""
-        from vivotrack.video import open_video
-
         return open_video(np.stack(list(self.frames())), pixel_size=self.pixel_size_um, fps=self.fps)
 
     def random(self, purpose: str) -> np.random.Generator:
@@ -68,3 +67,12 @@ class Scene(Settings):
     def inset_px(self, points: Array) -> Array:
         """How far each `(N, 2)` point lies within the frame's outermost pixel centres; negative outside them."""
         return np.asarray(np.minimum(points, np.subtract(self.size, 1) - points).min(axis=1))
+
+
+def point_truth(places: Sequence[Array], visible: Sequence[Array]) -> pd.DataFrame:
+    """The table of points that have a row in every frame, from each frame's `(N, 2)` places and `(N,)` visibility."""
+    x, y = np.transpose(places).reshape(2, -1)
+    track_id, frame = np.divmod(np.arange(len(x)), len(places))
+    return pd.DataFrame(
+        {"track_id": track_id, "frame": frame, "x": x, "y": y, "visible": np.transpose(visible).ravel()}
+    )

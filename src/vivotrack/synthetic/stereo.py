@@ -11,10 +11,11 @@ from pydantic import NonNegativeFloat, PositiveFloat
 from vivotrack.core.arrays import Array
 from vivotrack.core.stereo import StereoCalibration
 from vivotrack.core.video import Video
-from vivotrack.synthetic.fields import pulse, sample, soft
+from vivotrack.synthetic.fields import pixel_grid, pulse, sample, soft
 from vivotrack.synthetic.organ import GLINT_GREY, Organ, OrganMotion, cover, draw_instrument
+from vivotrack.video import open_video
 
-FOCAL_LENGTH = 0.8  # in widths of the frame, as are the next two
+FOCAL_LENGTH_WIDTHS = 0.8  # of the frame, in which the next two are also given
 RIGHT_CENTRE_SHIFT = (0.05, -0.008)
 RELIEF_WAVELENGTHS = (1.1, 0.8, 0.6)
 RIGHT_TURN_DEG = (0.4, 0.7, -0.6)
@@ -43,11 +44,11 @@ class StereoOrgan(Organ):
 
     def calibration(self) -> StereoCalibration:
         left = np.array([[1, 0, 0.5], [0, 1, 0.5 * self.size[1] / self.size[0]], [0, 0, 1]])
-        left[:2] *= np.array([FOCAL_LENGTH, FOCAL_LENGTH, 1]) * self.size[0]
-        right, turn = left.copy(), cv2.Rodrigues(np.radians(RIGHT_TURN_DEG))[0]
+        left[:2] *= np.array([FOCAL_LENGTH_WIDTHS, FOCAL_LENGTH_WIDTHS, 1]) * self.size[0]
+        right, rotation = left.copy(), cv2.Rodrigues(np.radians(RIGHT_TURN_DEG))[0]
         right[:2, 2] += np.multiply(RIGHT_CENTRE_SHIFT, self.size[0])
-        parts = {"left_matrix": left, "right_matrix": right, "rotation": turn}
-        return StereoCalibration(**parts, translation_mm=turn @ (-self.baseline_mm, 0, 0), size=self.size)
+        parts = {"left_matrix": left, "right_matrix": right, "rotation": rotation}
+        return StereoCalibration(**parts, translation_mm=rotation @ (-self.baseline_mm, 0, 0), size=self.size)
 
     def write_calibration(self, path: str | Path) -> None:
         """As OpenCV's YAML."""
@@ -68,39 +69,36 @@ class StereoOrgan(Organ):
             covered[rows] = motion.on_instrument(places[rows] + np.outer(shift_px, (1, 0)), frame)[2] > 0
         rays = np.column_stack([places, np.ones(len(table))]) @ np.linalg.inv(calibration.left_matrix).T
         table[["x_mm", "y_mm", "z_mm"]] = places_mm = rays * depths_mm[:, None]
-        seen = (places_mm @ np.transpose(calibration.rotation) + calibration.translation_mm) @ np.transpose(
-            calibration.right_matrix
-        )
+        from_right_mm = places_mm @ np.transpose(calibration.rotation) + calibration.translation_mm
+        seen = from_right_mm @ np.transpose(calibration.right_matrix)
         table[["x_right", "y_right"]] = in_right = seen[:, :2] / seen[:, 2:]
         return table.assign(visible_right=(self.inset_px(in_right) >= 0) & ~(covered & self.instrument))
 
     def right_frames(self) -> Iterator[Array]:
         """As `frames`, of the right eye. What lies past the left eye's view is a mirror image of what lies within."""
         motion, calibration, rng = OrganMotion(self), self.calibration(), self.random("right eye")
-        pixels = np.indices(self.size[::-1], np.float32)[::-1].transpose(1, 2, 0).copy()
-        to_level = np.array(calibration.left_matrix) @ np.linalg.inv(
+        pixels = pixel_grid(*self.size)
+        rectifying = np.array(calibration.left_matrix) @ np.linalg.inv(
             np.matmul(calibration.right_matrix, calibration.rotation)
         )
-        level = cv2.perspectiveTransform(pixels, to_level)  # as a camera that is parallel to the left one
+        rectified = cv2.perspectiveTransform(pixels, rectifying)  # as a camera that is parallel to the left one
         glints = np.zeros(self.size[::-1], np.float32)
         glints.flat[rng.integers(glints.size, size=RIGHT_GLINTS * self.glints)] = 1
         glints = soft(cv2.GaussianBlur(glints, (0, 0), 2) - 0.02, 0.004)
         for frame, bare in enumerate(self.model_copy(update={"glints": False, "instrument": False}).render()):
-            disparities_px, x = self._disparity_px(self._depth_mm(motion, pixels, frame)), level[..., 0]
+            disparities_px, x = self._disparity_px(self._depth_mm(motion, pixels, frame)), rectified[..., 0]
             for _ in range(4):  # each round brings the place in the left eye about twenty times nearer
-                x = level[..., 0] + sample(disparities_px, x, level[..., 1])
-            image = sample(bare, x, level[..., 1])
+                x = rectified[..., 0] + sample(disparities_px, x, rectified[..., 1])
+            image = sample(bare, x, rectified[..., 1])
             cover(image, GLINT_GREY, glints)
             if self.instrument:
-                nearer = level + np.array([self._instrument_disparity_px(motion, frame), 0], np.float32)
+                nearer = rectified + np.array([self._instrument_disparity_px(motion, frame), 0], np.float32)
                 draw_instrument(image, *motion.on_instrument(nearer, frame), self.size[0])
-            grain = self.noise * rng.standard_normal((*image.shape[:2], 1), dtype=np.float32)
-            yield np.clip(RIGHT_GAIN * image + grain + 0.5, 0, 255).astype(np.uint8)
+            noise = self.noise * rng.standard_normal((*image.shape[:2], 1), dtype=np.float32)
+            yield np.clip(RIGHT_GAIN * image + noise + 0.5, 0, 255).astype(np.uint8)
 
     def right_video(self) -> Video:
         """As `video`, of the right eye."""
-        from vivotrack.video import open_video
-
         return open_video(np.stack(list(self.right_frames())), fps=self.fps)
 
     def _depth_mm(self, motion: OrganMotion, points: Array, frame: int) -> Array:
@@ -112,7 +110,7 @@ class StereoOrgan(Organ):
         return np.asarray(depths_mm, points.dtype)
 
     def _disparity_px(self, depth_mm: Array) -> Array:
-        return FOCAL_LENGTH * self.size[0] * self.baseline_mm / depth_mm
+        return FOCAL_LENGTH_WIDTHS * self.size[0] * self.baseline_mm / depth_mm
 
     def _instrument_disparity_px(self, motion: OrganMotion, frame: int) -> Array:
         return self._disparity_px(INSTRUMENT_DISTANCE * self.distance_mm / motion.zooms[frame])

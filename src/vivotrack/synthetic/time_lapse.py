@@ -9,11 +9,11 @@ import pandas as pd
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from vivotrack.core.arrays import Array
-from vivotrack.synthetic.fields import patch_around, soft, texture, wander
+from vivotrack.synthetic.fields import lobed, patch_around, soft, texture, wander
 from vivotrack.synthetic.scene import Scene
 
 CELL_RADIUS_UM = 4.0
-LOBES = np.array([2, 3, 4])  # harmonics of the outline
+HARMONICS = np.array([2, 3, 4])  # of the outline's lobes
 TURNING_PER_ROOT_S, SHAPE_MEMORY_S, CROSSING_S = 0.1, 25.0, 150.0
 TISSUE_LANES_UM = (10.0, 36.0)  # past the wall, between which emigrated cells keep
 PLACING_TRIES = 200
@@ -65,44 +65,44 @@ class TimeLapse(Scene):
         return pd.concat(tables, ignore_index=True)
 
     def render(self) -> Iterator[Array]:
-        rng, cells, um = self.random("looks"), self._cells(), 1 / self.pixel_size_um
-        margin = int(self.drift_um * um) + 2
-        shape = self.size[1] + 2 * margin, self.size[0] + 2 * margin
-        _, _, across = patch_around(np.empty(shape), np.array(shape[::-1]) / 2, max(shape), np.radians(self.flow_deg))
-        lumen = soft(self.diameter_um * um / 2 - np.abs(across), 1.5)
-        fibres = 4 * texture(rng, shape, 12 * um, 1.5 * um) + 2 * texture(rng, shape, 1.2 * um)
-        tissue = np.dstack([15 + 130 * lumen + fibres, 25 + 6 * lumen + fibres * (1 - lumen), 12 + 0 * lumen]).astype(
-            "f4"
+        rng, cells, px_per_um = self.random("looks"), self._cells(), 1 / self.pixel_size_um
+        margin_px = int(self.drift_um * px_per_um) + 2
+        shape = self.size[1] + 2 * margin_px, self.size[0] + 2 * margin_px
+        _, _, from_axis_px = patch_around(
+            np.empty(shape), np.array(shape[::-1]) / 2, max(shape), np.radians(self.flow_deg)
         )
+        lumen = soft(self.diameter_um * px_per_um / 2 - np.abs(from_axis_px), 1.5)
+        fibres = 4 * texture(rng, shape, 12 * px_per_um, 1.5 * px_per_um) + 2 * texture(rng, shape, 1.2 * px_per_um)
+        channels = 15 + 130 * lumen + fibres, 25 + 6 * lumen + fibres * (1 - lumen), np.full_like(lumen, 12)
+        tissue = np.dstack(channels).astype(np.float32)
         brightness, memory = rng.uniform(70, 150, (len(cells), 2)), SHAPE_MEMORY_S * self.fps
-        ruffles = np.array(
+        lobes = np.array(
             [
-                [wander(rng, self.frame_count, memory) + 1j * wander(rng, self.frame_count, memory) for _ in LOBES]
+                [wander(rng, self.frame_count, memory) + 1j * wander(rng, self.frame_count, memory) for _ in HARMONICS]
                 for _ in cells
             ]
         )
         paths_px = [self._pixels(cell.path_um) for cell in cells]
         steps_px = [np.gradient(path_px) for path_px in paths_px]
         for frame, drift in enumerate(self._drift_px()):
-            shift = np.array([[1, 0, drift.real - margin], [0, 1, drift.imag - margin]])
+            shift = np.array([[1, 0, drift.real - margin_px], [0, 1, drift.imag - margin_px]])
             image = cv2.warpAffine(tissue, shift, self.size)
             for number, cell in enumerate(cells):
-                (green, blue), ruffle = brightness[number], ruffles[number, :, frame]
+                green, blue = brightness[number]
                 place, step = paths_px[number][frame] + drift, steps_px[number][frame]
                 centre, stretch = np.array([place.real, place.imag]), 1.0 if cell.kind == "arrested" else 1.25
                 for channel, grey in ((1, green), (2, blue * cell.is_labelled), (0, -25)):
-                    patch, ahead, aside = patch_around(
-                        image[..., channel], centre, 2.5 * CELL_RADIUS_UM * um, np.angle(step)
+                    patch, along, across = patch_around(
+                        image[..., channel], centre, 2.5 * CELL_RADIUS_UM * px_per_um, np.angle(step)
                     )
-                    offsets = (ahead / stretch + 1j * aside * stretch) / (CELL_RADIUS_UM * um)
-                    edge = 1 + 0.08 * (np.exp(1j * np.angle(offsets)[..., None] * LOBES) @ ruffle).real
+                    offsets = (along / stretch + 1j * across * stretch) / (CELL_RADIUS_UM * px_per_um)
+                    edge = 1 + 0.08 * lobed(np.angle(offsets), HARMONICS, lobes[number, :, frame])
                     patch += grey * soft(1 - abs(offsets) / edge, 0.2)
             yield cv2.GaussianBlur(image, (0, 0), 0.8) * np.float32((1 - self.bleaching) ** (frame / self.frame_count))
 
     def _pixels(self, path_um: Array) -> Array:
-        return np.asarray(
-            path_um * np.exp(1j * np.radians(self.flow_deg)) / self.pixel_size_um + complex(*self.size) / 2
-        )
+        flow = np.exp(1j * np.radians(self.flow_deg))
+        return np.asarray(path_um * flow / self.pixel_size_um + complex(*self.size) / 2)
 
     def _drift_px(self) -> Array:
         heading = np.exp(2j * np.pi * self.random("drift").random())
@@ -121,22 +121,28 @@ class TimeLapse(Scene):
 
     def _path_um(self, rng: np.random.Generator, kind: str) -> Array:
         """A persistent walk that turns back at the walls, and before the field's ends."""
-        wall, end = self.diameter_um / 2, self.size[0] * self.pixel_size_um / 2 - self.drift_um - 3 * CELL_RADIUS_UM
+        wall_um, end_um = (
+            self.diameter_um / 2,
+            self.size[0] * self.pixel_size_um / 2 - self.drift_um - 3 * CELL_RADIUS_UM,
+        )
         step_um = (kind != "arrested") * self.speed_um_min / 60 / self.fps * rng.lognormal(0, 0.15)
         turns = rng.normal(0, TURNING_PER_ROOT_S / np.sqrt(self.fps), self.frame_count)
-        walk = np.cumsum(step_um * np.exp(1j * (rng.uniform(0, 7) + np.cumsum(turns)))) + complex(
-            *rng.uniform(0, 999, 2)
-        )
-        inside, side = _folded(walk.imag, CELL_RADIUS_UM - wall, wall - CELL_RADIUS_UM), rng.choice([-1, 1])
-        outside = side * (wall + _folded(walk.imag, *TISSUE_LANES_UM))
+        headings = rng.uniform(0, 7) + np.cumsum(turns)
+        walk = np.cumsum(step_um * np.exp(1j * headings)) + complex(*rng.uniform(0, 999, 2))
+        inside, side = _folded(walk.imag, CELL_RADIUS_UM - wall_um, wall_um - CELL_RADIUS_UM), rng.choice([-1, 1])
+        outside = side * (wall_um + _folded(walk.imag, *TISSUE_LANES_UM))
         leaves_s = rng.uniform(0.15, 0.6) * self.times_s[-1]
-        left = ((self.times_s - leaves_s) / CROSSING_S).clip(0, 1) if kind == "transmigrating" else kind == "emigrated"
+        crossed = (
+            ((self.times_s - leaves_s) / CROSSING_S).clip(0, 1) if kind == "transmigrating" else kind == "emigrated"
+        )
         if kind == "transmigrating":
             side = np.sign(np.interp(leaves_s, self.times_s, inside))
-            inside = np.where(left > 0, np.interp(leaves_s, self.times_s, inside), inside)
+            inside = np.where(crossed > 0, np.interp(leaves_s, self.times_s, inside), inside)
             gone = np.interp(leaves_s + CROSSING_S, self.times_s, walk.imag)
-            outside = side * (wall + _folded(TISSUE_LANES_UM[0] + (walk.imag - gone) * (left == 1), *TISSUE_LANES_UM))
-        return np.asarray(_folded(walk.real, -end, end) + 1j * (inside + left * (outside - inside)))
+            outside = side * (
+                wall_um + _folded(TISSUE_LANES_UM[0] + (walk.imag - gone) * (crossed == 1), *TISSUE_LANES_UM)
+            )
+        return np.asarray(_folded(walk.real, -end_um, end_um) + 1j * (inside + crossed * (outside - inside)))
 
 
 def _folded(values: Array, low: float, high: float) -> Array:

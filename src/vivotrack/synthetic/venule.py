@@ -8,8 +8,8 @@ import pandas as pd
 from pydantic import PositiveFloat
 
 from vivotrack.core.arrays import Array
-from vivotrack.synthetic.fields import bump, pulse, sample, soft, texture, wander
-from vivotrack.synthetic.leukocytes import Course, Leukocyte, Traffic, populate
+from vivotrack.synthetic.fields import bump, pulse, rotated, sample, soft, texture, wander
+from vivotrack.synthetic.leukocytes import Centreline, Leukocyte, LeukocyteScene, populate
 
 # Grey levels, as in transmitted-light video of a mouse's cremaster muscle.
 TISSUE_GREY = 127
@@ -23,7 +23,7 @@ BREATH_STRAIN_PER_UM = 1.6e-3
 TRUTH_COLUMNS = ["track_id", "frame", "x", "y", "x_tissue", "y_tissue", "radius_px", "kind", "dark", "whole"]
 
 
-class Venule(Traffic):
+class Venule(LeukocyteScene):
     """Rolling and adherent leukocytes, which pause, change focus and hide each other.
 
     Attributes
@@ -55,37 +55,37 @@ class Venule(Traffic):
         `x_tissue, y_tissue` are free of breathing, and equal `x, y` in the first frame. `kind` is "rolling" or
         "adherent", and `whole` says that the frame's edge does not cut the cell.
         """
-        stage = _Stage(self)
-        tables = [stage.truth_of(cell).assign(track_id=number) for number, cell in enumerate(stage.cells)]
+        preparation = _Preparation(self)
+        tables = [preparation.truth_of(cell).assign(track_id=number) for number, cell in enumerate(preparation.cells)]
         return pd.concat(tables, ignore_index=True)[TRUTH_COLUMNS] if tables else pd.DataFrame(columns=TRUTH_COLUMNS)
 
     def render(self) -> Iterator[Array]:
-        return _Stage(self).render()
+        return _Preparation(self).render()
 
 
-class _Stage:
+class _Preparation:
     """The tissue, drawn in square pixels on a canvas with room for breathing, and the camera that looks at it."""
 
     def __init__(self, scene: Venule) -> None:
         self.scene = scene
         pixel_um = np.broadcast_to(scene.pixel_size_um, 2)
-        self.um = 1 / float(pixel_um[0])  # canvas pixels in a micrometre
+        self.px_per_um = 1 / float(pixel_um[0])  # on the canvas
         self.squeeze = pixel_um[0] / pixel_um
         view = np.divide(scene.size, self.squeeze)
         self.shifts, self.strains = self._breathing()
-        margin = np.abs(self.shifts).max() + np.abs(self.strains).max() * view.max() + 4
-        self.shape = (int(view[1] + 2 * margin), int(view[0] + 2 * margin))
+        margin_px = np.abs(self.shifts).max() + np.abs(self.strains).max() * view.max() + 4
+        self.shape = (int(view[1] + 2 * margin_px), int(view[0] + 2 * margin_px))
         in_chamber = scene.optics == "chamber"
-        self.course = Course(
+        self.centreline = Centreline(
             centre=np.array(self.shape[::-1]) / 2,
-            view=view,
+            view_px=view,
             angle=float(np.radians(scene.flow_deg)),
-            bend_px=0.0 if in_chamber else scene.random("bend").uniform(-1, 1) * MAX_BEND_UM * self.um,
-            lumen_px=None if in_chamber else scene.diameter_um * self.um,
-            um=self.um,
+            bend_px=0.0 if in_chamber else scene.random("bend").uniform(-1, 1) * MAX_BEND_UM * self.px_per_um,
+            diameter_px=None if in_chamber else scene.diameter_um * self.px_per_um,
+            px_per_um=self.px_per_um,
         )
         self.cameras = self._cameras()
-        self.cells = populate(scene, self.course)
+        self.cells = populate(scene, self.centreline)
 
     def _breathing(self) -> tuple[Array, Array]:
         """The tissue's `(T, 2)` shift and `(T, 2, 2)` strain since the first frame."""
@@ -95,12 +95,12 @@ class _Stage:
         strain = rng.normal(0, BREATH_STRAIN_PER_UM * scene.breathing_um, (2, 2))
         drift = np.stack([wander(rng, scene.frame_count, 3 * scene.fps) for _ in "xy"], axis=-1)
         path = breath[:, None] * [np.cos(heading), np.sin(heading)] + 0.5 * (drift - drift[0])
-        return scene.breathing_um * self.um * path, breath[:, None, None] * strain
+        return scene.breathing_um * self.px_per_um * path, breath[:, None, None] * strain
 
     def _cameras(self) -> Array:
         """`(T, 2, 3)` maps from the canvas to each frame."""
         linear = np.eye(2) + self.strains
-        offset = self.course.view / 2 + self.shifts - linear @ self.course.centre
+        offset = self.centreline.view_px / 2 + self.shifts - linear @ self.centreline.centre
         return np.asarray(self.squeeze[:, None] * np.concatenate([linear, offset[..., None]], axis=-1))
 
     def truth_of(self, cell: Leukocyte) -> pd.DataFrame:
@@ -113,22 +113,24 @@ class _Stage:
         return table.assign(whole=inset >= cell.radius_px)[inset >= -cell.radius_px]
 
     def render(self) -> Iterator[Array]:
-        scene, rng, um = self.scene, self.scene.random("light"), self.um
-        along, across = self.course.coordinates(self.shape)
-        lumen = soft(scene.diameter_um * um / 2 - np.abs(across), 1.5)
+        scene, rng, px_per_um = self.scene, self.scene.random("light"), self.px_per_um
+        along, across = self.centreline.coordinates(self.shape)
+        lumen = soft(scene.diameter_um * px_per_um / 2 - np.abs(across), 1.5)
         backdrop = self._chamber_floor() if scene.optics == "chamber" else self._tissue(along, across, lumen)
-        red_cells = texture(rng, (512, 1024), 7 * um, 0.6 * um) + 0.6 * texture(rng, (512, 1024), 15 * um, 1.8 * um)
+        red_cells = texture(rng, (512, 1024), 7 * px_per_um, 0.6 * px_per_um) + 0.6 * texture(
+            rng, (512, 1024), 15 * px_per_um, 1.8 * px_per_um
+        )
         flow = RED_CELL_CONTRAST[scene.optics] * lumen
         y, x = np.ogrid[0 : 1 : scene.size[1] * 1j, 0 : 1 : scene.size[0] * 1j]
         vignette = (1 - 0.25 * ((x - 0.45) ** 2 + (y - 0.55) ** 2)).astype(np.float32)
         flicker = 1 + 0.015 * wander(rng, scene.frame_count, 2)
-        blur_px = 0.5 + 0.12 * um * np.abs(wander(rng, scene.frame_count, 2 * scene.fps))
+        blur_px = 0.5 + 0.12 * px_per_um * np.abs(wander(rng, scene.frame_count, 2 * scene.fps))
         for frame, camera in enumerate(self.cameras):
             # Red cells cross the field within a frame, so each frame shows other streaks.
             skip_along, skip_across = rng.uniform(0, 512, 2).astype(np.float32)
             canvas = backdrop + flow * sample(red_cells, along + skip_along, across + skip_across)
             for cell in self.cells:
-                cell.paint(canvas, frame, scene.optics)
+                cell.draw(canvas, frame, scene.optics)
             view = cv2.warpAffine(canvas, camera, scene.size, borderMode=cv2.BORDER_REFLECT)
             yield cv2.GaussianBlur(view, (0, 0), blur_px[frame]) * vignette * np.float32(flicker[frame])
 
@@ -141,25 +143,27 @@ class _Stage:
 
     def _tissue(self, along: Array, across: Array, lumen: Array) -> Array:
         """Muscle fibres, the vessel's wall, and cells that have left the vessel."""
-        scene, rng, um = self.scene, self.scene.random("tissue"), self.um
-        side = int(np.hypot(*self.shape)) + 1
+        scene, rng, px_per_um = self.scene, self.scene.random("tissue"), self.px_per_um
+        side_px = int(np.hypot(*self.shape)) + 1
 
-        def streaks(length_um: float, width_um: float, turn: float = 0.0) -> Array:
-            cos, sin = np.cos(turn), np.sin(turn)
-            sheet = texture(rng, (side, side), length_um * um, width_um * um)
-            return sample(sheet, cos * along + sin * across + side / 2, cos * across - sin * along + side / 2)
+        def streaks(length_um: float, width_um: float, angle: float = 0.0) -> Array:
+            x, y = rotated(along, across, np.cos(angle), np.sin(angle))
+            sheet = texture(rng, (side_px, side_px), length_um * px_per_um, width_um * px_per_um)
+            return sample(sheet, x + side_px / 2, y + side_px / 2)
 
         fibres = 14 * streaks(18, 1.8) + 9 * streaks(6, 0.4) * soft(streaks(22, 5), 0.7)
-        tissue = TISSUE_GREY + fibres + 10 * texture(rng, self.shape, 6 * um) + 2.5 * texture(rng, self.shape, 2)
-        past_wall_um = np.abs(across) / um - scene.diameter_um / 2 + 0.4 * streaks(5, 15)
+        tissue = TISSUE_GREY + fibres + 10 * texture(rng, self.shape, 6 * px_per_um) + 2.5 * texture(rng, self.shape, 2)
+        past_wall_um = np.abs(across) / px_per_um - scene.diameter_um / 2 + 0.4 * streaks(5, 15)
         wall = (75 + 30 * streaks(8, 15)) * bump(past_wall_um - 0.5, 0.55) - 55 * bump(past_wall_um - 2, 0.5)
-        overlying = streaks(38, 1.2, turn=rng.uniform(0.9, 2.2))
+        overlying = streaks(38, 1.2, angle=rng.uniform(0.9, 2.2))
         overlying = 17 * overlying * soft(np.abs(overlying) - 0.9, 0.4) * (1 - 0.45 * lumen)
         image = tissue * (1 - lumen) + (LUMEN_GREY + 6 * streaks(11, 2.2)) * lumen + wall + overlying
         if scene.optics == "fluorescent":
             image = 18 + 0.12 * image + 12 * lumen
         for _ in range(EMIGRATED_CELLS):
             lane_um = rng.choice([-1, 1]) * (scene.diameter_um / 2 + rng.uniform(1, 3.5) * scene.cell_diameter_um)
-            place = rng.uniform(-0.4, 0.4, 1) * self.course.length_px
-            Leukocyte.drawn(scene, rng, self.course, "emigrated", 0, place, lane_um * um).paint(image, 0, scene.optics)
+            place = rng.uniform(-0.4, 0.4, 1) * self.centreline.length_px
+            Leukocyte.random(scene, rng, self.centreline, "emigrated", 0, place, lane_um * px_per_um).draw(
+                image, 0, scene.optics
+            )
         return np.asarray(image, np.float32)
