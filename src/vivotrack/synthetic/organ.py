@@ -147,8 +147,9 @@ class OrganMotion:
         camera, offset, waves, phases, pushes = (
             array.astype(points.dtype) for array in (camera, offset, self.waves, self.phases, pushes)
         )
-        flat = points.reshape(-1, 2) @ camera + offset
-        return np.asarray(flat + np.sin(flat @ waves + phases) @ pushes).reshape(points.shape)
+        # A picture is multiplied row by row: as one matrix it wakes BLAS's threads, which cost more than they give.
+        flat = points @ camera + offset
+        return np.asarray(flat + np.sin(flat @ waves + phases) @ pushes)
 
     def in_image(self, on_surface: Array, frame: int, guess: Array) -> Array:
         """The image points that show `(N, 2)` surface positions, by Newton's method."""
