@@ -32,7 +32,7 @@ class Airway(Scene):
     advance
         The share of the way to the fork that the scope covers.
     jumps_per_s, jump_deg
-        How often the tip jumps_deg aside between two frames, and typically how far.
+        How often the tip jumps aside between two frames, and typically how far.
     exposure
         The standard deviation of the logarithm of the gain.
     """
@@ -53,9 +53,8 @@ class Airway(Scene):
         places, rotations = self._path()
         on_wall = self._hits(np.asarray(points, float), places[0], rotations[0])[0]
         ahead = (on_wall - places[:, None]) @ rotations
-        pixels = np.divide(self.size, 2) + FOCAL_LENGTH_WIDTHS * self.size[0] * ahead[..., :2] / ahead[..., 2:].clip(
-            0.05
-        )
+        scaled_px = FOCAL_LENGTH_WIDTHS * self.size[0] * ahead[..., :2]
+        pixels = np.divide(self.size, 2) + scaled_px / ahead[..., 2:].clip(0.05)
         return point_truth(list(pixels), [self.inset_px(some) >= 0 for some in pixels])
 
     def render(self) -> Iterator[Array]:

@@ -151,6 +151,7 @@ def populate(scene: LeukocyteScene, centreline: Centreline) -> list[Leukocyte]:
     rng = scene.random("cells")
     median_step_px = scene.speed_um_s * centreline.px_per_um / scene.fps
     end_px = centreline.length_px / 2 + (scene.cell_diameter_um + 2 * scene.breathing_um) * centreline.px_per_um
+    inner_px = centreline.view_px / 2 - scene.cell_diameter_um * centreline.px_per_um
     arrivals = rng.poisson(scene.rolling * median_step_px / centreline.length_px, scene.frame_count - 1)
     births = [("adherent", 0)] * scene.adherent + [("rolling", 0)] * scene.rolling
     births += [("rolling", int(frame)) for frame in np.repeat(np.arange(1, scene.frame_count), arrivals)]
@@ -159,22 +160,17 @@ def populate(scene: LeukocyteScene, centreline: Centreline) -> list[Leukocyte]:
         for _ in range(PLACING_TRIES):
             start_px = -end_px if first else rng.uniform(-0.5, 0.5) * centreline.length_px
             # Cells line a tube, so most are seen near its walls.
-            lane_px = _room_px(scene, centreline) * (
-                np.sin(rng.uniform(0, 2 * np.pi)) if centreline.diameter_px else rng.uniform(-1, 1)
-            )
+            share = np.sin(rng.uniform(0, 2 * np.pi)) if centreline.diameter_px else rng.uniform(-1, 1)
+            lane_px = _room_px(scene, centreline) * share
             place = centreline.place(np.array(start_px), lane_px)
-            well_in_view = (
-                np.abs(place - centreline.centre)
-                < centreline.view_px / 2 - scene.cell_diameter_um * centreline.px_per_um
-            ).all()
+            well_in_view = (np.abs(place - centreline.centre) < inner_px).all()
             if (first or well_in_view) and not any(cell.is_near(place, first) for cell in cells):
                 break
         count = scene.frame_count - first
         step_px = median_step_px * rng.lognormal(0, SPEED_SPREAD) if kind == "rolling" else 0.0
         along = start_px + step_px * np.cumsum(_stop_and_go(rng, count, scene.fps))
-        cells.append(
-            Leukocyte.random(scene, rng, centreline, kind, first, along[: max(1, np.sum(along < end_px))], lane_px)
-        )
+        along = along[: max(1, np.sum(along < end_px))]
+        cells.append(Leukocyte.random(scene, rng, centreline, kind, first, along, lane_px))
     return cells
 
 

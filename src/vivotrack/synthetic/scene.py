@@ -73,6 +73,5 @@ def point_truth(places: Sequence[Array], visible: Sequence[Array]) -> pd.DataFra
     """The table of points that have a row in every frame, from each frame's `(N, 2)` places and `(N,)` visibility."""
     x, y = np.transpose(places).reshape(2, -1)
     track_id, frame = np.divmod(np.arange(len(x)), len(places))
-    return pd.DataFrame(
-        {"track_id": track_id, "frame": frame, "x": x, "y": y, "visible": np.transpose(visible).ravel()}
-    )
+    table = pd.DataFrame({"track_id": track_id, "frame": frame, "x": x, "y": y})
+    return table.assign(visible=np.transpose(visible).ravel())

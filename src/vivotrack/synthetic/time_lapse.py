@@ -121,10 +121,8 @@ class TimeLapse(Scene):
 
     def _path_um(self, rng: np.random.Generator, kind: str) -> Array:
         """A persistent walk that turns back at the walls, and before the field's ends."""
-        wall_um, end_um = (
-            self.diameter_um / 2,
-            self.size[0] * self.pixel_size_um / 2 - self.drift_um - 3 * CELL_RADIUS_UM,
-        )
+        wall_um = self.diameter_um / 2
+        end_um = self.size[0] * self.pixel_size_um / 2 - self.drift_um - 3 * CELL_RADIUS_UM
         step_um = (kind != "arrested") * self.speed_um_min / 60 / self.fps * rng.lognormal(0, 0.15)
         turns = rng.normal(0, TURNING_PER_ROOT_S / np.sqrt(self.fps), self.frame_count)
         headings = rng.uniform(0, 7) + np.cumsum(turns)
@@ -132,16 +130,14 @@ class TimeLapse(Scene):
         inside, side = _folded(walk.imag, CELL_RADIUS_UM - wall_um, wall_um - CELL_RADIUS_UM), rng.choice([-1, 1])
         outside = side * (wall_um + _folded(walk.imag, *TISSUE_LANES_UM))
         leaves_s = rng.uniform(0.15, 0.6) * self.times_s[-1]
-        crossed = (
-            ((self.times_s - leaves_s) / CROSSING_S).clip(0, 1) if kind == "transmigrating" else kind == "emigrated"
-        )
+        crossed: Array | bool = kind == "emigrated"
         if kind == "transmigrating":
+            crossed = ((self.times_s - leaves_s) / CROSSING_S).clip(0, 1)
             side = np.sign(np.interp(leaves_s, self.times_s, inside))
             inside = np.where(crossed > 0, np.interp(leaves_s, self.times_s, inside), inside)
             gone = np.interp(leaves_s + CROSSING_S, self.times_s, walk.imag)
-            outside = side * (
-                wall_um + _folded(TISSUE_LANES_UM[0] + (walk.imag - gone) * (crossed == 1), *TISSUE_LANES_UM)
-            )
+            past_wall_um = _folded(TISSUE_LANES_UM[0] + (walk.imag - gone) * (crossed == 1), *TISSUE_LANES_UM)
+            outside = side * (wall_um + past_wall_um)
         return np.asarray(_folded(walk.real, -end_um, end_um) + 1j * (inside + crossed * (outside - inside)))
 
 
