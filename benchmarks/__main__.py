@@ -4,7 +4,7 @@ import argparse
 import shutil
 from pathlib import Path
 
-from benchmarks import cui, defaults, karim, speed
+from benchmarks import anchored, cui, defaults, karim, speed, stereo
 from benchmarks.cases import Job, labelled_clips
 from benchmarks.output import Results, save
 from benchmarks.runner import METHODS, PEERS, Runner
@@ -12,6 +12,8 @@ from vivotrack import InputError
 
 PARTS = {
     "defaults": defaults.defaults,
+    "anchored": anchored.anchored,
+    "stereo": stereo.stereo,
     "cells": cui.cells,
     "lookalikes": cui.lookalikes,
     "matching": karim.matching,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from hashlib import sha256
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
 from typing import Literal
 
@@ -25,6 +25,7 @@ CUI_PIXEL_UM = (1 / 4.94, 1 / 4.68)
 CUI_SPEEDS_UM_S = (4, 5, 6, 7, 8, 9, 10, 11, 12, 13)  # one venule each
 DARK_PER_VENULE, BRIGHT_PER_VENULE = 2, 3
 CLICK_ERROR_PX = 1.0
+FIRST_SEED = 700  # of scenes that played no part in tuning or training
 
 STILL = {"pan": 0, "turn_deg": 0, "zoom": 0, "heart_per_min": None, "breathing_per_min": None}
 MOTIONS = {
@@ -57,6 +58,21 @@ class Case:
     def key(self) -> str:
         """Changes whenever a tracker's input does."""
         return _digest(self.path.resolve(), self.path.stat().st_mtime_ns, self.pixel_size, self.seeds.to_csv())
+
+
+def scenes[Kind: Scene](kind: type[Kind], recipes: dict[str, dict], frames: int, quick: bool) -> dict[str, Kind]:
+    """A scene for each recipe, by name. A quick run has only the first, and that tiny."""
+    small = {"frames": 8, "size": (240, 160)} if quick else {}
+    return {
+        name: kind(**{"seed": seed, "frames": frames} | recipe | small)
+        for seed, (name, recipe) in enumerate(islice(recipes.items(), 1 if quick else None), FIRST_SEED)
+    }
+
+
+def drawn_case(group: str, scene: Scene, cache: Path) -> Case:
+    """The scene's own points, each seeded exactly."""
+    truth = scene.truth()
+    return Case(group, rendered(scene, cache), Tracks(truth), first_labels(truth), scene=scene)
 
 
 def venules(cache: Path, quick: bool) -> Iterator[Case]:
@@ -117,10 +133,10 @@ def first_labels(truth: pd.DataFrame) -> pd.DataFrame:
     return truth.drop_duplicates("track_id")[["track_id", "frame", "x", "y"]].reset_index(drop=True)
 
 
-def rendered(scene: Scene, cache: Path) -> Path:
-    path = cache / f"scene-{_digest(scene)}.mp4"
+def rendered(scene: Scene, cache: Path, right_eye: bool = False) -> Path:
+    path = cache / f"scene-{_digest(scene)}{'-right' * right_eye}.mp4"
     if not path.exists():
-        write_video(path, scene.frames(), scene.fps)
+        write_video(path, scene.right_frames() if right_eye else scene.frames(), scene.fps)
     return path
 
 

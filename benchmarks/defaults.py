@@ -3,13 +3,12 @@
 import time
 from collections.abc import Callable
 from functools import partial
-from itertools import islice
 
 import numpy as np
 import pandas as pd
 
 import vivotrack
-from benchmarks.cases import CLICK_ERROR_PX, Job, first_labels, rendered
+from benchmarks.cases import CLICK_ERROR_PX, Job, first_labels, rendered, scenes
 from benchmarks.output import Results
 from benchmarks.runner import Runner
 from vivotrack.core.video import Video
@@ -29,7 +28,6 @@ ORGANS = {
     "Instrument": {"instrument": True},
     "Instrument and smoke": {"instrument": True, "smoke": True, "heart_amplitude": 0.02},
 }
-FIRST_SEED = 700  # of scenes that played no part in tuning
 VENULE_FRAMES, CLICKED_FRAMES, ORGAN_FRAMES = 300, 91, 240
 SCORES = {
     "clicked": {"frames_tracked_pct": "Frames within 2 µm, %", "rmse_um": "RMSE, µm"},
@@ -41,18 +39,12 @@ ASSAY = {"rolling_velocity_um_s": "Rolling velocity, µm/s", "rolling_count": "R
 
 def defaults(runner: Runner) -> Results:
     """A table for each job, with the means over its scenes, and what a lab would report of each venule."""
-    small = {"frames": 8, "size": (240, 160)} if runner.quick else {}
-    venules, organs = (
-        {
-            name: kind(**{"seed": seed, "frames": frames} | recipe | small)
-            for seed, (name, recipe) in enumerate(islice(recipes.items(), 1 if runner.quick else None), FIRST_SEED)
-        }
-        for kind, recipes, frames in ((Venule, VENULES, VENULE_FRAMES), (Organ, ORGANS, ORGAN_FRAMES))
-    )
+    venules = scenes(Venule, VENULES, VENULE_FRAMES, runner.quick)
+    organs = scenes(Organ, ORGANS, ORGAN_FRAMES, runner.quick)
     jobs = {"clicked": (venules, "CSRT"), "every": (venules, "trackpy"), "tissue": (organs, "Lucas-Kanade")}
     results: Results = {}
-    for job, (scenes, peer) in jobs.items():
-        rows = [row for scene in scenes.values() for row in _compared(runner, job, scene, peer)]
+    for job, (named, peer) in jobs.items():
+        rows = [row for scene in named.values() for row in _compared(runner, job, scene, peer)]
         table = pd.DataFrame(rows).groupby("Tracker", sort=False).mean()
         table["Frames/s"] = table.pop("frames") / table.pop("seconds")
         results[f"defaults-{job}"] = table

@@ -35,17 +35,17 @@ PUBLISHED_QUARTILES_PX = (4.5, 15.0)
 HALVED = 1.75  # what is taken for "almost two times"
 POINT_MEASURES = {
     "mean_error_px": "Mean error, px",
-    "delta_avg_pct": "delta_avg, %",
+    "delta_avg_pct": "δ avg, %",
     "jaccard_pct": "Jaccard, %",
     "occlusion_accuracy_pct": "Occlusion accuracy, %",
 }
 
 
-def clip_scores(runner: Runner, cases: list[Case]) -> pd.DataFrame:
-    """The measures of a tracker of points, one row per tracker and clip."""
+def clip_scores(runner: Runner, cases: list[Case], trackers: list[str] | None = None) -> pd.DataFrame:
+    """The measures of these trackers of points, or of all: one row per tracker and clip."""
     rows = [
         {"Tracker": name, "Clip": case.group} | point_scores(runner.matching("tissue", name, case))
-        for name in runner.trackers("tissue")
+        for name in trackers or runner.trackers("tissue")
         for case in cases
     ]
     return pd.DataFrame(rows).set_index(["Tracker", "Clip"])[list(POINT_MEASURES)].astype(float)

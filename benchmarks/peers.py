@@ -27,7 +27,7 @@ def lucas_kanade(frames: Array, points: Array, radius_px: float) -> Array:
     """OpenCV's pyramidal Lucas-Kanade from frame to frame. Like every peer, it returns `(T, N, 2)`, NaN where lost."""
     window = (2 * round(radius_px) + 1,) * 2
     path, lost = [points.astype(np.float32)], [np.zeros(len(points), bool)]
-    for before, after in pairwise(map(_evenly_lit, frames)):
+    for before, after in pairwise(map(evenly_lit, frames)):
         moved, found, _ = cv2.calcOpticalFlowPyrLK(before, after, path[-1], None, winSize=window, maxLevel=3)
         lost.append(found.ravel() == 0)
         path.append(np.where(lost[-1][:, None], path[-1], moved.reshape(-1, 2)))
@@ -38,7 +38,7 @@ def dense_flow(frames: Array, points: Array, radius_px: float) -> Array:
     """OpenCV's DIS flow from frame to frame."""
     dis = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
     path = [points.astype(np.float32)]
-    for before, after in pairwise(map(_evenly_lit, frames)):
+    for before, after in pairwise(map(evenly_lit, frames)):
         flow = dis.calc(before, after, None)
         path.append(path[-1] + cv2.remap(flow, path[-1][None], None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)[0])
     return np.array(path)
@@ -102,7 +102,7 @@ def _changes(frames: list[Array]) -> tuple[list[Array], Array]:
     return [cv2.convertScaleAbs(cv2.GaussianBlur(frame - median, (0, 0), 2)) for frame in still], shifts
 
 
-def _evenly_lit(frame: Array) -> Array:
+def evenly_lit(frame: Array) -> Array:
     """Divide out the lighting, whose changes optical flow would take for motion."""
     level = frame.astype(np.float32) + 8
     return cv2.divide(level, cv2.GaussianBlur(level, (0, 0), LIGHTING_SIGMA_PX), scale=128, dtype=cv2.CV_8U)

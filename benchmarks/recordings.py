@@ -15,9 +15,11 @@ from scipy.spatial.distance import cdist
 from benchmarks.output import save
 from vivotrack import Automatic, InputError, open_video, track_cells
 from vivotrack.core.arrays import Array
+from vivotrack.scoring import match
 
 GATE_DIAMETERS = 0.65
 FEWEST_EXAMPLES = 20
+CLICKED_METHODS = ("linked", "optical-flow")
 PEER_QUOTAS = np.linspace(0.6, 1.3, 8)  # of the number of labels; trackpy keeps that many of its brightest spots
 
 
@@ -44,6 +46,13 @@ class Recording:
             said = said[~(said.label.isin(by_cell.idxmax()) & said.next.isin(by_cell.idxmin()))]
             scores["Links F1"] = 200 * len(true.merge(said)) / (len(true) + len(said))
         return scores
+
+    def followed_pct(self, method: str) -> float:
+        """Each cell of the first frame is clicked. The share of their later labels that its track is near."""
+        clicks = self.labels.query("frame == 0")[["track_id", "x", "y"]]
+        tracks = track_cells(open_video(self.frames), clicks, method)
+        labels = match(tracks, self.labels[self.labels.track_id.isin(clicks.track_id)], pair_by="id").labels
+        return 100 * float((labels.query("frame > 0").error_px < GATE_DIAMETERS * self.diameter_px).mean())
 
     def _is_inner(self, rows: pd.DataFrame) -> Array:
         _, height, width = self.frames.shape[:3]
@@ -109,6 +118,8 @@ def compared(recording: Recording) -> dict[tuple[str, str], float]:
         start, found = time.perf_counter(), track()
         measured = {"Seconds": time.perf_counter() - start} | recording.scores(found, skipped)
         results |= {(name, measure): value for measure, value in measured.items()}
+    if "track_id" in recording.labels:
+        results |= {(method, "Clicked"): recording.followed_pct(method) for method in CLICKED_METHODS}
     return results
 
 
@@ -138,7 +149,8 @@ def main() -> None:
         parser.exit(2, f"{error}\n")
     table.loc["Mean"] = table.mean()
     options.output.mkdir(parents=True, exist_ok=True)
-    parts = {"recordings-f1": "F1", "recordings-links": "Links F1", "recordings-seconds": "Seconds"}
+    parts = {"recordings-f1": "F1", "recordings-links": "Links F1", "recordings-clicked": "Clicked"}
+    parts |= {"recordings-seconds": "Seconds"}
     results = {
         name: table.xs(measure, axis=1, level=1).dropna(how="all").rename_axis("Recording")
         for name, measure in parts.items()

@@ -48,23 +48,24 @@ def speed(runner: Runner) -> Results:
 
 
 def _rates(runner: Runner, job: Job, video: Video, seeds: pd.DataFrame) -> pd.Series:
+    least_seconds = partial(_least_seconds, repeats=1 if runner.quick else REPEATS)
     path = runner.cache / f"speed-{job}.mp4"
     write_video(path, (frame.pixels for frame in video.frames()), 30)
-    rates = {"decoding H.264 alone": len(video) / _least_seconds(lambda: list(open_video(path).frames(grey=True)))}
+    rates = {"decoding H.264 alone": len(video) / least_seconds(lambda: list(open_video(path).frames(grey=True)))}
     frames, points = grey_frames(video), seeds[["x", "y"]].to_numpy().copy()
     for name in runner.trackers(job):
         if name in METHODS[job]:
             run = partial(METHODS[job].choose(name).run, video, seeds, None, ignore_progress)
-            rates[name] = len(video) / _least_seconds(run)
+            rates[name] = len(video) / least_seconds(run)
         else:
             some = frames[: 2 + CSRT_UPDATES // len(points) if name == "CSRT" else None]
             rates[name] = len(some) / runner.peer(name, some, points, radius_px(job, video))[1]
     return pd.Series(rates)
 
 
-def _least_seconds(work: Callable[[], object]) -> float:
+def _least_seconds(work: Callable[[], object], repeats: int) -> float:
     seconds = []
-    for _ in range(REPEATS):
+    for _ in range(repeats):
         start = time.perf_counter()
         work()
         seconds.append(time.perf_counter() - start)
