@@ -2,6 +2,7 @@
 
 import threading
 from functools import cache
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
@@ -66,6 +67,14 @@ def usual(tracker):
     return tracker()
 
 
+@cache
+def again(tracker):
+    """A second run, on copies and with its progress noted."""
+    frames, seeds, calls = tracker.frames.copy(), tracker.seeds().copy(), []
+    table = tracker(frames, seeds, progress=lambda stage, done, total: calls.append((done, total)))
+    return SimpleNamespace(frames=frames, seeds=seeds, calls=calls, table=table)
+
+
 @pytest.fixture(
     params=[Tracker("cells", name) for name in CELL_METHODS] + [Tracker("tissue", name) for name in TISSUE_METHODS],
     ids=lambda tracker: tracker.method,
@@ -95,7 +104,7 @@ def test_given_ids_are_kept(tracker):
 
 
 def test_the_same_input_gives_the_same_result(tracker):
-    pd.testing.assert_frame_equal(tracker(), usual(tracker))
+    pd.testing.assert_frame_equal(again(tracker).table, usual(tracker))
 
 
 @pytest.mark.parametrize("cores", [1, 5])
@@ -106,10 +115,8 @@ def test_the_number_of_cores_changes_nothing(tracker, cores, monkeypatch):
 
 
 def test_the_input_is_left_as_it_was(tracker):
-    frames, seeds = tracker.frames.copy(), tracker.seeds().copy()
-    tracker(frames, seeds)
-    assert np.array_equal(frames, tracker.frames)
-    pd.testing.assert_frame_equal(seeds, tracker.seeds())
+    assert np.array_equal(again(tracker).frames, tracker.frames)
+    pd.testing.assert_frame_equal(again(tracker).seeds, tracker.seeds())
 
 
 def test_a_seed_in_a_later_frame_is_followed_from_there(tracker):
@@ -175,8 +182,7 @@ def test_a_seed_outside_the_frame_is_refused(tracker):
 
 
 def test_progress_reaches_its_total(tracker):
-    calls = []
-    tracker(progress=lambda stage, done, total: calls.append((done, total)))
+    calls = again(tracker).calls
     assert all(0 <= done <= total for done, total in calls)
     assert calls[-1][0] == calls[-1][1] > 0
 

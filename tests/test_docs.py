@@ -1,15 +1,18 @@
 """The manual's examples run, each page in a folder that holds the demo, and its links lead somewhere."""
 
 import json
+import os
 import re
+import runpy
 import shlex
 import shutil
-import subprocess
-import sys
+from contextlib import suppress
+from copy import deepcopy
 from pathlib import Path
 
 import pytest
 
+from vivotrack import Method
 from vivotrack.cli import main
 
 ROOT = Path(__file__).parents[1]
@@ -23,10 +26,33 @@ def run(*arguments):
     assert stop.value.code == 0, arguments
 
 
-@pytest.fixture(scope="session")
-def demo(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("demo") / "vivotrack-demo"
-    run("demo", "-o", str(folder))
+@pytest.fixture(scope="module")
+def tracked_once():
+    """Several pages track the same clip with the same settings. Each gets a copy of the first result."""
+    track, kept = Method.run, {}
+
+    def once(method, video, seeds, region, progress):
+        if seeds is not None or region is not None:
+            return track(method, video, seeds, region, progress)
+        clip = video.name, len(video), repr(video.calibration), video.frame(0).pixels.tobytes()
+        if (key := (type(method), repr(method), clip)) not in kept:
+            kept[key] = track(method, video, seeds, region, progress)
+        return deepcopy(kept[key])
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Method, "run", once)
+        yield
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory, tracked_once):
+    """Made once, also when xdist spreads these tests over its workers, whose folders have one parent."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "vivotrack-demo"
+    if not folder.exists():
+        run("demo", "-o", str(own := base / "own" / folder.name))
+        with suppress(OSError):  # another worker was quicker
+            own.rename(folder)
     return folder
 
 
@@ -46,14 +72,15 @@ def test_the_demo_finds_what_it_drew(demo):
 def test_examples_run(page, demo, tmp_path, monkeypatch):
     shutil.copytree(demo, tmp_path / demo.name)
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("vivotrack.batch.local.core_count", lambda: 1)  # each worker takes seconds to start
     names = {"__name__": "example"}
     for kind, text in EXAMPLE.findall(page.read_text("utf-8")):
         if kind == "console":
             for command in re.findall(r"^\$ vivotrack (.*)", text, re.MULTILINE):
                 run(*shlex.split(command, comments=True))
         elif "__main__" in text:
-            Path("example.py").write_text(text, "utf-8")
-            subprocess.run([sys.executable, "example.py"], check=True)
+            (script := tmp_path / "example.py").write_text(text, "utf-8")
+            runpy.run_path(str(script), run_name="__main__")
         else:
             exec(text, names)
 
