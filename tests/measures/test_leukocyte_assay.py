@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from drawn_tracks import FPS, cell, venule
+from drawn_tracks import FPS, cell, moving_points, venule
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
@@ -319,6 +319,17 @@ def test_with_no_frame_rate_cells_that_meander_along_a_vessel_are_not_said_to_ro
     crawlers = [one.assign(y=20 + 8 * np.cos(one.frame * np.pi / 15)) for one in crawlers]
     found = summary(venule(*crawlers, seconds=2, fps=None))
     assert (found["rolling_count"], "--fps" in found["not_measured"]["rolling_count"]) == (None, True)
+
+
+@pytest.mark.parametrize(("swerve_deg", "rolling_count"), [(5, 4), (30, None)], ids=["flow", "chemotaxis"])
+def test_with_no_frame_rate_cells_that_crawl_up_a_gradient_are_not_said_to_roll(swerve_deg, rolling_count):
+    headings = np.random.default_rng(0).normal(0, np.radians(swerve_deg), (25, 4)).repeat(4, axis=0)
+    tracks = moving_points(
+        30j * np.arange(4) + np.cumsum(2 * np.exp(1j * headings), axis=0), None, pixel_size_um=(1, 1)
+    )
+    found = summary(tracks)
+    assert found["rolling_count"] == rolling_count
+    assert "crawl" in found["not_measured"].get("rolling_count", " ".join(found["notes"]))
 
 
 def imported(*cells):

@@ -36,6 +36,7 @@ _CASCADE_HEADLINES = (
     "transmigrating_count",
     "emigrated_count",
 )
+_ROLLING_BY_PATH = "Cells were taken to roll because they go straight one way. If they may have crawled, give --fps."
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,6 +139,9 @@ def measure_site(
     no_flow = None if has_flow else reasons.NO_FLOW_OR_RATE if recording.no_rate else reasons.NO_FLOW
     if has_flow and not (field and field.vessel) and motion.has_other_flow(stations, durations, axis, rules):
         has_flow, no_flow = False, reasons.TWO_FLOWS
+    if has_flow and recording.no_rate:
+        strides = np.concatenate([motion.strides_of(rows, which, axis, rules) for rows, which in movers])
+        has_flow, no_flow = (False, reasons.MAY_CRAWL) if motion.swerve(strides) else (True, None)
     site = Site.of(tracks, recording, definitions, rules.diameter, axis, no_flow)
     episodes = episodes.in_flow(moves, axis if has_flow else None, site.fastest_rolling)
 
@@ -175,6 +179,7 @@ def measure_site(
         quantities |= labels.quantities({name: summed_up(table[table.population == name])[0] for name in POPULATIONS})
     notes = (*tracks.notes, *recording.notes(), *rules.notes, *_notes(tracks, members))
     notes += _as_chamber(tracks, site, own) + _short_stretch(definitions, site, recording)
+    notes += (_ROLLING_BY_PATH,) * bool(recording.no_rate and quantities["rolling_count"].value)
     found = episodes, episodes.table(recording, axis), members, field, axis, site, rules, observed
     return SiteMeasures(recording, definitions, quantities, _headlines(quantities, headlines), table, notes, *found)
 

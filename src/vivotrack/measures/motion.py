@@ -1,9 +1,11 @@
 """Whether cells move, and which way the flow runs."""
 
 import numpy as np
+import pandas as pd
 
 from vivotrack.core.arrays import Array
 from vivotrack.core.field import FieldOfView
+from vivotrack.core.runs import run_starts
 from vivotrack.measures import stillness
 from vivotrack.measures.axis import Axis
 from vivotrack.measures.recording import Recording
@@ -15,6 +17,7 @@ LEAST_MOVE_DIAMETERS = 0.1
 AGREEMENT_IN_VESSEL, AGREEMENT_IN_FIELD = 0.4, 0.7
 AGREEMENT_WITH_NO_RATE = 0.98, 0.9  # of a lone cell, and of several: only their straightness tells them from crawlers
 LEGS = 4
+_MOST_SWERVE = np.radians(10)  # of the median stride; a flow holds a cell to its lane, and a gradient does not
 _FAR_FASTER = 3.0
 _CARRIED_DIAMETERS, _CARRIED_STRAIGHTNESS, _CARRIED_PACE = 4.0, 0.95, 1 / 3  # the last is a share of the usual speed
 _OFF_AXIS = np.radians(20)  # at which a velocity along the axis is 6% short
@@ -65,6 +68,20 @@ def find_axis(
     if recording.no_rate:
         agreement = AGREEMENT_WITH_NO_RATE[len(durations) > 1]
     return axis, bool(abs(steps.sum()) >= agreement * abs(steps).sum())
+
+
+def strides_of(cells: Sightings, moving: Array, axis: Axis, rules: Rules) -> Array:
+    """`along + i across`, for each further diameter that a moving cell gets from where it began."""
+    away = pd.Series(abs(cells.position - cells.per_row(cells.position[cells.first])) // rules.diameter)
+    rows = np.union1d(run_starts(away.groupby(cells.track_id).cummax().to_numpy()), cells.first)
+    rows = rows[cells.per_row(moving)[rows]]
+    is_stride = np.diff(cells.track_id[rows]) == 0
+    return axis.advance(cells.position[rows[:-1][is_stride]], cells.position[rows[1:][is_stride]])
+
+
+def swerve(strides: Array) -> bool:
+    """Whether the cells steer themselves. Up a gradient their whole paths look straight, but their strides do not."""
+    return bool(len(strides) and np.median(abs(np.angle(strides * strides.sum().conjugate()))) > _MOST_SWERVE)
 
 
 def has_other_flow(stations: Array, durations: Array, axis: Axis, rules: Rules) -> bool:

@@ -16,6 +16,7 @@ from vivotrack.measures.unexplained import Unexplained
 
 NO_FLOW = "the cells share no direction, so there is no flow to roll in"
 NO_FLOW_OR_RATE = "with no frame rate, only cells that all go straight one way can be told to roll (give --fps)"
+MAY_CRAWL = "the cells swerve as crawling ones do, and with no frame rate their speed cannot tell (give --fps)"
 TWO_FLOWS = "cells are carried in more than one direction (give --vessel-outlines, or --region round one stream)"
 NO_VESSEL = "no vessel was outlined (give --vessel-diameter)"
 NO_WALL = "no vessel's wall was found (give --vessel-channel or --vessel-outlines)"
