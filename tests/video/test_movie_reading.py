@@ -222,6 +222,14 @@ def test_interlacing_that_is_not_marked_is_seen_in_the_pictures(tmp_path, lag, s
     assert "interlacing" in video.info()["details"]
 
 
+@pytest.mark.parametrize("offset_px", [1, -2])
+def test_the_offset_of_a_bidirectional_scan_is_not_interlacing(tmp_path, offset_px):
+    frames = sliding(0)
+    frames[:, 48:] = frames[0, 48:]
+    frames[:, 1::2] = np.roll(frames[:, 1::2], offset_px, axis=2)
+    np.testing.assert_array_equal(open_video(write_movie(tmp_path / "a.avi", frames)).frame(9).pixels, frames[9])
+
+
 def test_motion_over_a_cameras_fixed_stripes_is_not_interlacing(tmp_path):
     frames = sliding(0)
     frames[:, ::2] += 20
