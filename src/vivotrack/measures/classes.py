@@ -248,7 +248,10 @@ def _counting_line(axis: Axis, definitions: CellDefinitions) -> float:
 def _as_chamber(tracks: Tracks, site: Site, own: SiteRows) -> tuple[str, ...]:
     was_searched = tracks.provenance is not None and not tracks.provenance.is_clicked and not own.is_left_over
     is_chamber = was_searched and bool(site.no_vessel) and not site.no_lumen
-    return ("No vessel was found, so the field is measured as the floor of a flow chamber or a dish.",) * is_chamber
+    return (
+        "No vessel was found, so every cell counts, as on the floor of a flow chamber or a dish, or in a vessel that "
+        "fills the field. If some lie in tissue, give --vessel-outlines.",
+    ) * is_chamber
 
 
 def _short_stretch(definitions: CellDefinitions, site: Site, recording: Recording) -> tuple[str, ...]:
