@@ -9,6 +9,7 @@ from drawn_cells import SHAPE, errors_px, lanes, light, recorded
 import vivotrack
 from vivotrack.cells.linked import Linked
 from vivotrack.cells.residual import Residual
+from vivotrack.fields.borders import lit_area
 
 STATED = Linked(cell_diameter_um=6)
 
@@ -42,6 +43,14 @@ def test_a_black_border_does_not_hold_the_tissue_back():
     field = found(np.pad(frames, ((0, 0), (20, 20), (30, 30)))).field
     assert field.region.area_px2 == pytest.approx(np.prod(SHAPE), rel=0.03)
     assert field.image_to_tissue[-1] @ (140, 90, 1) == pytest.approx((133, 90), abs=0.1)
+
+
+@pytest.mark.parametrize(("blur_px", "vignetting"), [(3, 0), (0.1, 0.6)], ids=["soft", "sharp and vignetted"])
+def test_a_field_stop_lies_where_the_light_is_at_half(blur_px, vignetting):
+    radii = np.hypot(*(np.indices(SHAPE).T - (70, 110)).T) / 60
+    lamp = cv2.GaussianBlur(1.0 * (radii < 1), (0, 0), blur_px) * (1 - vignetting * radii**2)
+    frame = (lamp * recorded(tissue([(0, 0)]))[0]).astype(np.uint8)
+    assert lit_area(frame).area_px2 == pytest.approx(np.pi * 60**2, rel=0.03)
 
 
 def test_a_hot_pixel_is_no_cell_and_hides_none():
