@@ -10,6 +10,7 @@ from vivotrack.core.arrays import Array
 from vivotrack.linking.tracklets import Ends, Motion, Tracklets
 
 _NEAREST = 4  # in each bin of time
+_NEAR_INTERVALS = 3  # up to which a bin holds one or two frames
 _JUMPS = (0.7, 1.5, 2.5, 4.0)  # as shares of the usual one
 _BINS_APART = 1e6  # further than any two places, so that one tree serves all bins
 _AT_ONCE = 20_000
@@ -18,11 +19,21 @@ _AT_ONCE = 20_000
 def candidates(tracklets: Tracklets, motion: Motion) -> Iterator[tuple[Array, Array]]:
     """Pairs of an earlier tracklet and a later one that begins near where the earlier was heading, some at a time.
 
-    Bins of time double in width with the gap, so that the pairs grow only with the logarithm of the longest.
+    Bins of time double in width with the gap, so that the pairs grow only with the logarithm of the longest. Where
+    nothing begins for a while, as over missing frames, the first time after that has a bin to itself: in a wide one,
+    a cell's later detections would crowd out its next.
     """
     first, last = tracklets.first, tracklets.last
     longest_gap_s = np.broadcast_to(motion.longest_gap_s, len(last.time_s)) + motion.interval_s / 2
     starts, ends = (np.round(side.time_s / motion.interval_s).astype(int) for side in (first, last))
+    resumes = np.append(times := np.unique(starts), ends.min())[times.searchsorted(ends, "right")]
+    waits_s = (resumes - ends) * motion.interval_s
+    if (is_waiting := (resumes - ends > _NEAR_INTERVALS) & (waits_s < longest_gap_s)).any():
+        tails = np.flatnonzero(is_waiting)
+        heads = np.flatnonzero(np.isin(starts, resumes[tails]))
+        resumed = KDTree(_points(first.place[heads], starts[heads]))
+        earlier, later = _near_courses(resumed, last.take(tails), waits_s[tails], resumes[tails])
+        yield _timely(tracklets, motion, longest_gap_s, tails[earlier], heads[later])
     for level in count():
         tree, width_s = None, motion.interval_s * 2**level
         for ahead in range(-3, 4) if level == 0 else (-3, -2, 2, 3):
@@ -32,12 +43,13 @@ def candidates(tracklets: Tracklets, motion: Motion) -> Iterator[tuple[Array, Ar
             for some in np.split(tails, range(_AT_ONCE, len(tails), _AT_ONCE)) if len(tails) else ():
                 tree = tree or KDTree(_points(first.place, starts >> level), balanced_tree=False, compact_nodes=False)
                 earlier, later = _near_courses(tree, last.take(some), ahead * width_s, (ends[some] >> level) + ahead)
-                yield _timely(tracklets, motion, longest_gap_s, some[earlier], later)
+                is_new = ~is_waiting[earlier := some[earlier]] | (starts[later] != resumes[earlier])
+                yield _timely(tracklets, motion, longest_gap_s, earlier[is_new], later[is_new])
         if tree is None:
             return
 
 
-def _near_courses(tree: KDTree, tails: Ends, gap_s: float, bins: Array) -> tuple[Array, Array]:
+def _near_courses(tree: KDTree, tails: Ends, gap_s: Array | float, bins: Array) -> tuple[Array, Array]:
     """Pairs of a tail's number and a point of the tree, near its own course or at one of some jumps down the flow."""
     courses = [tails.velocity, *(share * tails.flow for share in _JUMPS if tails.flow.any())]
     expected = np.stack([_points(tails.place + course * gap_s, bins) for course in courses], axis=1)
