@@ -45,7 +45,7 @@ def shifts_over_a_bare_floor(steps, brightest=100):
         picture = np.random.default_rng(number).normal(0, 2, SIZE[::-1]).astype("f4")
         for place, grey in zip(places.tolist(), [brightest, 100, 100, 100, 100], strict=True):
             cv2.circle(picture, place, 3, grey, cv2.FILLED)
-        shifts.append(tuple(jolts.follow(band_pass(picture))[:, 2]))
+        shifts.append(tuple(jolts.follow(band_pass(picture), lambda: False)[:, 2]))
     return shifts
 
 

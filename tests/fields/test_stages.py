@@ -108,6 +108,17 @@ def test_cells_that_are_washed_away_at_once_are_no_move_of_the_stage():
     assert views_of(found(recorded(frames), fps=0.1)) == [(0, 8, None)]
 
 
+@pytest.mark.parametrize("spread", [0, 0.5], ids=["like a jolt", "like another field"])
+def test_dropped_frames_begin_no_view_and_break_no_track(spread):
+    steps_px = 2 * np.array([1, 1 + spread, 0, 1 - spread, 1 + spread / 2, 1 - spread / 2])
+    frames = np.r_[0:8, 16:24]
+    paths = lanes(6, 1) + frames[:, None, None] * np.column_stack([steps_px, 0 * steps_px])
+    tracks = found(recorded(light(paths)))
+    assert (views_of(tracks), len(tracks)) == ([(0, 16, None)], 6)
+    assert tracks.table.groupby("track_id").x_tissue.agg(np.ptp).min() < 1
+    assert "leap ahead at frame 8" in tracks.notes[0]
+
+
 def test_a_clicked_cell_is_followed_in_its_own_view_and_views_with_no_click_are_left_out():
     paths = [scattered(seed, 4) for seed in range(3)]
     clicks = pd.DataFrame([(*paths[0][0, 0], 0), (*paths[2][0, 5], 8)], columns=["x", "y", "frame"])

@@ -12,7 +12,10 @@ _SLOWEST_VIDEO_FPS = 4
 
 
 class Clock(NamedTuple):
-    """Each frame's time and the typical interval, and whether those are known or only nominal."""
+    """Each frame's time and the typical interval, and whether those are known or only nominal.
+
+    The times are a copy for the trackers, to which those of dropped frames are added as they are found.
+    """
 
     times_s: Array
     interval_s: float
@@ -22,7 +25,7 @@ class Clock(NamedTuple):
     def of(cls, video: Video) -> Self:
         if video.times_s is None or len(video) < 2:
             return cls(np.arange(len(video)) / NOMINAL_FPS, 1 / NOMINAL_FPS, video.times_s is not None)
-        return cls(video.times_s, float(np.median(np.diff(video.times_s))) or 1 / NOMINAL_FPS)
+        return cls(video.times_s.astype(float), float(np.median(np.diff(video.times_s))) or 1 / NOMINAL_FPS)
 
     @property
     def is_video_rate(self) -> bool:

@@ -33,30 +33,30 @@ def texture_breaks(earlier: Sequence[Array], after: Array) -> bool:
 
 def spots_break(earlier: Sequence[Array], after: Array) -> bool:
     """The same, of its spots."""
-    if len(earlier) < 2 or _in_place(last := _spots(earlier[-1]), after := _spots(after)) > _BROKEN:
+    if len(earlier) < 2 or _in_place(last := spots(earlier[-1]), after := spots(after)) > _BROKEN:
         return False
-    usual = _at_best_shift(before := _spots(earlier[-2]), last)
+    usual = _at_best_shift(before := spots(earlier[-2]), last)
     share = _BROKEN_IF_STILL if _in_place(before, last) > _STEADY_SPOTS else _BROKEN
     return usual > _STEADY_SPOTS and _at_best_shift(last, after) < share * usual
 
 
 def are_as_full(one: Array, other: Array) -> bool:
     """Whether about as much stands out in both, unlike a field before and after its cells are washed away."""
-    fainter, stronger = sorted(cv2.norm(_spots(picture)) for picture in (one, other))
+    fainter, stronger = sorted(cv2.norm(spots(picture)) for picture in (one, other))
     return stronger < _MOST_CHANGE * fainter
 
 
 def have_same_spots(one: Array, other: Array) -> bool:
-    return _at_best_shift(_spots(one), _spots(other)) > _SAME_SPOTS
+    return _at_best_shift(spots(one), spots(other)) > _SAME_SPOTS
+
+
+def spots(picture: Array) -> Array:
+    return np.asarray(picture - picture.clip(-(limit := _limit(picture)), limit))
 
 
 def _texture(picture: Array) -> Array:
     is_spot = cv2.dilate((np.abs(picture) > _limit(picture)).view(np.uint8), _RIM)
     return np.where(is_spot, np.float32(0), picture)
-
-
-def _spots(picture: Array) -> Array:
-    return np.asarray(picture - picture.clip(-(limit := _limit(picture)), limit))
 
 
 def _limit(picture: Array) -> np.float32:

@@ -1,6 +1,7 @@
 """Knocks to the stage over a bare field, where only the cells can show them."""
 
 from collections import deque
+from collections.abc import Callable
 
 import cv2
 import numpy as np
@@ -10,6 +11,7 @@ from vivotrack.core.arrays import Array
 _USUAL_STEPS = 5  # a change of step that outlasts half of these is a change of flow
 _CLEAR_OF_NOISE = 5.0  # times the median size of a band-passed pixel
 _LEAST_MATCH, _LEAST_GAIN = 0.5, 2.0  # after the jolt is undone; and over the match after the usual step
+_STEADY_MATCH, _WORSE_MATCH = 0.25, 0.6  # after the usual step; and a share of that, at which the cells broke step
 
 
 class Jolts:
@@ -18,10 +20,10 @@ class Jolts:
     def __init__(self) -> None:
         self._steps: deque[Array] = deque(maxlen=_USUAL_STEPS)
         self._last: Array | None = None
-        self._shift = np.zeros(2)
+        self._shift, self._last_match = np.zeros(2), 0.0
 
-    def follow(self, picture: Array) -> Array:
-        """The pose of the video's next band-passed picture."""
+    def follow(self, picture: Array, were_frames_dropped: Callable[[], bool]) -> Array:
+        """The pose of the video's next band-passed picture. The question is asked only of a step out of turn."""
         spectrum, last = _spectrum(picture), self._last
         self._last = spectrum
         if last is not None:
@@ -31,8 +33,11 @@ class Jolts:
             size = np.array(matches.shape[::-1])
             step = (at + size // 2) % size - size // 2
             usual = np.median(self._steps, axis=0).round().astype(int) if self._steps else step
-            if best > max(_LEAST_MATCH, _LEAST_GAIN * matches[usual[1], usual[0]]):
+            match = float(matches[usual[1], usual[0]])
+            is_leap = self._last_match > max(_STEADY_MATCH, match / _WORSE_MATCH) and were_frames_dropped()
+            if best > max(_LEAST_MATCH, _LEAST_GAIN * match) and not is_leap:
                 self._shift = self._shift + step - usual
+            self._last_match = match
             self._steps.append(step)
         return np.column_stack([np.eye(2), self._shift])
 

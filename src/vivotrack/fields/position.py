@@ -1,6 +1,7 @@
 """One position of the stage: which pictures show its field, and with what pose."""
 
 from collections import deque
+from functools import partial
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from vivotrack.core.arrays import Array
 from vivotrack.core.clock import Clock
 from vivotrack.core.field import LapseReason
 from vivotrack.fields.cuts import are_as_full, have_same_spots, is_cut, spots_break, texture_breaks
+from vivotrack.fields.dropped import DroppedFrames
 from vivotrack.fields.jolts import Jolts
 from vivotrack.fields.pictures import Picture
 from vivotrack.fields.registration import Registration
@@ -27,13 +29,15 @@ class StagePosition:
     ----------
     unmatched
         How many pictures were taken to show this field, but could not be aligned.
+    dropped
+        Where the file seems to lack frames.
     """
 
     def __init__(self, follower: Registration | Jolts | None, clock: Clock, usual_contrast: float) -> None:
         self._follower, self._clock, self._usual_contrast = follower, clock, usual_contrast
         self._pose, self._is_away = np.eye(2, 3), False
         self._recent: deque[Picture] = deque(maxlen=2)
-        self.unmatched = 0
+        self.unmatched, self.dropped = 0, DroppedFrames(clock)
 
     def follow(self, picture: Picture) -> Array | LapseReason:
         """The pose of the video's next picture, or why it does not show this field. The first always does."""
@@ -46,6 +50,8 @@ class StagePosition:
             return found
         if not (self._recent and picture.thumbnail is self._recent[-1].thumbnail):  # a repeat shows no usual change
             self._recent.append(picture)
+            if not isinstance(self._follower, Registration):
+                self.dropped.remember(picture)
         self._pose, self._is_away = found, False
         return found
 
@@ -82,11 +88,13 @@ class StagePosition:
 
     def _by_cells(self, jolts: Jolts | None, picture: Picture) -> Array | LapseReason:
         """Over a bare field. After frames that were left out, cells that move may all be others."""
+        were_frames_dropped = partial(self.dropped.explain, picture)
         if spots_break(self._thumbnails, picture.thumbnail):
             last = self._recent[-1]
-            if self._is_away or (picture.number == last.number + 1 and are_as_full(last.thumbnail, picture.thumbnail)):
+            is_sudden = picture.number == last.number + 1 and are_as_full(last.thumbnail, picture.thumbnail)
+            if self._is_away or (is_sudden and not were_frames_dropped()):
                 return "moving"
-        return self._pose if jolts is None else jolts.follow(picture.thumbnail)
+        return self._pose if jolts is None else jolts.follow(picture.thumbnail, were_frames_dropped)
 
     def _fits(self, pose: Array | None, picture: Picture) -> bool:
         """Another vessel's walls may be aligned to this one's, but only by a leap."""
