@@ -10,6 +10,9 @@ import vivotrack
 from vivotrack.cells.detect.appearance import CELL
 from vivotrack.cells.linked import Linked
 from vivotrack.cells.linked.flow import usual_steps
+from vivotrack.cells.linked.tracks import linked
+from vivotrack.core.clock import Clock
+from vivotrack.linking import Gaps
 from vivotrack.measures.cells import measure_cells
 from vivotrack.scoring import identity_scores, match
 from vivotrack.synthetic import Culture, Venule
@@ -125,6 +128,18 @@ def test_crowded_crawling_cells_keep_their_identities():
     scene = Culture(seed=4, frames=25, size=(240, 180), cells=30, cell_diameter_px=16, elongation=2.2, step_px=1.5)
     tracks = found(np.stack(list(scene.frames())), None, None)
     assert identity_scores(match(tracks, scene.truth(), gate_px=8))["idf1_pct"] > 93
+
+
+def test_a_cell_that_turns_while_it_lies_under_another_keeps_its_track():
+    frames = np.arange(40)
+    upper = 100 + 100j + 20 * np.exp(0.15j * frames)  # crawls round a bend, with the other under it for 23 frames
+    lower = upper + 3j * (np.minimum(frames - 10, 0) + np.minimum(28 - frames, 0))
+    places = np.column_stack([upper, lower])
+    cells = np.ones(places.shape, CELL)
+    cells["frame"], cells["place"], cells["log_odds"] = frames[:, None], np.dstack([places.real, places.imag]), 5
+    cells = cells[np.column_stack([frames >= 0, abs(upper - lower) > 8])]
+    linking = linked(cells, False, np.array([300, 200]), Clock(15.0 * frames, 15.0), Gaps(1.5, 10))
+    assert (linking.track.max() + 1, len(linking.rows)) == (2, len(cells))
 
 
 def test_two_real_cells_roll_over_a_still_floor(shared):

@@ -77,11 +77,12 @@ def test_tracklets_that_overlap_are_linked_only_where_that_is_allowed():
     assert (linked(*both), linked(*both, longest_overlap_s=1)) == ([[0], [1]], [[0, 1]])
 
 
-@given(st.integers(0, 400), st.integers(1, 300))
-def test_the_index_offers_a_successor_just_once_after_any_gap(end_frame, gap_frames):
+@given(st.integers(0, 400), st.integers(1, 300), st.sampled_from([np.inf, 0.3]))
+def test_the_index_offers_a_successor_just_once_after_any_gap(end_frame, gap_frames, persistence_s):
     end_s = 1 + INTERVAL_S * end_frame
     both = Tracklets.together([tracklet(0, end_s, 0), tracklet(end_s + INTERVAL_S * gap_frames, 100, 0)])
-    assert np.hstack(list(candidates(both, Motion(INTERVAL_S, 30.0)))).tolist() == [[0], [1]]
+    motion = Motion(INTERVAL_S, 30.0, persistence_s=persistence_s)
+    assert np.hstack(list(candidates(both, motion))).tolist() == [[0], [1]]
 
 
 @given(st.integers(0, 1000))

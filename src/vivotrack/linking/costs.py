@@ -36,12 +36,15 @@ def link_costs(tails: Ends, heads: Ends, motion: Motion) -> Array:
 def _miss_cost(tails: Ends, heads: Ends, gap_s: Array, motion: Motion) -> Array:
     """Student's t on the miss from a steady course, which is far less sure along the course than across it."""
     velocity = (tails.velocity * tails.span_s + heads.velocity * heads.span_s) / (tails.span_s + heads.span_s + 1e-12)
-    miss = (heads.place - tails.place - gap_s * velocity) * np.exp(-1j * np.angle(velocity))
-    speed, gap_s = np.maximum(np.abs(tails.velocity), np.abs(heads.velocity)), np.abs(gap_s)
+    on_course_s = np.minimum(gap_s, motion.persistence_s)
+    miss = (heads.place - tails.place - on_course_s * velocity) * np.exp(-1j * np.angle(velocity))
+    speed = np.maximum(np.abs(tails.velocity), np.abs(heads.velocity))
+    gap_s, on_course_s = np.abs(gap_s), np.abs(on_course_s)
     variance = tails.scatter**2 + heads.scatter**2 + (tails.diffusion + heads.diffusion) / 2 * gap_s
+    variance += speed**2 * on_course_s * (gap_s - on_course_s) / 2  # a random walk in legs of that length
     memory_s = max(_JERK_MEMORY_S, motion.interval_s)
     along = np.sqrt(variance + (_JERK * speed) ** 2 * gap_s * np.minimum(gap_s, memory_s))
-    across = np.sqrt(variance + (_SWERVE * speed * gap_s) ** 2)
+    across = np.sqrt(variance + (_SWERVE * speed * on_course_s) ** 2)
     surprise = (_TAIL + 2) / 2 * np.log1p(((miss.real / along) ** 2 + (miss.imag / across) ** 2) / _TAIL)
     reach_along, reach_across = (_REACH_DIAMETERS + _REACH_SPREADS * spread for spread in (along, across))
     is_in_reach = np.hypot(miss.real / reach_along, miss.imag / reach_across) < 1

@@ -90,11 +90,14 @@ class Motion(NamedTuple):
         After each tracklet, or after any.
     longest_overlap_s
         For which the next tracklet may have begun already.
+    persistence_s
+        For which a cell keeps its course. A flow holds it for good, but a crawling cell soon turns.
     """
 
     interval_s: float
     longest_gap_s: Array | float
     longest_overlap_s: float = 0.0
+    persistence_s: float = np.inf
 
 
 def velocities(

@@ -81,13 +81,11 @@ def linked(
         inset_px = np.min([beyond.real, beyond.imag, size_px[0] - beyond.real, size_px[1] - beyond.imag], axis=0)
         return np.asarray((inset_px > RADIUS_PX) & (cells["frame"] != cells["frame"][-1 if side > 0 else 0]))
 
-    def assigned(first: Ends, last: Ends, birth_cost: Array | float, longest_gap_s: Array | float) -> Linking:
+    def assigned(first: Ends, last: Ends, birth_cost: Array | float, motion: Motion) -> Linking:
         birth, death = (birth_cost * np.where(is_inner(*end), 1, _AT_EDGE) for end in ((first, -1), (last, 1)))
-        return Linking.of(
-            link(Tracklets(first, last, false_cost, birth, death), Motion(clock.interval_s, longest_gap_s))
-        )
+        return Linking.of(link(Tracklets(first, last, false_cost, birth, death), motion))
 
-    first_try = assigned(ends, ends, _LOOSE_BIRTH_COST, clock.interval_s)
+    first_try = assigned(ends, ends, _LOOSE_BIRTH_COST, Motion(clock.interval_s, clock.interval_s))
     first, last = _with_motion(ends, is_resting, first_try, clock)
     goes_on = np.zeros(len(cells), bool)
     goes_on[first_try.rows[:-1][np.diff(first_try.track) == 0]] = True
@@ -98,7 +96,9 @@ def linked(
     is_plain = goes_on & ~(is_resting & ends.flow.any())  # a cell that jumps past may have led a still one's track off
     longest_gap_s[is_plain] = np.minimum(longest_gap_s[is_plain], 2 * clock.interval_s)
     birth_cost = np.full(len(cells), np.clip(_BIRTH_BASE + rarity, *_BIRTH_COSTS))
+    persistence_s = np.inf
     if not (clock.is_video_rate or ends.flow.any()):
+        persistence_s = _VELOCITY_STEPS * clock.interval_s  # a crawler's course holds no longer than it was watched
         may_hide = (gaps.moving_s > 0) & are_meeting(cells["frame"], ends.place)
         longest_gap_s[may_hide] = np.maximum(longest_gap_s[may_hide], _HIDDEN_INTERVALS * clock.interval_s)
         birth_cost[may_hide] *= _BESIDE_ANOTHER
@@ -106,7 +106,7 @@ def linked(
             with_own_pace(one, first_try.rows, first_try.bounds(), side, clock.interval_s)
             for one, side in ((first, 1), (last, -1))
         )
-    return assigned(first, last, birth_cost, longest_gap_s)
+    return assigned(first, last, birth_cost, Motion(clock.interval_s, longest_gap_s, persistence_s=persistence_s))
 
 
 def _first_guess(cells: Array, clock: Clock, lumens: Sequence[Lumen]) -> tuple[Ends, Array]:
