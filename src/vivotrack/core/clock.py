@@ -14,7 +14,7 @@ _SLOWEST_VIDEO_FPS = 4
 class Clock(NamedTuple):
     """Each frame's time and the typical interval, and whether those are known or only nominal.
 
-    The times are a copy for the trackers, to which those of dropped frames are added as they are found.
+    The times are the trackers' own copy. Where frames are found to be missing, the later times are moved on in place.
     """
 
     times_s: Array

@@ -30,7 +30,8 @@ def lit_area(pixels: Array) -> Region | None:
     if not is_bordered:
         return None
     depth_px = cv2.distanceTransform(cv2.fillConvexPoly(np.zeros_like(is_lit), hull, (1,)), cv2.DIST_L2, 5)
-    hull = cv2.convexHull(np.argwhere((depth_px > _half_lit_depth_px(pixels, depth_px, black)).T).astype(np.int32))
+    is_half_lit = depth_px > _half_lit_depth_px(pixels, depth_px, black)
+    hull = cv2.convexHull(cv2.findNonZero(is_half_lit.view(np.uint8)))
     return Region.polygon(cv2.approxPolyDP(hull, 1, True).reshape(-1, 2))
 
 

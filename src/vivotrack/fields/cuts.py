@@ -51,6 +51,7 @@ def have_same_spots(one: Array, other: Array) -> bool:
 
 
 def spots(picture: Array) -> Array:
+    """What stands out from the texture of a band-passed picture, with its sign. The rest is 0."""
     return np.asarray(picture - picture.clip(-(limit := _limit(picture)), limit))
 
 

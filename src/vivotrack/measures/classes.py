@@ -141,7 +141,8 @@ def measure_site(
         has_flow, no_flow = False, reasons.TWO_FLOWS
     if has_flow and recording.no_rate:
         strides = np.concatenate([motion.strides_of(rows, which, axis, rules) for rows, which in movers])
-        has_flow, no_flow = (False, reasons.MAY_CRAWL) if motion.swerve(strides) else (True, None)
+        if motion.are_swerving(strides):
+            has_flow, no_flow = False, reasons.MAY_CRAWL
     site = Site.of(tracks, recording, definitions, rules.diameter, axis, no_flow)
     episodes = episodes.in_flow(moves, axis if has_flow else None, site.fastest_rolling)
 

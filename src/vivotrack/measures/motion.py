@@ -79,7 +79,7 @@ def strides_of(cells: Sightings, moving: Array, axis: Axis, rules: Rules) -> Arr
     return axis.advance(cells.position[rows[:-1][is_stride]], cells.position[rows[1:][is_stride]])
 
 
-def swerve(strides: Array) -> bool:
+def are_swerving(strides: Array) -> bool:
     """Whether the cells steer themselves. Up a gradient their whole paths look straight, but their strides do not."""
     return bool(len(strides) and np.median(abs(np.angle(strides * strides.sum().conjugate()))) > _MOST_SWERVE)
 
