@@ -9,6 +9,7 @@ from drawn_cells import SHAPE, errors_px, lanes, light, recorded
 import vivotrack
 from vivotrack.cells.linked import Linked
 from vivotrack.cells.residual import Residual
+from vivotrack.fields.borders import lit_area
 
 STATED = Linked(cell_diameter_um=6)
 
@@ -42,6 +43,14 @@ def test_a_black_border_does_not_hold_the_tissue_back():
     field = found(np.pad(frames, ((0, 0), (20, 20), (30, 30)))).field
     assert field.region.area_px2 == pytest.approx(np.prod(SHAPE), rel=0.03)
     assert field.image_to_tissue[-1] @ (140, 90, 1) == pytest.approx((133, 90), abs=0.1)
+
+
+@pytest.mark.parametrize(("blur_px", "vignetting"), [(3, 0), (0.1, 0.6)], ids=["soft", "sharp and vignetted"])
+def test_a_field_stop_lies_where_the_light_is_at_half(blur_px, vignetting):
+    radii = np.hypot(*(np.indices(SHAPE).T - (70, 110)).T) / 60
+    lamp = cv2.GaussianBlur(1.0 * (radii < 1), (0, 0), blur_px) * (1 - vignetting * radii**2)
+    frame = (lamp * recorded(tissue([(0, 0)]))[0]).astype(np.uint8)
+    assert lit_area(frame).area_px2 == pytest.approx(np.pi * 60**2, rel=0.03)
 
 
 def test_a_hot_pixel_is_no_cell_and_hides_none():
@@ -97,6 +106,17 @@ def test_a_field_that_the_stage_comes_back_to_is_one_field_and_its_cells_count_o
 def test_cells_that_are_washed_away_at_once_are_no_move_of_the_stage():
     frames = np.concatenate([light(scattered(0, 4)), light(scattered(0, 4)[:, :1])])
     assert views_of(found(recorded(frames), fps=0.1)) == [(0, 8, None)]
+
+
+@pytest.mark.parametrize("spread", [0, 0.5], ids=["like a jolt", "like another field"])
+def test_dropped_frames_begin_no_view_and_break_no_track(spread):
+    steps_px = 2 * np.array([1, 1 + spread, 0, 1 - spread, 1 + spread / 2, 1 - spread / 2])
+    frames = np.r_[0:8, 16:24]
+    paths = lanes(6, 1) + frames[:, None, None] * np.column_stack([steps_px, 0 * steps_px])
+    tracks = found(recorded(light(paths)))
+    assert (views_of(tracks), len(tracks)) == ([(0, 16, None)], 6)
+    assert tracks.table.groupby("track_id").x_tissue.agg(np.ptp).min() < 1
+    assert "leap ahead at frame 8" in tracks.notes[0]
 
 
 def test_a_clicked_cell_is_followed_in_its_own_view_and_views_with_no_click_are_left_out():
