@@ -166,9 +166,7 @@ def _in_view(task: _Task, survey: Survey, examples: Examples | None, layout: Lay
         keeps_to_lumen &= region is None and marked is None
         layout = layout.with_paths([seen["place"] for seen in tracks], survey, keeps_to_lumen)
         tracks = [seen for seen in tracks if layout.contains(seen["place"]).mean() > 0.5]
-    followed = followed._replace(
-        tracks=tracks, notes=(*survey.notes(), *survey.position.dropped.notes(), *followed.notes)
-    )
+    followed = followed._replace(tracks=tracks, notes=(*survey.notes(), *followed.notes))
     is_all_wanted = clicks.empty and examples is None and task.find is by_network
     vessels = layout.vessels(task.field, [], {})
     may_roll = bool(vessels) or survey.clock.is_known_video_rate

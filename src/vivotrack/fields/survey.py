@@ -164,9 +164,9 @@ class Survey:
 
     def notes(self) -> tuple[str, ...]:
         """What the user should be told of the frames so far."""
-        if (count := self.position.unmatched) <= _MOST_UNMATCHED * len(self._poses):
-            return ()
-        return (f"In {count} of the frames the tissue had changed too much to be aligned, so drift there was left in.",)
+        count = self.position.unmatched
+        note = f"In {count} of the frames the tissue had changed too much to be aligned, so drift there was left in."
+        return (note,) * (count > _MOST_UNMATCHED * len(self._poses)) + self.position.dropped.notes()
 
     def _follower_of(self, first: list[Picture], cells: Array) -> Registration | Jolts | None:
         to_thumbnail = self.pictures.to_thumbnail
