@@ -8,6 +8,7 @@ import numpy as np
 from vivotrack.cells.detect.network import RADIUS_PX, detect, patches_at
 from vivotrack.core.affine import mapped
 from vivotrack.core.arrays import Array
+from vivotrack.core.threads import in_parallel
 from vivotrack.fields.survey import Shot, Survey, spread
 
 _PAIRS, _PIXELS = (3, 8), 4e5  # fewer pairs of a large field, and of a larger one each has its own part
@@ -34,14 +35,16 @@ def spot_checks(survey: Survey, corners: Array) -> Array:
         plane = survey.plane(shot, RADIUS_PX)[box]
         return np.asarray(plane * (still.sum() / (plane.sum() or 1)) - still)  # the lamp may flicker
 
-    pairs, rows = spread(survey.samples, int(np.clip(_PIXELS / still.size, *_PAIRS))), []
-    parts = np.array_split(np.arange(len(still)), len(pairs) if still.size > _PIXELS else 1)
-    for (first, second), part in zip(pairs, cycle(parts)):
+    def checked(turn: tuple[tuple[Shot, Shot], Array]) -> Array:
+        (first, second), part = turn
         x, y, contrast = _spots(moving(first), moving(second), still, part, reach_px).T
         places = mapped(np.linalg.inv(to_plane), np.column_stack([x, y]) + low)
         is_shown = _is_well_in_frame(mapped(first[1], places), survey)
-        rows.append(np.column_stack([np.full(len(x), first[0].number), places, contrast])[is_shown])
-    checks = np.concatenate(rows)
+        return np.asarray(np.column_stack([np.full(len(x), first[0].number), places, contrast])[is_shown])
+
+    pairs = spread(survey.samples, int(np.clip(_PIXELS / still.size, *_PAIRS)))
+    parts = np.array_split(np.arange(len(still)), len(pairs) if still.size > _PIXELS else 1)
+    checks = np.concatenate(in_parallel(checked, [*zip(pairs, cycle(parts))]))
     checks[:, 3] /= checks[:, 3].max(initial=0) or 1
     return checks.round(2)
 

@@ -13,6 +13,7 @@ from vivotrack.core.arrays import Array
 from vivotrack.core.clock import Clock
 from vivotrack.core.planes import sorted_by_pixel
 from vivotrack.core.progress import Progress
+from vivotrack.core.threads import in_parallel
 from vivotrack.fields.cuts import is_cut
 from vivotrack.fields.jolts import Jolts
 from vivotrack.fields.marks import find_marks
@@ -24,7 +25,7 @@ from vivotrack.fields.registration import Registration
 _OPENING_S, _OPENING_BYTES, _OPENING_PICTURES = 5.0, 200e6, (8, 30, 300)  # the fewest ever, the fewest wanted, the most
 _REFERENCE_PICTURES = 9
 _SAMPLES, _SAMPLE_BYTES = (6, 14), 100e6
-_SORTED_BYTES = 8_000_000  # at once, since sorting makes a copy
+_SORTED_PIXELS = 50_000  # of each plane at once, since sorting makes a copy
 _SETTLING_S, _SETTLING_PICTURES = 1.0, 2  # of sharp pictures that do not match, after which the stage has moved
 _TEXTURED_SHARE = 0.27  # the median of the local contrast over its highest
 _CELL_REACH_RADII = (1.7, 6.0)  # of a cell's body, and of its halo and branches over a bare floor
@@ -126,10 +127,9 @@ class Survey:
 
     def still(self, radius_px: float) -> Array:
         """That plane without whatever moves, once the view has been gone through."""
-        plane_type = np.dtype((np.float32, tuple(self.pictures.plane_size(radius_px)[::-1])))
-        planes = np.fromiter((self.plane(first, radius_px) for first, _ in self.samples), plane_type, len(self.samples))
-        bands = np.array_split(planes, 1 + planes.nbytes // _SORTED_BYTES, axis=1)
-        return np.concatenate([sorted_by_pixel(band)[len(band) // 2].copy() for band in bands])
+        planes = in_parallel(lambda pair: self.plane(pair[0], radius_px), self.samples)
+        bands = zip(*(np.array_split(plane, 1 + plane.size // _SORTED_PIXELS) for plane in planes), strict=True)
+        return np.concatenate(in_parallel(lambda band: sorted_by_pixel(band)[len(band) // 2].copy(), [*bands]))
 
     @property
     def stop(self) -> int:

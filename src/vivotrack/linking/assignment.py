@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
 from vivotrack.core.arrays import Array
+from vivotrack.core.threads import ahead
 from vivotrack.linking.candidates import candidates
 from vivotrack.linking.costs import link_costs
 from vivotrack.linking.tracklets import Motion, Tracklets
@@ -42,7 +43,7 @@ def link(tracklets: Tracklets, motion: Motion) -> list[Array]:
 def _links(tracklets: Tracklets, motion: Motion) -> tuple[Array, Array, Array]:
     """The pairs that cost less than a death and a birth, with their costs."""
     kept = [(np.empty(0, int), np.empty(0, int), np.empty(0))]
-    for earlier, later in candidates(tracklets, motion):
+    for earlier, later in ahead(candidates(tracklets, motion)):
         costs = link_costs(tracklets.last.take(earlier), tracklets.first.take(later), motion)
         pays = costs < tracklets.death_cost[earlier] + tracklets.birth_cost[later]
         kept.append((earlier[pays], later[pays], costs[pays]))

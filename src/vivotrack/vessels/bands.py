@@ -1,12 +1,14 @@
 """From any map that is high in the lumens, such as flicker or the glow of a dye, to each vessel's walls."""
 
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
+from operator import call
 
 import cv2
 import numpy as np
 
 from vivotrack.core.arrays import Array
+from vivotrack.core.threads import in_parallel
 from vivotrack.vessels.guides import Guide, between_banks, straight
 from vivotrack.vessels.lumen import RADIUS_PX, Lumen, arc_px
 from vivotrack.vessels.walls import fit_band
@@ -71,6 +73,9 @@ def bands(
         own *= within
         return [] if (lumen := fit_band(own, within, guide)) is None else [lumen]
 
+    def segments(body: Array, aside: list[Array]) -> list[Lumen]:
+        return [lumen for guide in between_banks(body, within) for lumen in fitted(guide, aside)]
+
     for body, outline in zip(bodies, outlines, strict=True):
         if taken[body].mean() > 0.5:
             continue
@@ -81,11 +86,8 @@ def bands(
             for other, its_outline in zip(bodies, outlines, strict=True)
             if other is not body and _is_beside(its_outline, outline, angle)
         ]
-        found = max(
-            [lumen for guide in between_banks(body, within) for lumen in fitted(guide, others)],
-            fitted(straight(body.shape, angle), beside),
-            key=lambda some: evidence[filled(some, within.shape)].sum(),
-        )
+        readings = partial(segments, body, others), partial(fitted, straight(body.shape, angle), beside)
+        found = max(in_parallel(call, readings), key=lambda some: evidence[filled(some, within.shape)].sum())
         if (inside := filled(found, within.shape))[body].mean() > 0.5 > taken[inside].mean():
             lumens += [lumen for lumen in found if not _may_be_overlap(lumen)]
             taken |= inside

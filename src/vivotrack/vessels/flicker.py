@@ -10,7 +10,7 @@ import numpy as np
 
 from vivotrack.core.arrays import Array
 from vivotrack.core.planes import sorted_by_pixel
-from vivotrack.core.threads import mapped_ahead
+from vivotrack.core.threads import in_parallel, mapped_ahead
 from vivotrack.vessels.bands import bands, bodies_of, filled, sample
 from vivotrack.vessels.lumen import RADIUS_PX, Lumen, arc_px
 from vivotrack.vessels.stream import stream_px
@@ -23,7 +23,7 @@ _LEAST_WIDTHS = 2.0  # of length, unless it runs through much of the field
 _MOST_GROWTH, _MOST_STREAKY_GROWTH, _GROWTH_PAIRS = 1.25, 1.75, 3  # steady motion doubles the change
 _CALMEST_SHARE, _PASSING = 0.6, 8.0  # of the frames in which no cell passes; a passing one gives so much more power
 _REPEATED = 0.3  # of the usual change; a frame that differs by less repeats the last
-_BAND_PIXELS = 500_000
+_BAND_PIXELS = 30_000
 _SLOPES = ((1, 0), (0, 1))  # as OpenCV names the derivatives along x and y
 _STREAKY = 0.25  # coherence of the flicker's slopes, above which they tell the flow's axis
 
@@ -120,17 +120,19 @@ def _steepness(still: Array) -> Array:
 
 
 def _calm_power(changes: list[Array]) -> Array:
-    """Each pixel's mean power in its calmer frames, worked out in bands of rows so that a huge field fits in memory."""
-    power, band_rows = np.empty_like(changes[0]), _BAND_PIXELS // changes[0].shape[1]
-    for top in range(0, len(power), band_rows):
+    """Each pixel's mean power in its calmer frames, worked out in bands of rows that fit in the cache."""
+    band_rows = 1 + _BAND_PIXELS // changes[0].shape[1]
+
+    def in_band(top: int) -> Array:
         above = min(top, 1)  # the blur reaches one row to each side
         parts = (change[top - above : top + band_rows + 1] for change in changes)
         powers = sorted_by_pixel([cv2.blur(part * part, (3, 3))[above:][:band_rows] for part in parts])
         # Where leukocytes pass, the same share of all frames would reach higher into the noise, and pass for flicker.
         counts = np.ceil(_CALMEST_SHARE * np.count_nonzero(powers <= _PASSING * powers[len(powers) // 4], axis=0))
         totals = np.take_along_axis(powers.cumsum(axis=0), counts.astype(int)[None] - 1, axis=0)[0]
-        power[top : top + band_rows] = totals / counts.astype("f4")
-    return power
+        return np.asarray(totals / counts.astype("f4"))
+
+    return np.concatenate(in_parallel(in_band, range(0, len(changes[0]), band_rows)))
 
 
 def _streak_angle(changes: list[Array], amplitude: Array, where: Array) -> float | None:

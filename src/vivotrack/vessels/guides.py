@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
+from scipy.ndimage import distance_transform_edt, gaussian_filter1d
+from scipy.spatial import KDTree
 
 from vivotrack.core.arrays import Array
 from vivotrack.core.runs import run_starts
-from vivotrack.core.threads import in_parallel, mapped_ahead
 from vivotrack.vessels.lumen import OPEN, RADIUS_PX, arc_px, resampled
 
 _LEAST_ISLAND_PX = 4 * RADIUS_PX  # in radius; a smaller hole in a lumen is a clump of still cells
-_MOST_BANKS = 12
+_MOST_BANKS, _NO_BANK = 12, 255
 _CAPILLARY = 0.5  # of the widest segment's width; a narrower branch makes no junction
 _EQUAL_PX = 3.0  # distances that differ by less are equal, on a grid of whole pixels
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
@@ -60,15 +60,19 @@ class _Banks:
     """
 
     def __init__(self, labels: Array, chosen: Array) -> None:
-        self.nearest, least_px = np.zeros(labels.shape, np.uint8), np.full(labels.shape, np.inf, np.float32)
-        for bank, to_bank_px in enumerate(mapped_ahead(lambda label: _distance_px(labels != label), chosen)):
-            np.copyto(self.nearest, bank, where=to_bank_px < least_px)
-            np.minimum(least_px, to_bank_px, out=least_px)
+        numbers = np.full(labels.max() + 1, _NO_BANK, np.uint8)
+        numbers[chosen] = np.arange(len(chosen))
+        banks = numbers[labels]
+        self.nearest = banks[*distance_transform_edt(banks == _NO_BANK, return_distances=False, return_indices=True)]
         # Distances are kept for the outlines alone, since a whole map for each bank of a huge field is a gigabyte.
         is_outline = cv2.morphologyEx(self.nearest, cv2.MORPH_GRADIENT, _NEIGHBOURS) > 0
         is_outline[[0, -1]] = is_outline[:, [0, -1]] = True
         self._pixels = np.flatnonzero(is_outline)
-        self._distances_px = in_parallel(lambda label: _distance_px(labels != label).take(self._pixels), [*chosen])
+        places = np.column_stack(np.unravel_index(self._pixels, banks.shape)[::-1])
+        self._distances_px = [
+            np.where(banks.take(self._pixels) == bank, 0, KDTree(_shore(banks == bank)).query(places)[0])
+            for bank in range(len(chosen))
+        ]
 
     def __len__(self) -> int:
         return len(self._distances_px)
@@ -132,6 +136,11 @@ def _least_of_a_false_junction(ridges: list[_Ridge]) -> _Ridge | None:
 def _distance_px(mask: Array) -> Array:
     """From each pixel to the nearest that is false."""
     return cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+
+
+def _shore(bank: Array) -> Array:
+    """`(N, 2)`: every pixel on its outlines."""
+    return np.concatenate(cv2.findContours(bank.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0])[:, 0]
 
 
 def _banks(body: Array, within: Array) -> tuple[Array, Array]:
