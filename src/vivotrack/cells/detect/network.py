@@ -11,6 +11,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from vivotrack.core import networks
 from vivotrack.core.arrays import Array
@@ -70,8 +71,8 @@ def judge_at(picture: Array, places: Array) -> Array:
 
 def patches_at(picture: Array, places: Array, side_px: int = PATCH_PX) -> Array:
     """The squares round `(N, 2)` places, which must lie well inside the picture."""
-    corners = places.round().astype(int) - side_px // 2
-    return np.array([picture[y : y + side_px, x : x + side_px] for x, y in corners.tolist()])
+    left, top = places.T.round().astype(int) - side_px // 2
+    return sliding_window_view(picture, (side_px, side_px))[top, left]
 
 
 def apart(detections: Array, radii: float) -> Array:
