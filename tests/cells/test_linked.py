@@ -130,16 +130,27 @@ def test_crowded_crawling_cells_keep_their_identities():
     assert identity_scores(match(tracks, scene.truth(), gate_px=8))["idf1_pct"] > 93
 
 
+def tracks_of_two(upper, lower, hiding_px):
+    """How many tracks two complex paths give, and the detections left out, if one goes unseen near the other."""
+    frames, places = np.arange(len(upper)), np.column_stack([upper, lower])
+    cells = np.ones(places.shape, CELL)
+    cells["frame"], cells["place"], cells["log_odds"] = frames[:, None], np.dstack([places.real, places.imag]), 5
+    cells = cells[np.column_stack([frames >= 0, abs(upper - lower) > hiding_px])]
+    linking = linked(cells, False, np.array([400, 200]), Clock(15.0 * frames, 15.0), Gaps(1.5, 10))
+    return linking.track.max() + 1, len(cells) - len(linking.rows)
+
+
+def test_a_fast_crawler_keeps_its_track_though_it_goes_under_another_in_one_step():
+    upper = 60 + 100j + 8 * np.arange(26)
+    lower = 248 + 100j + np.cumsum([-8] * 12 + [8] * 6 + [8j] * 8)  # meets it head on, goes along, and turns off
+    assert tracks_of_two(upper, lower, 8) == (2, 0)
+
+
 def test_a_cell_that_turns_while_it_lies_under_another_keeps_its_track():
     frames = np.arange(40)
     upper = 100 + 100j + 20 * np.exp(0.15j * frames)  # crawls round a bend, with the other under it for 23 frames
     lower = upper + 3j * (np.minimum(frames - 10, 0) + np.minimum(28 - frames, 0))
-    places = np.column_stack([upper, lower])
-    cells = np.ones(places.shape, CELL)
-    cells["frame"], cells["place"], cells["log_odds"] = frames[:, None], np.dstack([places.real, places.imag]), 5
-    cells = cells[np.column_stack([frames >= 0, abs(upper - lower) > 8])]
-    linking = linked(cells, False, np.array([300, 200]), Clock(15.0 * frames, 15.0), Gaps(1.5, 10))
-    assert (linking.track.max() + 1, len(linking.rows)) == (2, len(cells))
+    assert tracks_of_two(upper, lower, 8) == (2, 0)
 
 
 def test_two_real_cells_roll_over_a_still_floor(shared):

@@ -6,16 +6,22 @@ from scipy.spatial import KDTree
 from vivotrack.core.arrays import Array
 from vivotrack.linking import Ends
 
-_MEETING = 1.5  # diameters, within which two cells may be taken for one in the next frame
+_MEETING = 1.5  # diameters, within which two cells may be taken for one
 _PACE_STEPS = 8
 _STILL_STEP, _SPREAD_PER_STEP, _PACE_WEIGHT = 0.05, 0.7, 0.8  # the first is in diameters
 
 
-def are_meeting(frames: Array, places: Array) -> Array:
-    """Which detections, at complex places in diameters, lie close to another of their frame."""
-    points = np.column_stack([places.real, places.imag, 2 * _MEETING * frames])
+def are_meeting(frames: Array, places: Array, spreads: Array) -> Array:
+    """Which detections lie so close to another of their frame that a step of each could join them.
+
+    The places are complex. They and the spread of each one's step are in diameters.
+    """
+    steps = spreads / _SPREAD_PER_STEP
+    furthest = _MEETING + 2 * steps.max()
+    points = np.column_stack([places.real, places.imag, 2 * furthest * frames])
     tree = KDTree(points, balanced_tree=False, compact_nodes=False)
-    return np.asarray(tree.query(points, [2], distance_upper_bound=_MEETING)[1][:, 0] < tree.n)
+    gaps, others = tree.query(points, [2, 3], distance_upper_bound=furthest)
+    return np.asarray((gaps < _MEETING + steps[:, None] + steps.take(others, mode="clip")).any(axis=1))
 
 
 def with_own_pace(ends: Ends, rows: Array, bounds: tuple[Array, Array], side: int, interval_s: float) -> Ends:

@@ -99,13 +99,14 @@ def linked(
     persistence_s = np.inf
     if not (clock.is_video_rate or ends.flow.any()):
         persistence_s = _VELOCITY_STEPS * clock.interval_s  # a crawler's course holds no longer than it was watched
-        may_hide = (gaps.moving_s > 0) & are_meeting(cells["frame"], ends.place)
-        longest_gap_s[may_hide] = np.maximum(longest_gap_s[may_hide], _HIDDEN_INTERVALS * clock.interval_s)
-        birth_cost[may_hide] *= _BESIDE_ANOTHER
         first, last = (
             with_own_pace(one, first_try.rows, first_try.bounds(), side, clock.interval_s)
             for one, side in ((first, 1), (last, -1))
         )
+        spreads = np.sqrt(np.maximum(first.diffusion, last.diffusion) * clock.interval_s)
+        may_hide = (gaps.moving_s > 0) & are_meeting(cells["frame"], ends.place, spreads)
+        longest_gap_s[may_hide] = np.maximum(longest_gap_s[may_hide], _HIDDEN_INTERVALS * clock.interval_s)
+        birth_cost[may_hide] *= _BESIDE_ANOTHER
     return assigned(first, last, birth_cost, Motion(clock.interval_s, longest_gap_s, persistence_s=persistence_s))
 
 
