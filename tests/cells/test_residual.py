@@ -135,12 +135,14 @@ def test_cells_are_found_again_after_blank_frames():
 
 
 def test_confidence_is_lower_where_the_error_is_larger():
-    frames, truth = drawn(rolling=16, frames=80)
-    seeds = truth.loc[(truth.frame == 0) & truth.whole, ["track_id", "frame", "x", "y"]]
-    table = found(frames, seeds=seeds).table.merge(truth[["track_id", "frame"]])
-    error_px = errors_px(truth, table)
-    doubtful = (table.confidence < table.confidence.quantile(0.25)).to_numpy()
-    assert error_px[doubtful].mean() > 1.3 * error_px[~doubtful].mean()
+    tables = []
+    for frames, truth in (drawn(seed=seed, rolling=16, frames=80) for seed in (1, 2, 3)):
+        seeds = truth.loc[(truth.frame == 0) & truth.whole, ["track_id", "frame", "x", "y"]]
+        table = found(frames, seeds=seeds).table.merge(truth[["track_id", "frame"]])
+        tables.append(table.assign(error_px=errors_px(truth, table)))
+    rows = pd.concat(tables, ignore_index=True)
+    doubtful = rows.confidence < rows.confidence.quantile(0.25)
+    assert rows.error_px[doubtful].mean() > 1.3 * rows.error_px[~doubtful].mean()
 
 
 def test_clicked_cells_that_wander_are_followed_at_least_as_well_as_by_lucas_kanade():

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from vivotrack.cells.detect.network import apart, detect, judge, patches_at
+from vivotrack.cells.detect.network import TEACHER_FILE, apart, detect, judge, patches_at
 from vivotrack.cells.residual.checks import with_probabilities
 from vivotrack.cells.residual.fitting import NEIGHBOUR_PX
 from vivotrack.cells.residual.log import PROBABILITY
@@ -13,8 +13,6 @@ from vivotrack.core.arrays import Array
 from vivotrack.core.jit import kernel, step
 
 _LEAST_PROBABILITY = 0.55
-_HINT_LOG_ODDS = -3.0  # of the small detector, at which the larger one is asked
-_STILL_APART_RADII, _MOVING_APART_RADII = 0.8, 1.5
 _MOST_CANCELLED = 0.6
 _LEAST_POWER = 3.0  # over the noise's
 _LEAST_SHARE = 0.1  # of a neighbour's energy; less may be the neighbour's own mismatch
@@ -46,10 +44,14 @@ class BirthDetector:
 
     def still(self, background: Array, in_view: Array, known: Array, near: Array | None = None) -> Array:
         """Cells that do not move, and so lie in the background: anywhere, or only at some `(N, 2)` places."""
-        if near is None:
-            near = detect(background[_SPARE_PX:-_SPARE_PX, _SPARE_PX:-_SPARE_PX], _HINT_LOG_ODDS)[:, :2] + _SPARE_PX
-            near = near[_have_room(near, self._open, in_view, known)]
-        return self._cells_at(background, near.round(), in_view, known, _STILL_APART_RADII)
+        if near is None:  # a false one would stay, and count as adherent
+            found = detect(background[_SPARE_PX:-_SPARE_PX, _SPARE_PX:-_SPARE_PX], model=TEACHER_FILE)
+        else:
+            found = judge(patches_at(background, near))
+        found = with_probabilities(found)
+        found[:, :2] += _SPARE_PX if near is None else near.round()
+        found = found[found[:, PROBABILITY] > _LEAST_PROBABILITY]
+        return np.asarray(found[_have_room(found, self._open, in_view, known)])
 
     def moving(self, residual: Array, background: Array, in_view: Array, known: Array) -> Array:
         """Cells that are left in the residual. The detector is asked only where something is."""
@@ -57,19 +59,17 @@ class BirthDetector:
         if self._searches > 1 and self._searches % _THOROUGH_EVERY:  # a newcomer is nearly always among the strongest
             peaks = peaks[: 1 + len(known) // _CELLS_PER_GUESS]
         self._searches += 1
-        if not len(found := self._cells_at(residual, peaks, in_view, known, _MOVING_APART_RADII)):
+        found = with_probabilities(judge(patches_at(residual, peaks)))
+        found[:, :2] += peaks
+        found = found[found[:, PROBABILITY] > _LEAST_PROBABILITY]
+        if not len(found):
             return found
+        found = apart(found[_have_room(found, self._open, in_view, known)], radii=1.5)
         # Where a cell has left its trace in the background, the residual shows its negative and the frame nothing.
         left, behind = (patches_at(image, found[:, :2], int(DIAMETER_PX) + 3) for image in (residual, background))
         return found[
             [np.vdot(new, old) > -_MOST_CANCELLED * np.vdot(new, new) for new, old in zip(left, behind, strict=True)]
         ]
-
-    def _cells_at(self, image: Array, places: Array, in_view: Array, known: Array, apart_radii: float) -> Array:
-        found = with_probabilities(judge(patches_at(image, places)))
-        found[:, :2] += places
-        found = found[found[:, PROBABILITY] > _LEAST_PROBABILITY]
-        return apart(found[_have_room(found, self._open, in_view, known)], apart_radii)
 
     def _peaks(self, residual: Array, in_view: Array, known: Array) -> Array:
         """Places where the residual has more power than noise or a neighbour would leave, strongest first."""
