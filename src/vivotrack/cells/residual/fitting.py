@@ -160,9 +160,9 @@ def _surprise(miss_px: float, spread_px: float) -> float:
 def _seek(canvas: Canvas, cell: Cell, x: float, y: float, reach_x: int, reach_y: int) -> None:
     """Place an erased cell where it best explains the residual near (x, y), and subtract it there.
 
-    Most cells lie plainly within a pixel of that place, which spares the wide search.
+    A cell with no neighbour mostly lies plainly within a pixel of that place, which spares the wide search.
     """
-    energy_in_view, is_plain = _search(canvas, cell, x, y, 1, 1)
+    energy_in_view, is_plain = (0.0, False) if cell.overlap else _search(canvas, cell, x, y, 1, 1)
     if not is_plain:
         energy_in_view, _ = _search(canvas, cell, x, y, reach_x, reach_y)
     _settle(canvas, cell, energy_in_view)
