@@ -62,6 +62,11 @@ def _average_blocks(lines: Array, across: int, down: int, channels: int, roundin
                 small[row, np.uint64(x * channels + channel)] = mean
 
 
+def outline_pixels(mask: Array) -> Array:
+    """`(N, 2)` x and y of every pixel on the outlines of a mask that is not empty, and of its holes."""
+    return np.concatenate(cv2.findContours(mask.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0])[:, 0]
+
+
 def sorted_by_pixel(planes: ArrayLike) -> Array:
     """A few float32 pictures as `numpy.sort(planes, axis=0)` would give them, in a tenth of its time."""
     stack = np.array(planes, np.float32)

@@ -5,6 +5,7 @@ import numpy as np
 
 from vivotrack.core.affine import mapped
 from vivotrack.core.arrays import Array
+from vivotrack.core.planes import outline_pixels
 from vivotrack.core.region import Region
 
 _BLACK = 0.03  # of the way from the darkest grey to the usual one
@@ -23,15 +24,15 @@ def lit_area(pixels: Array) -> Region | None:
     is_lit = cv2.morphologyEx((pixels > black).view(np.uint8), cv2.MORPH_OPEN, np.ones((7, 7), np.uint8))  # no letters
     if not (lit_px2 := cv2.countNonZero(is_lit)):
         return None
-    hull = _hull(is_lit)
+    hull = cv2.convexHull(outline_pixels(is_lit))
     area_px2 = cv2.contourArea(hull)
     is_bordered = pixels.size / 5 < area_px2 < (1 - _LEAST_BORDER) * (pixels.shape[0] - 1) * (pixels.shape[1] - 1)
     is_bordered &= lit_px2 > _LEAST_FILL * area_px2
     if not is_bordered:
         return None
     depth_px = cv2.distanceTransform(cv2.fillConvexPoly(np.zeros_like(is_lit), hull, (1,)), cv2.DIST_L2, 5)
-    is_half_lit = depth_px > _half_lit_depth_px(pixels, depth_px, black)
-    return Region.polygon(cv2.approxPolyDP(_hull(is_half_lit.view(np.uint8)), 1, True).reshape(-1, 2))
+    hull = cv2.convexHull(outline_pixels(depth_px > _half_lit_depth_px(pixels, depth_px, black)))
+    return Region.polygon(cv2.approxPolyDP(hull, 1, True).reshape(-1, 2))
 
 
 def clear_of_border(lit: Region, to_picture: Array, size: Array, edge_px: int = _EDGE_PX) -> Array:
@@ -39,10 +40,6 @@ def clear_of_border(lit: Region, to_picture: Array, size: Array, edge_px: int = 
     corners = mapped(to_picture, np.array(lit.corners)).round().astype(np.int32)
     inside = cv2.fillPoly(np.zeros(size[::-1], np.uint8), [corners], (1,))
     return cv2.erode(inside, np.ones((2 * edge_px + 1,) * 2, np.uint8))
-
-
-def _hull(mask: Array) -> Array:
-    return cv2.convexHull(np.concatenate(cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]))
 
 
 def _half_lit_depth_px(pixels: Array, depth_px: Array, black: float) -> float:

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from vivotrack.core.arrays import Array
+from vivotrack.core.planes import outline_pixels
 from vivotrack.core.threads import in_parallel
 from vivotrack.vessels.guides import Guide, between_banks, straight
 from vivotrack.vessels.lumen import RADIUS_PX, Lumen, arc_px
@@ -66,7 +67,7 @@ def bands(
     """
     evidence = np.clip((level_map - levels[0]) / (levels[1] - levels[0]), 0, _FULL_EVIDENCE) - _FULL_EVIDENCE / 2
     lumens: list[Lumen] = []
-    taken, outlines = np.zeros(within.shape, bool), [*map(_outline, bodies)]
+    taken, outlines = np.zeros(within.shape, bool), [*map(outline_pixels, bodies)]
 
     def fitted(guide: Guide, aside: list[Array]) -> list[Lumen]:
         own = np.where(reduce(np.logical_or, aside, taken), np.float32(-_FULL_EVIDENCE / 2), evidence)
@@ -120,11 +121,6 @@ def long_axis(body: Array) -> float:
 
 def disc(radius_px: float) -> Array:
     return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * int(radius_px) + 1,) * 2)
-
-
-def _outline(body: Array) -> Array:
-    """`(N, 2)` points round it."""
-    return np.concatenate(cv2.findContours(body.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0])[:, 0]
 
 
 def _is_beside(other: Array, body: Array, angle: float) -> bool:

@@ -9,6 +9,7 @@ from scipy.ndimage import distance_transform_edt, gaussian_filter1d
 from scipy.spatial import KDTree
 
 from vivotrack.core.arrays import Array
+from vivotrack.core.planes import outline_pixels
 from vivotrack.core.runs import run_starts
 from vivotrack.vessels.lumen import OPEN, RADIUS_PX, arc_px, resampled
 
@@ -70,7 +71,7 @@ class _Banks:
         self._pixels = np.flatnonzero(is_outline)
         places = np.column_stack(np.unravel_index(self._pixels, banks.shape)[::-1])
         self._distances_px = [
-            np.where(banks.take(self._pixels) == bank, 0, KDTree(_shore(banks == bank)).query(places)[0])
+            np.where(banks.take(self._pixels) == bank, 0, KDTree(outline_pixels(banks == bank)).query(places)[0])
             for bank in range(len(chosen))
         ]
 
@@ -136,11 +137,6 @@ def _least_of_a_false_junction(ridges: list[_Ridge]) -> _Ridge | None:
 def _distance_px(mask: Array) -> Array:
     """From each pixel to the nearest that is false."""
     return cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
-
-
-def _shore(bank: Array) -> Array:
-    """`(N, 2)`: every pixel on its outlines."""
-    return np.concatenate(cv2.findContours(bank.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0])[:, 0]
 
 
 def _banks(body: Array, within: Array) -> tuple[Array, Array]:

@@ -151,13 +151,11 @@ class Tracker:
         born, unexplained = states.add(len(detections)), np.empty(len(detections))
         for i, (slot, (x, y)) in enumerate(zip(born["slot"].tolist(), places.tolist(), strict=True)):
             left = window(self._residual, x, y)
-            states.coefficients[slot] = basis() @ left.ravel()
-            states.templates[slot] = states.coefficients[slot] @ basis()
+            states.set_coefficients([i - len(born)], (basis() @ left.ravel())[None])
             left -= states.templates[slot].reshape(HEIGHT, WIDTH) * window(self._view.in_view, x, y)
             unexplained[i] = np.vdot(left, left)
         coefficients = states.coefficients[born["slot"]]
         (born["x"], born["y"]), born["birthplace"] = places.T, places
-        born["energy"] = np.vecdot(coefficients, coefficients)
         born["fit"] = born["energy"] / (born["energy"] + unexplained + 1e-30)
         born["gain"] = born["age"] = born["seen"] = 1
         offsets = np.column_stack([detections[:, :2] - places, detections[:, 2:]])
