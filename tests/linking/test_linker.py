@@ -14,6 +14,12 @@ from vivotrack.linking.costs import link_costs
 INTERVAL_S = 0.1
 
 
+def together(several):
+    firsts, lasts, *costs = zip(*several, strict=True)
+    first, last = (Ends(*map(np.concatenate, zip(*ends, strict=True))) for ends in (firsts, lasts))
+    return Tracklets(first, last, *map(np.concatenate, costs))
+
+
 def tracklet(start_s, stop_s, place, velocity=0, appearance=0, flow=0, false_cost=np.inf):
     """On a steady course that passes `place` at time 0."""
     motion = velocity + 0j, stop_s - start_s, flow + 0j
@@ -25,7 +31,7 @@ def tracklet(start_s, stop_s, place, velocity=0, appearance=0, flow=0, false_cos
 
 
 def linked(*several, gaps=Gaps(1.5, 10), **motion):  # noqa: B008
-    tracklets = Tracklets.together(list(several))
+    tracklets = together(list(several))
     chains = link(tracklets, Motion(INTERVAL_S, gaps.after(tracklets.last, INTERVAL_S), **motion))
     return sorted(chain.tolist() for chain in chains)
 
@@ -80,7 +86,7 @@ def test_tracklets_that_overlap_are_linked_only_where_that_is_allowed():
 @given(st.integers(0, 400), st.integers(1, 300), st.sampled_from([np.inf, 0.3]))
 def test_the_index_offers_a_successor_just_once_after_any_gap(end_frame, gap_frames, persistence_s):
     end_s = 1 + INTERVAL_S * end_frame
-    both = Tracklets.together([tracklet(0, end_s, 0), tracklet(end_s + INTERVAL_S * gap_frames, 100, 0)])
+    both = together([tracklet(0, end_s, 0), tracklet(end_s + INTERVAL_S * gap_frames, 100, 0)])
     motion = Motion(INTERVAL_S, 30.0, persistence_s=persistence_s)
     assert np.hstack(list(candidates(both, motion))).tolist() == [[0], [1]]
 
@@ -88,7 +94,7 @@ def test_the_index_offers_a_successor_just_once_after_any_gap(end_frame, gap_fra
 @given(st.integers(0, 1000))
 def test_no_other_pairing_is_cheaper(seed):
     places = np.random.default_rng(seed).uniform(0, 0.4, (8, 2)) @ (1, 1j)
-    tracklets = Tracklets.together([tracklet(i // 4 / 10, i // 4 / 10, place) for i, place in enumerate(places)])
+    tracklets = together([tracklet(i // 4 / 10, i // 4 / 10, place) for i, place in enumerate(places)])
     motion = Motion(INTERVAL_S, INTERVAL_S)
 
     def cost(pairs):

@@ -53,12 +53,6 @@ class Tracklets(NamedTuple):
     birth_cost: Array
     death_cost: Array
 
-    @classmethod
-    def together(cls, several: list[Self]) -> Self:
-        firsts, lasts, *costs = zip(*several, strict=True)
-        first, last = (Ends(*map(np.concatenate, zip(*ends, strict=True))) for ends in (firsts, lasts))
-        return cls(first, last, *map(np.concatenate, costs))
-
 
 class Gaps(NamedTuple):
     """For how long a moving cell and a still one may go unseen."""

@@ -1,5 +1,7 @@
 """The whitened strip as it would be with no cells in it."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
@@ -17,11 +19,18 @@ _COVER_X_PX, _COVER_Y_PX = 2.0 * RADIUS_PX, 1.3 * RADIUS_PX
 _COVERED_WEIGHT = 0.15
 
 
+class _Planes(NamedTuple):
+    background: Array
+    trust_frames: Array
+    residual: Array
+    covered: Array
+
+
 class Background:
     """Starts from the views in which each place is emptiest, then learns from what cells leave unexplained."""
 
     def __init__(self, views: list[View], clock: Clock) -> None:
-        self._memory_frames = clock.frames(_MEMORY_S, least=30)
+        memory_frames = clock.frames(_MEMORY_S, least=30)
         # A median would keep the trace of a cell that lingers. A cell adds power, so take the frames with the least.
         powers = [_local_power(view) for view in views]
         shown = np.isfinite(powers).sum(axis=0, keepdims=True)
@@ -32,17 +41,20 @@ class Background:
             cv2.accumulateProduct(view.whitened, chosen, total, view.in_view.view(np.uint8))
             cv2.accumulate(chosen, count, view.in_view.view(np.uint8))
         self.pixels = total / np.maximum(count, np.float32(1e-6))
-        self._trust_frames = np.minimum(count / np.float32(_EMPTIEST_SHARE), _FIRST_TRUST * self._memory_frames)
-        self._residual, self._covered = np.empty_like(self.pixels), np.zeros(total.shape, bool)
+        trust_frames = np.minimum(count / np.float32(_EMPTIEST_SHARE), _FIRST_TRUST * memory_frames)
+        self._planes = _Planes(self.pixels, trust_frames, np.zeros_like(total), np.zeros(total.shape, bool))
+        self._forgetting, self._last = np.float32(1 - 1 / memory_frames), views[0]._replace(spans=0 * views[0].spans)
 
-    def subtracted_from(self, view: View) -> Array:
-        """The residual: zero out of view. Its memory is used again for the next frame."""
-        _subtract(view.whitened, self.pixels, view.in_view, self._residual)
-        return self._residual
+    def subtracted_from(self, view: View, cells: Array) -> Array:
+        """The residual: zero out of view.
 
-    def learn(self, in_view: Array, cells: Array) -> None:
-        """Take in what is left of the residual, but little of it under the cells, whose templates are never exact."""
-        _learn(self.pixels, self._trust_frames, self._residual, in_view, self._covered, cells, self._memory_frames)
+        It takes the place of the last one. What is left of that is learnt first, but little of it under the cells,
+        whose templates are never exact.
+        """
+        _cover(self._planes.covered, cells)
+        _renew(self._planes, self._last, view, self._forgetting)
+        self._last = view
+        return self._planes.residual
 
 
 def _local_power(view: View) -> Array:
@@ -66,31 +78,26 @@ def _block_sums(whitened: Array, in_view: Array) -> Array:
 
 
 @kernel
-def _subtract(whitened: Array, background: Array, in_view: Array, residual: Array) -> None:
-    for row in range(residual.shape[0]):
-        for column in range(residual.shape[1]):
-            residual[row, column] = in_view[row, column] * (whitened[row, column] - background[row, column])
-
-
-@kernel
-def _learn(
-    background: Array,
-    trust_frames: Array,
-    residual: Array,
-    in_view: Array,
-    covered: Array,
-    cells: Array,
-    memory_frames: int,
-) -> None:
+def _cover(covered: Array, cells: Array) -> None:
     for cell in cells:
         for row in range(int(cell.y - _COVER_Y_PX) + 1, int(cell.y + _COVER_Y_PX) + 1):
             half_chord = _COVER_X_PX * np.sqrt(max(1 - ((row - cell.y) / _COVER_Y_PX) ** 2, 0))
             for column in range(int(cell.x - half_chord) + 1, int(cell.x + half_chord) + 1):
                 covered[row, column] = True
-    forgetting = np.float32(1 - 1 / memory_frames)
-    for row in range(background.shape[0]):
-        for column in range(background.shape[1]):
-            weight = in_view[row, column] * np.float32(_COVERED_WEIGHT if covered[row, column] else 1)
+
+
+@kernel
+def _renew(planes: _Planes, last: View, view: View, forgetting: np.float32) -> None:
+    """Learn from the last view and subtract from the next, row by row: a large strip does not fit in the cache."""
+    background, trust_frames, residual, covered = planes
+    was_in_view, whitened, in_view = last.in_view, view.whitened, view.in_view
+    for row in range(len(background)):
+        start, stop = last.spans[row]
+        for column in range(np.uint64(start), np.uint64(stop)):
+            weight = was_in_view[row, column] * np.float32(_COVERED_WEIGHT if covered[row, column] else 1)
             trust = forgetting * trust_frames[row, column] + weight
             background[row, column] += weight * residual[row, column] / (trust + np.float32(1e-3))
-            trust_frames[row, column], covered[row, column] = trust, False
+            trust_frames[row, column], residual[row, column], covered[row, column] = trust, 0, False
+        start, stop = view.spans[row]
+        for column in range(np.uint64(start), np.uint64(stop)):
+            residual[row, column] = in_view[row, column] * (whitened[row, column] - background[row, column])

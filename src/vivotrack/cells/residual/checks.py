@@ -68,7 +68,7 @@ def _confirm_in_frame(found: Array, cells: Array, view: View, interval_s: float)
     creep_px = RADIUS_PX * np.maximum(cells["age"] * interval_s / _CREEP_S, 1)
     unmoved = np.hypot(*(places - cells["birthplace"]).T) < creep_px
     if unmoved.any():
-        pixels, in_view = (patches_at(plane, places[unmoved]) for plane in view)
+        pixels, in_view = (patches_at(plane, places[unmoved]) for plane in (view.whitened, view.in_view))
         plain = with_probabilities(judge(pixels * in_view))
         is_same = np.hypot(*(plain[:, :2] - found[unmoved, :2]).T) < SAME_CELL_PX
         found[unmoved, PROBABILITY] *= (_PLAIN_BENEFIT + is_same * plain[:, PROBABILITY]).clip(max=1)

@@ -14,6 +14,7 @@ from vivotrack.cells.residual.states import Cell, TrackStates
 from vivotrack.cells.residual.strip import MARGIN_PX
 from vivotrack.cells.residual.templates import HEIGHT, MIDDLE_COLUMN, MIDDLE_ROW, SIZE, WIDTH, basis
 from vivotrack.cells.residual.whitening import RADIUS_PX
+from vivotrack.cells.residual.windows import copy_rows, correlate, dot, shift
 from vivotrack.core.arrays import Array
 from vivotrack.core.jit import kernel, step
 
@@ -43,8 +44,9 @@ class Canvas(NamedTuple):
     scratch: Array
 
 
+@kernel
 def scratch() -> Array:
-    """Rows of memory for the kernels, each with room for the widest search."""
+    """Rows of memory for the kernels, each with room for the widest search. numba aligns them for vector loads."""
     return np.zeros((_SQUARES + 1, (2 * _MOST_REACH_PX + WIDTH) ** 2), np.float32)
 
 
@@ -89,14 +91,14 @@ def _moved_templates(canvas: Canvas, cells: Array, patches: Array, least_rate: f
     moved, window = np.empty((len(cells), SIZE), np.float32), canvas.scratch[_WINDOW]
     for i, cell in enumerate(cells):
         top, left = _corner(cell)
-        _copy_window(canvas.residual, top, left, window)
+        copy_rows(canvas.residual, top, left, HEIGHT, window)
         explained = cell.gain**2 * cell.energy
         cell.fit = explained / (explained + _power_under_cell(window) + 1e-30)
         rate = 0.0
         if cell.seen:
             _add_to_patch(canvas, cell, patches[cell.slot])
             rate = max(least_rate, 1 / (cell.whole_count + 2)) * max(1 - 2 * cell.overlap, _OVERLAP_LEARNING)
-        _shift(window, round(cell.x) - cell.x, round(cell.y) - cell.y, rate, canvas.scratch[_HALF_SHIFTED], moved[i])
+        shift(window, round(cell.x) - cell.x, round(cell.y) - cell.y, rate, canvas.scratch[_HALF_SHIFTED], moved[i])
         kept = np.float32(1 + rate * (cell.gain - 1))
         for at in range(SIZE):
             moved[i, at] += kept * canvas.templates[cell.slot, at]
@@ -176,7 +178,8 @@ def _search(canvas: Canvas, cell: Cell, x: float, y: float, reach_x: int, reach_
     top, bottom = max(round(y) - reach_y, MARGIN_PX) - 1, min(round(y) + reach_y, height - 1 - MARGIN_PX) + 1
     rows, columns = bottom - top + 1, right - left + 1
     matches, energies, savings = canvas.scratch[_MATCHES], canvas.scratch[_ENERGIES], canvas.scratch[_SAVINGS]
-    _correlate(canvas.residual, (top, left), (rows, columns), canvas.templates[cell.slot], canvas.scratch, matches)
+    band = canvas.scratch[_WINDOW]
+    correlate(canvas.residual, (top, left), (rows, columns), canvas.templates[cell.slot], band, matches)
     _energies_in_view(canvas, cell, top, left, rows, columns)
     for at in range(rows * columns):
         savings[at] = _saving(matches[at], energies[at], cell.energy)
@@ -230,7 +233,7 @@ def _settle(canvas: Canvas, cell: Cell, energy_in_view: float) -> None:
     """Measure the cell's gain where it now lies and subtract it. One that is too faint there stays as expected."""
     top, left = _corner(cell)
     window, drawn = canvas.scratch[_WINDOW], canvas.drawn[cell.slot]
-    _shift(
+    shift(
         canvas.templates[cell.slot],
         cell.x - round(cell.x),
         cell.y - round(cell.y),
@@ -238,9 +241,9 @@ def _settle(canvas: Canvas, cell: Cell, energy_in_view: float) -> None:
         canvas.scratch[_HALF_SHIFTED],
         drawn,
     )
-    _copy_window(canvas.residual, top, left, window)
+    copy_rows(canvas.residual, top, left, HEIGHT, window)
     share_in_view = max(energy_in_view / (cell.energy + 1e-30), 0.1)
-    cell.gain = min(max(_dot(window, drawn) / (share_in_view * _dot(drawn, drawn) + 1e-30), 0), _MOST_GAIN)
+    cell.gain = min(max(dot(window, drawn) / (share_in_view * dot(drawn, drawn) + 1e-30), 0), _MOST_GAIN)
     cell.seen = cell.gain > _LEAST_GAIN
     if not cell.seen:
         cell.x, cell.y, cell.gain = cell.expected_x, cell.expected_y, 0.0
@@ -262,7 +265,7 @@ def _energies_in_view(canvas: Canvas, cell: Cell, top: int, left: int, rows: int
     template, squares = canvas.templates[cell.slot], canvas.scratch[_SQUARES]
     for at in range(SIZE):
         squares[at] = template[at] ** 2
-    _correlate(view, (top, left), (rows, columns), squares, canvas.scratch, energies)
+    correlate(view, (top, left), (rows, columns), squares, canvas.scratch[_WINDOW], energies)
 
 
 @step
@@ -278,7 +281,7 @@ def _swap_may_pay(canvas: Canvas, one: Cell, other: Cell) -> bool:
     error = cost = 0.0
     for cell, there in ((one, other), (other, one)):
         top, left = _corner(cell)
-        _copy_window(canvas.residual, top, left, canvas.scratch[_WINDOW])
+        copy_rows(canvas.residual, top, left, HEIGHT, canvas.scratch[_WINDOW])
         error += _power_under_cell(canvas.scratch[_WINDOW]) + cell.energy * (cell.gain - 1) ** 2
         x, y = _nearest(there.x, cell.expected_x, _SWAP_SLACK_PX), _nearest(there.y, cell.expected_y, _SWAP_SLACK_PX)
         cost += _motion_cost(cell, x, y) - _motion_cost(cell, cell.x, cell.y)
@@ -331,7 +334,7 @@ def _move(canvas: Canvas, cell: Cell, x: float, y: float, gain: float) -> None:
 @step
 def _draw(canvas: Canvas, cell: Cell) -> None:
     dx, dy = cell.x - round(cell.x), cell.y - round(cell.y)
-    _shift(canvas.templates[cell.slot], dx, dy, cell.gain, canvas.scratch[_HALF_SHIFTED], canvas.drawn[cell.slot])
+    shift(canvas.templates[cell.slot], dx, dy, cell.gain, canvas.scratch[_HALF_SHIFTED], canvas.drawn[cell.slot])
     _paint(canvas, cell, -1.0)
 
 
@@ -358,72 +361,11 @@ def _paint(canvas: Canvas, cell: Cell, sign: float) -> None:
 @step
 def _add_to_patch(canvas: Canvas, cell: Cell, patch: Array) -> None:
     top, left = round(cell.y) - PATCH_PX // 2, round(cell.x) - PATCH_PX // 2
-    for row in range(PATCH_PX):
-        for column in range(PATCH_PX):
+    for row in range(patch.shape[0]):
+        for column in range(patch.shape[1]):
             patch[row, column] += canvas.residual[np.uint64(top + row), np.uint64(left + column)]
     drawn, above, before = canvas.drawn[cell.slot], PATCH_PX // 2 - MIDDLE_ROW, PATCH_PX // 2 - MIDDLE_COLUMN
     for row in range(HEIGHT):
         for column in range(WIDTH):
             y, x = np.uint64(top + above + row), np.uint64(left + before + column)
             patch[above + row, before + column] += canvas.in_view[y, x] * drawn[row * WIDTH + column]
-
-
-@step
-def _correlate(
-    image: Array, first: tuple[int, int], shape: tuple[int, int], template: Array, scratch: Array, out: Array
-) -> None:
-    """A template's product with the image at a block of places, row by row from the first.
-
-    The band of the image under each column of places is copied out, so that each product runs over one stretch.
-    """
-    top, left, band = first[0] - MIDDLE_ROW, first[1] - MIDDLE_COLUMN, scratch[_WINDOW]
-    for column in range(shape[1]):
-        for row in range(shape[0] + HEIGHT - 1):
-            for across in range(WIDTH):
-                band[np.uint64(row * WIDTH + across)] = image[np.uint64(top + row), np.uint64(left + column + across)]
-        for row in range(shape[0]):
-            total = np.float32(0)
-            for at in range(SIZE):
-                total += template[at] * band[np.uint64(row * WIDTH + at)]
-            out[row * shape[1] + column] = total
-
-
-@step
-def _copy_window(image: Array, top: int, left: int, out: Array) -> None:
-    for row in range(HEIGHT):
-        for column in range(WIDTH):
-            out[row * WIDTH + column] = image[np.uint64(top + row), np.uint64(left + column)]
-
-
-@step
-def _dot(one: Array, other: Array) -> float:
-    total = np.float32(0)
-    for at in range(SIZE):
-        total += one[at] * other[at]
-    return float(total)
-
-
-@step
-def _shift(template: Array, dx: float, dy: float, gain: float, between: Array, out: Array) -> None:
-    """Move a template by under a pixel. Its rim is all but zero, so rows may run on into each other."""
-    _slide(template, dx, 1, gain, between)
-    _slide(between, dy, WIDTH, 1.0, out)
-
-
-@step
-def _slide(values: Array, by: float, stride: int, gain: float, out: Array) -> None:
-    """Catmull-Rom interpolation along one axis."""
-    ahead, t = (stride, -by) if by < 0 else (-stride, by)
-    behind_weight = np.float32(gain * t * (t * (1 - t / 2) - 0.5))
-    here_weight = np.float32(gain * (1 + t * t * (1.5 * t - 2.5)))
-    ahead_weight = np.float32(gain * t * (0.5 + t * (2 - 1.5 * t)))
-    beyond_weight = np.float32(gain * t * t * (t - 1) / 2)
-    for at in range(SIZE):
-        out[at] = np.float32(gain) * values[at]
-    for at in range(2 * stride, SIZE - 2 * stride):
-        out[np.uint64(at)] = (
-            behind_weight * values[np.uint64(at - ahead)]
-            + here_weight * values[np.uint64(at)]
-            + ahead_weight * values[np.uint64(at + ahead)]
-            + beyond_weight * values[np.uint64(at + 2 * ahead)]
-        )

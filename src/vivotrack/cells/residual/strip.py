@@ -19,10 +19,17 @@ _ACROSS, _DOWN = 4, 5  # rows of the resampling's scratch, after those for the f
 
 
 class View(NamedTuple):
-    """The strip in one frame: its whitened grey levels, which count only where they are in view."""
+    """The strip in one frame: its whitened grey levels, which count only where they are in view.
+
+    Attributes
+    ----------
+    spans
+        For each row, the columns at which the view starts and stops. Up to half of a turned strip lies outside them.
+    """
 
     whitened: Array
     in_view: Array
+    spans: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,9 +106,10 @@ class Strip:
         """Which of the strip's pixels lie inside the vessel's walls."""
         return np.asarray(np.abs(np.arange(self.height) - self.height // 2)[:, None] < self.half_width_px)
 
-    def view(self, pixels: Array, plane_to_pixels: Array) -> View:
-        """The strip as one float32 picture shows it. Where that is NaN, nothing is in view."""
-        values = np.empty(self.shape, np.float32)
+    def view(self, pixels: Array, plane_to_pixels: Array, spare: View | None = None) -> View:
+        """The strip as one float32 picture shows it, in a spare view's memory. Where it is NaN, nothing is in view."""
+        view = spare or View(np.empty(self.shape, "f4"), np.empty(self.shape, bool), np.empty((self.height, 2), int))
+        values = view.whitened
         if np.isinf(self.half_width_px[0]):  # it is straight, which OpenCV resamples three times as fast
             axes = np.column_stack([self.middle[1] - self.middle[0], self.across[0], self.to_plane(np.zeros(2))])
             to_pixels, flags = (
@@ -111,7 +119,8 @@ class Strip:
             cv2.warpAffine(pixels, to_pixels, self.shape[::-1], values, flags, cv2.BORDER_CONSTANT, np.nan)
         else:
             _resample(pixels, self.middle, self.across, plane_to_pixels, values)
-        return View(values, whiten_in_view(values))
+        whiten_in_view(*view)
+        return view
 
 
 @kernel

@@ -1,8 +1,9 @@
 """Step the tracker through every frame, while other threads decode and register the next ones."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -50,16 +51,20 @@ def sweep(
         None if lit is None else clear_of_border(lit, survey.pictures.to_picture, np.array(first.shape[::-1]), 1) == 0
     )
 
-    def views(picture: Picture, pose: Array) -> list[View]:
+    spares: deque[list[View]] = deque()  # fresh memory for a large strip costs as much as resampling it
+
+    def views(picture: Picture, pose: Array, spare: Sequence[View] = ()) -> list[View]:
         pixels = light.evened(survey.marks.painted_over(picture.pixels))
         if border is not None:  # or a cell that leaves would stick to its edge
             pixels[border] = np.nan
-        return [strip.view(pixels, survey.pictures.to_picture @ pose @ to_tissue) for strip in strips]
+        to_pixels = survey.pictures.to_picture @ pose @ to_tissue
+        return [strip.view(pixels, to_pixels, old) for strip, old in zip_longest(strips, spare)]
 
     def steps() -> Iterator[_Step]:
         last = np.empty(0)
         for picture, pose in survey:
-            yield _Step(picture.number, pose @ to_tissue, np.array_equal(picture.pixels, last), views(picture, pose))
+            shown = views(picture, pose, spares.pop() if spares else ())
+            yield _Step(picture.number, pose @ to_tissue, np.array_equal(picture.pixels, last), shown)
             last = picture.pixels
 
     shots = spread(survey.opening, int(np.clip(_BACKGROUND_PIXELS / pixel_count, *_BACKGROUND_PICTURES)))
@@ -69,6 +74,7 @@ def sweep(
     trackers = [Tracker(strip, behind, has_flow, clock) for strip, behind in zip(strips, backgrounds, strict=True)]
     waiting, last_time_s = deque(clicks.itertuples()), clock.times_s[survey.start] - clock.interval_s
     claims: list[list[Claim]] = [[] for _ in strips]
+    done: list[list[View]] = []
     with closing(ahead(steps(), 3)) as upcoming:
         for number, to_frame, is_repeat, shown in upcoming:
             due = []
@@ -84,5 +90,7 @@ def sweep(
                 places = [strip.from_plane(mapped(np.linalg.inv(to_frame), at)) for at in own]
                 ids = tracker.step(number, max(float(elapsed), _SHORTEST_STEP), shown[index], places)
                 claims[index] += [Claim(cell_id, number, place) for cell_id, place in zip(ids, places, strict=True)]
+            spares += done
+            done = [shown]  # a tracker holds on to its last view
             progress("Tracking", number + 1, len(clock.times_s))
     return [(tracker.finish(), claimed) for tracker, claimed in zip(trackers, claims, strict=True)]

@@ -42,15 +42,15 @@ class Tracker:
 
     def step(self, frame: int, elapsed_frames: float, view: View, clicks: Sequence[Array] = ()) -> list[int]:
         """Take in one view of the strip. Returns the id of the cell under each of the clicks."""
+        self._residual = self._background.subtracted_from(view, self._states.cells)
         if elapsed_frames > max(self._most_misses):
             self._keep(np.zeros(len(self._states.cells), bool))
-        self._frame, self._view, self._residual = frame, view, self._background.subtracted_from(view)
+        self._frame, self._view = frame, view
         self._follow(elapsed_frames)
         self._admit()
         gaps = [self._gaps_px(click).min(initial=np.inf) for click in clicks]
         claimed = {i: self._claim(clicks[i]) for i in sorted(range(len(gaps)), key=gaps.__getitem__)}  # nearest first
         self.note(frame)
-        self._background.learn(view.in_view, self._states.cells)
         self._steps += 1
         if self._steps % self._clock.frames(_CHECK_EVERY_S, least=10) == 0:
             self._check(self._states.cells["frame_count"] > 0)

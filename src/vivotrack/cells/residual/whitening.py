@@ -28,29 +28,39 @@ def whiten(image: Array) -> Array:
 
 
 @kernel
-def whiten_in_view(image: Array) -> Array:
-    """The same for an image that is NaN out of view, where it becomes 0. Returns which pixels are in view."""
-    in_view, line = np.empty(image.shape, np.bool_), np.empty(image.shape[1] + 2 * _STREAK_REACH_PX, np.float32)
+def whiten_in_view(image: Array, in_view: Array, spans: Array) -> None:
+    """The same for an image that is NaN out of view, where it becomes 0. The other two are filled as for a `View`."""
+    line = np.empty(image.shape[1] + 2 * _STREAK_REACH_PX, np.float32)
     for row in range(len(image)):
-        start, stop = _bridge_gaps(image[row], in_view[row])
+        spans[row] = start, stop = _bridge_gaps(image[row], in_view[row])
         image[row, :start] = image[row, stop:] = 0
         if start < stop:
             _whiten_row(image[row, start:stop], line)
-    return in_view
 
 
 @step
 def _bridge_gaps(values: Array, in_view: Array) -> tuple[int, int]:
     """Where the view starts and stops in a row. A bent strip may leave the picture between them, and come back."""
-    start, stop, count = np.int32(len(values)), np.int32(0), np.int32(0)
+    count = np.int32(0)
     for i in range(len(values)):
-        in_view[i] = is_shown = values[i] == values[i]
-        start = min(start, np.int32(i if is_shown else len(values)))
-        stop, count = max(stop, np.int32(i + 1 if is_shown else 0)), np.int32(count + is_shown)
+        in_view[i] = values[i] == values[i]
+        count = np.int32(count + in_view[i])
+    if not count:
+        return 0, 0
+    start, stop = _hidden_lead(in_view), len(values) - _hidden_lead(in_view[::-1])
     if count < stop - start:
         for i in range(start, stop):
             values[i] = values[i] if in_view[i] else values[i - 1]
-    return int(start), int(stop)
+    return start, stop
+
+
+@step
+def _hidden_lead(in_view: Array) -> int:
+    """How many pixels come before the first that is in view."""
+    lead = 0
+    while not in_view[np.uint64(lead)]:
+        lead += 1
+    return lead
 
 
 @step
