@@ -8,7 +8,7 @@ import pandas as pd
 
 from vivotrack.cells.detect.appearance import CELL, describe
 from vivotrack.cells.detect.masks import Masks
-from vivotrack.cells.detect.network import LOG_ODDS, RADIUS, RADIUS_PX, TEACHER_FILE, detect, judge_at
+from vivotrack.cells.detect.network import LOG_ODDS, RADIUS, RADIUS_PX, detect, judge_at
 from vivotrack.core.affine import mapped
 from vivotrack.core.arrays import Array
 from vivotrack.core.progress import Progress, ignore_progress
@@ -25,10 +25,6 @@ Finder = Callable[[int, Array], Array]
 
 def by_network(frame: int, plane: Array) -> Array:
     return detect(plane, _LEAST_LOG_ODDS)
-
-
-def by_teacher(frame: int, plane: Array) -> Array:
-    return detect(plane, _LEAST_LOG_ODDS, TEACHER_FILE)
 
 
 def by_masks(masks: Masks, pictures: Pictures, frame: int, plane: Array) -> Array:

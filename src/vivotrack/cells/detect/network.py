@@ -34,22 +34,33 @@ _PATCH_REACH = 2  # answers to each side of a patch's middle that may speak for 
 _SAME_CELL_RADII = 0.8
 
 
-def detect(picture: Array, least_log_odds: float = 0.0, model: Path = MODEL_FILE) -> Array:
-    """The detections in a picture whose cells have a radius of about `RADIUS_PX`, surest first."""
+def detect(picture: Array, least_log_odds: float = 0.0, model: Path = MODEL_FILE, within: Array | None = None) -> Array:
+    """The detections in a picture whose cells have a radius of about `RADIUS_PX`, surest first.
+
+    Given which pixels show anything, as much of the rest is skipped as can be.
+    """
+    shape = np.array(picture.shape)
+    # Tiles of one size share out evenly among the cores.
+    tile_px = _SIDE_MULTIPLE_PX * np.ceil(shape / np.ceil(shape / _TILE_PX) / _SIDE_MULTIPLE_PX).astype(int)
 
     def in_tile(corner: tuple[int, ...]) -> Array:
         top, left = (max(start - _TILE_MARGIN_PX, 0) for start in corner)
-        bottom, right = (start + _TILE_PX + _TILE_MARGIN_PX for start in corner)
+        bottom, right = corner + tile_px + _TILE_MARGIN_PX
+        if within is not None:
+            x, y, width, height = cv2.boundingRect(within[top:bottom, left:right].view(np.uint8))
+            if not width:
+                return NO_DETECTIONS
+            top, bottom, left, right = top + y, top + y + height, left + x, left + x + width
         tile = picture[top:bottom, left:right].astype(np.float32)
         below, beside = (-side % _SIDE_MULTIPLE_PX for side in tile.shape)
         padded = cv2.copyMakeBorder(tile - tile.mean(), 0, below, 0, beside, cv2.BORDER_REPLICATE)
         found = apart(_peaks(_answers(model, padded[None])[0], least_log_odds), _SAME_CELL_RADII)
         found[:, :2] += (left, top)
         start = np.array(corner[::-1]) - 0.5
-        stop = np.minimum(start + _TILE_PX, np.array(picture.shape[::-1]) - 0.5)
+        stop = np.minimum(start + tile_px[::-1], shape[::-1] - 0.5)
         return np.asarray(found[((found[:, :2] >= start) & (found[:, :2] < stop)).all(axis=1)])
 
-    corners = list(product(*(range(0, side, _TILE_PX) for side in picture.shape)))
+    corners = list(product(*map(range, (0, 0), shape, tile_px, strict=True)))
     return _surest_first(np.concatenate(in_parallel(in_tile, corners)))
 
 

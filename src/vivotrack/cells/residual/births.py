@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from vivotrack.cells.detect.network import TEACHER_FILE, apart, detect, judge, patches_at
+from vivotrack.cells.detect.network import PATCH_PX, TEACHER_FILE, apart, detect, judge, patches_at
 from vivotrack.cells.residual.checks import with_probabilities
 from vivotrack.cells.residual.fitting import NEIGHBOUR_PX
 from vivotrack.cells.residual.log import PROBABILITY
@@ -14,7 +14,7 @@ from vivotrack.core.jit import kernel, step
 
 _LEAST_PROBABILITY = 0.55
 _MOST_CANCELLED = 0.6
-_LEAST_POWER = 3.0  # over the noise's
+_LEAST_POWER = 4.0  # over the noise's
 _LEAST_SHARE = 0.1  # of a neighbour's energy; less may be the neighbour's own mismatch
 _VIEW_DEPTH_PX = round(0.5 * RADIUS_PX)  # too little of a cell nearer the frame's edge shows to learn its appearance
 _THOROUGH_EVERY = 5  # searches
@@ -45,7 +45,9 @@ class BirthDetector:
     def still(self, background: Array, in_view: Array, known: Array, near: Array | None = None) -> Array:
         """Cells that do not move, and so lie in the background: anywhere, or only at some `(N, 2)` places."""
         if near is None:  # a false one would stay, and count as adherent
-            found = detect(background[_SPARE_PX:-_SPARE_PX, _SPARE_PX:-_SPARE_PX], model=TEACHER_FILE)
+            inner = np.s_[_SPARE_PX:-_SPARE_PX, _SPARE_PX:-_SPARE_PX]
+            near_view = cv2.dilate((background != 0).view(np.uint8), np.ones((PATCH_PX + 1,) * 2, np.uint8))
+            found = detect(background[inner], model=TEACHER_FILE, within=near_view[inner].view(bool))
         else:
             found = judge(patches_at(background, near))
         found = with_probabilities(found)

@@ -18,7 +18,8 @@ DOUBTFUL = 0.15  # a probability, or a fit, below which a cell is only guessed a
 _CROWDED_DOUBT = 0.4  # what a check counts for in a crowd
 _PLAIN_BENEFIT = 0.35  # clutter and neighbours lower a real cell's probability too
 _CREEP_S = 2.0  # a flaw that a template keeps alive takes at least so long to wander by a radius
-_SURE_PROBABILITY, _REUSES = 0.8, 3  # a cell that is plainly one is re-centred, and then checked less often
+_SURE_PROBABILITY = 0.8  # a cell that is plainly one is re-centred, and next checked when it is twice as old
+_REUSES = 3, 12  # the fewest and the most checks for which that detection then stands in
 
 
 def with_probabilities(found: Array) -> Array:
@@ -57,7 +58,7 @@ def _detect_again(states: TrackStates, chosen: Array, view: View, interval_s: fl
     moves = np.sign(off_centre) * (np.abs(off_centre) > 1) * is_sure[:, None]
     cells["detection"] = found
     has_strayed = moves.any(axis=1)
-    cells["reuses"] = _REUSES * (is_sure & ~has_strayed)
+    cells["reuses"] = np.clip(cells["age"] // cells["frame_count"], *_REUSES) * (is_sure & ~has_strayed)
     states.cells[chosen] = cells
     states.recentre(chosen[has_strayed], moves[has_strayed].astype(int))
 

@@ -26,7 +26,7 @@ _FRAMED_CODECS = {"h264", "hevc", "vp9", "av1", "ffv1", "mpeg4", "png"}
 _EMPTY_MPEG4_BYTES = 19  # a packet this small may stand for "no new picture"
 _PROGRESSIVE_FIELD_ORDERS = (0, 1)  # FFmpeg's "unknown" and "progressive"
 _REORDERED_FRAMES = 4  # how far from its place in the file a frame is shown, at most, in usual streams
-_MOST_THREADS = 16  # as in FFmpeg, which would otherwise start one more than there are cores
+_THREADS_PER_CORE, _MOST_THREADS = 2, 16  # a frame's thread often waits for the frames that it is predicted from
 _LOCAL_ONLY = {"protocol_whitelist": "file"}
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}  # FFmpeg would draw a text file as a film of a terminal
 # PyAV 18 refuses a file whose tags are not UTF-8 unless told not to.
@@ -81,7 +81,7 @@ def opened(path: Path, reorder_depth: int | None = None) -> Iterator[av.VideoStr
             )
         context = cast(av.VideoStream, stream).codec_context
         check_frame_size(context.width, context.height)
-        context.thread_type, context.thread_count = "AUTO", min(core_count(), _MOST_THREADS)
+        context.thread_type, context.thread_count = "AUTO", min(_THREADS_PER_CORE * core_count(), _MOST_THREADS)
         if reorder_depth is not None:
             context.reorder_depth = reorder_depth
         yield cast(av.VideoStream, stream)
