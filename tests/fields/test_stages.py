@@ -117,6 +117,7 @@ def test_dropped_frames_begin_no_view_and_break_no_track(spread):
     assert (views_of(tracks), len(tracks)) == ([(0, 16, None)], 6)
     assert tracks.table.groupby("track_id").x_tissue.agg(np.ptp).min() < 1
     assert "leap ahead at frame 8" in tracks.notes[0]
+    assert tracks.field.times_s * 30 == pytest.approx(frames, abs=1.1)
 
 
 def test_a_clicked_cell_is_followed_in_its_own_view_and_views_with_no_click_are_left_out():

@@ -40,6 +40,7 @@ from vivotrack.core.seeds import checked_seeds
 from vivotrack.core.threads import ahead
 from vivotrack.core.tracks import LABEL, Tracks
 from vivotrack.core.video import Video
+from vivotrack.fields.dropped import dropped_notes
 from vivotrack.fields.observed import Lapses, from_first_shown, live
 from vivotrack.fields.pictures import Pictures
 from vivotrack.fields.survey import Survey, Surveying
@@ -95,7 +96,8 @@ def track(
         views=views,
         lapses=lapses.stretches(),
         spot_checks=np.concatenate(checks) if checks else None,
-    )
+        dropped=tuple(sorted(clock.dropped.items())),
+    ).timed(video.times_s)
     main, examples = max(visits, key=lambda visit: len(visit.followed.tracks)), visits[-1].examples
     provenance = Provenance(
         method=main.method,
@@ -111,6 +113,7 @@ def track(
     if label is not None:
         table[LABEL] = label_intensities(table, label, size.radius_px, progress)
     notes = (*size.notes, *dict.fromkeys(note for visit in visits for note in visit.followed.notes))
+    notes += dropped_notes(field.dropped)
     progress("Linking", len(video), len(video))
     return Tracks(table, video.calibration, field, notes=notes, provenance=provenance)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from vivotrack.core.affine import each_mapped, inverses, mapped
 from vivotrack.core.arrays import Array
+from vivotrack.core.clock import Clock
 from vivotrack.core.errors import InputError
 from vivotrack.core.region import Region
 from vivotrack.core.video import Video
@@ -116,6 +117,8 @@ class FieldOfView:
     spot_checks
         Rows of `frame, x, y, contrast`: whatever moved and looked like a cell in a few frames, on the tissue, found
         without regard to the tracks. None if no such check was made.
+    dropped
+        Pairs of a frame and how many the file lacks before it, as estimated from the cells. `times_s` includes them.
     """
 
     width: int
@@ -127,10 +130,17 @@ class FieldOfView:
     region: Region | None = None
     lapses: tuple[Lapse, ...] = ()
     spot_checks: Array | None = None
+    dropped: tuple[tuple[int, int], ...] = ()
 
     @classmethod
     def of(cls, video: Video) -> Self:
         return cls(video.width, video.height, len(video), video.times_s)
+
+    def timed(self, stated_s: Array | None) -> Self:
+        """With these times of the file's frames, and those that it lacks put in between."""
+        if stated_s is None or not self.dropped:
+            return replace(self, times_s=stated_s)
+        return replace(self, times_s=Clock.stating(stated_s, dict(self.dropped)).times_s)
 
     @property
     def vessel(self) -> Vessel | None:

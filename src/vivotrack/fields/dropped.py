@@ -5,18 +5,18 @@ the stage would shift them all alike, or bring other cells.
 """
 
 from collections import deque
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from vivotrack.core.arrays import Array
-from vivotrack.core.clock import Clock
+from vivotrack.core.clock import LONGEST_DROP_S, Clock
 from vivotrack.fields.cuts import spots
 from vivotrack.fields.pictures import Picture
 
 _COURSE_PICTURES = 3, 10  # the fewest and the most from which a spot's velocity is taken
-_LONGEST_S = 0.7
 _PATCH_PX, _STEP_PX, _REACH_PX = 4, 6, 40  # of a thumbnail, to each side: a spot, its step in a frame, and its leap
 _MOST_SPOTS, _FAINTEST = 40, 0.2  # the second is a share of the strongest
 _SAME_SPOT = 0.7  # a correlation
@@ -30,41 +30,35 @@ class _Seen(NamedTuple):
 
 
 class DroppedFrames:
-    """Puts the time that is missing into the trackers' clock, so that they look for each cell far enough ahead.
-
-    Attributes
-    ----------
-    gaps
-        The number of the frame after each gap.
-    """
+    """Tells the clock of them before they can be taken for a jolt or for another field."""
 
     def __init__(self, clock: Clock) -> None:
         self._clock, self._recent = clock, deque[_Seen](maxlen=_COURSE_PICTURES[1])
-        self.gaps: list[int] = []
 
     def remember(self, picture: Picture) -> None:
         self._recent.append(_Seen(picture.number, picture.thumbnail))
 
     def explain(self, picture: Picture) -> bool:
         """Whether frames are missing before the next picture. It is too slow to ask of every one."""
-        if picture.number in self.gaps[-1:]:
+        if picture.number in self._clock.dropped:
             return True
         if not self._clock.is_video_rate or len(self._recent) < _COURSE_PICTURES[0]:
             return False
-        if count := _missing_count(list(self._recent), picture, self._clock.frames(_LONGEST_S)):
-            self._clock.times_s[picture.number :] += count * self._clock.interval_s
-            self.gaps.append(picture.number)
+        if count := _missing_count(list(self._recent), picture, self._clock.frames(LONGEST_DROP_S)):
+            self._clock.dropped[picture.number] = count
             self._recent.clear()
         return bool(count)
 
-    def notes(self) -> tuple[str, ...]:
-        if not self.gaps:
-            return ()
-        where = f"frame {self.gaps[0]}" + f" and {len(self.gaps) - 1} more" * (len(self.gaps) > 1)
-        return (
-            f"The moving cells all leap ahead at {where}, as if frames were dropped. Times are the file's own, so "
-            "velocities across a leap are too high.",
-        )
+
+def dropped_notes(dropped: Sequence[tuple[int, int]]) -> tuple[str, ...]:
+    """What the user is told of the frames after which the cells leapt, each with the number that are missing."""
+    if not dropped:
+        return ()
+    where = f"frame {dropped[0][0]}" + f" and {len(dropped) - 1} more" * (len(dropped) > 1)
+    return (
+        f"The moving cells all leap ahead at {where}, as if about {sum(count for _, count in dropped)} frames were "
+        "dropped. Times in seconds include those, and so run ahead of the file's.",
+    )
 
 
 def _missing_count(earlier: list[_Seen], after: Picture, most: int) -> int:

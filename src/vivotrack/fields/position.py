@@ -29,15 +29,13 @@ class StagePosition:
     ----------
     unmatched
         How many pictures were taken to show this field, but could not be aligned.
-    dropped
-        Where the file seems to lack frames.
     """
 
     def __init__(self, follower: Registration | Jolts | None, clock: Clock, usual_contrast: float) -> None:
         self._follower, self._clock, self._usual_contrast = follower, clock, usual_contrast
         self._pose, self._is_away = np.eye(2, 3), False
         self._recent: deque[Picture] = deque(maxlen=2)
-        self.unmatched, self.dropped = 0, DroppedFrames(clock)
+        self.unmatched, self._dropped = 0, DroppedFrames(clock)
 
     def follow(self, picture: Picture) -> Array | LapseReason:
         """The pose of the video's next picture, or why it does not show this field. The first always does."""
@@ -51,7 +49,7 @@ class StagePosition:
         if not (self._recent and picture.thumbnail is self._recent[-1].thumbnail):  # a repeat shows no usual change
             self._recent.append(picture)
             if not isinstance(self._follower, Registration):
-                self.dropped.remember(picture)
+                self._dropped.remember(picture)
         self._pose, self._is_away = found, False
         return found
 
@@ -88,7 +86,7 @@ class StagePosition:
 
     def _by_cells(self, jolts: Jolts | None, picture: Picture) -> Array | LapseReason:
         """Over a bare field. After frames that were left out, cells that move may all be others."""
-        were_frames_dropped = partial(self.dropped.explain, picture)
+        were_frames_dropped = partial(self._dropped.explain, picture)
         if spots_break(self._thumbnails, picture.thumbnail):
             last = self._recent[-1]
             is_sudden = picture.number == last.number + 1 and are_as_full(last.thumbnail, picture.thumbnail)

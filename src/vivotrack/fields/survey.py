@@ -166,7 +166,7 @@ class Survey:
         """What the user should be told of the frames so far."""
         count = self.position.unmatched
         note = f"In {count} of the frames the tissue had changed too much to be aligned, so drift there was left in."
-        return (note,) * (count > _MOST_UNMATCHED * len(self._poses)) + self.position.dropped.notes()
+        return (note,) * (count > _MOST_UNMATCHED * len(self._poses))
 
     def _follower_of(self, first: list[Picture], cells: Array) -> Registration | Jolts | None:
         to_thumbnail = self.pictures.to_thumbnail

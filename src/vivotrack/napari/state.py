@@ -89,7 +89,7 @@ class State:
         video, blank = run.open_video(), self.draft.blank
         names = ("fps", "fps_source") if "fps" in given else ("pixel_size_um", "pixel_size_source")
         calibration = Calibration(**blank.calibration.model_dump() | video.calibration.model_dump(include=set(names)))
-        field = blank.field and replace(blank.field, times_s=video.times_s) if "fps" in given else blank.field
+        field = blank.field and blank.field.timed(video.times_s) if "fps" in given else blank.field
         draft = replace(self.draft, blank=replace(blank, calibration=calibration, field=field))
         return replace(self, run=run, video=video, draft=draft)
 

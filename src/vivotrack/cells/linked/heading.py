@@ -1,5 +1,7 @@
 """The direction in which a view's cells go, from linking a few of its frames."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from vivotrack.cells.detect.frames import detections_in
@@ -31,7 +33,8 @@ def heading_of_cells(survey: Survey, region: Region | None) -> tuple[float | Non
 
     every = survey.clock.frames(_SPAN_S / (_PICTURES - 1))
     cells = detections_in(survey, survey.opening[::every][:_PICTURES], in_middle)
-    linking = linked(cells, False, size, survey.clock._replace(interval_s=every * survey.clock.interval_s), Gaps(0, 0))
+    clock = replace(survey.clock, interval_s=every * survey.clock.interval_s)
+    linking = linked(cells, False, size, clock, Gaps(0, 0))
     moves = linking.moves(cells["place"] @ np.array([1, 1j]))
     moves = moves[np.abs(moves) > _LEAST_MOVE_RADII * RADIUS_PX]
     turns = np.angle(moves / moves[:, None])

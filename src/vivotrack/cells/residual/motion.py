@@ -10,6 +10,7 @@ from vivotrack.core.arrays import Array
 from vivotrack.core.jit import kernel
 
 _JITTER_PX, JERK = 0.3, 0.3  # the spread of a step along the flow: fixed, and per unit of speed
+_LASTING_JERK = 0.5  # the share of its variance that holds from step to step
 _SWAY_PX, SWERVE = 0.2, 0.04  # likewise across it
 _NEWBORN_SPREAD_PX = 4.5  # wide, since a fast cell may arrive among slow ones
 _FIRST_PACE_PX = 2.0  # expected of a cell before any has been followed
@@ -48,18 +49,21 @@ class Motion:
 
     def set_going(self, cells: Array) -> None:
         """Have newcomers move as the rest do."""
-        cells["velocity"], cells["pace"] = self._common[:2], self._common[2]
+        cells["velocity"], cells["mean_velocity_x"], cells["pace"] = self._common[:2], self._common[0], self._common[2]
 
 
 @kernel
 def _expect(cells: Array, elapsed_frames: float, has_flow: bool, height: int, width: int) -> None:
     persistence_x, persistence_y = (1.0, 0.0) if has_flow else (0.5, 0.5)
+    # Over a gap a cell goes at its mean velocity and not at its latest, and an error in that adds up.
+    first_frames, later_frames = min(elapsed_frames, 1), max(elapsed_frames - 1, 0)
+    jerk = JERK * math.sqrt(1 + later_frames * _LASTING_JERK)
     for cell in cells:
         speed = max(cell.pace, math.hypot(cell.velocity[0], cell.velocity[1]))
         doubt = math.sqrt(elapsed_frames * (1 + math.ceil(cell.misses)))
-        cell.spread_x = doubt * (_NEWBORN_SPREAD_PX + speed if cell.age < 2 else _JITTER_PX + JERK * speed)
+        cell.spread_x = doubt * (_NEWBORN_SPREAD_PX + speed if cell.age < 2 else _JITTER_PX + jerk * speed)
         cell.spread_y = doubt * (_SWAY_PX + SWERVE * speed) if has_flow else cell.spread_x
-        x = cell.x + elapsed_frames * persistence_x * cell.velocity[0]
+        x = cell.x + persistence_x * (first_frames * cell.velocity[0] + later_frames * cell.mean_velocity_x)
         y = cell.y + elapsed_frames * persistence_y * cell.velocity[1]
         cell.expected_x = min(max(x, MARGIN_PX), width - 1 - MARGIN_PX)
         cell.expected_y = min(max(y, MARGIN_PX), height - 1 - MARGIN_PX)
@@ -81,7 +85,9 @@ def _update(
             rate = max(velocity_rate, 1 / cell.age)
             cell.velocity[0] += rate * (dx - cell.velocity[0])
             cell.velocity[1] += rate * (dy - cell.velocity[1])
-            cell.pace += max(pace_rate, 1 / (cell.age + 1)) * (math.hypot(dx, dy) - cell.pace)
+            rate = max(pace_rate, 1 / (cell.age + 1))
+            cell.pace += rate * (math.hypot(dx, dy) - cell.pace)
+            cell.mean_velocity_x += rate * (dx - cell.mean_velocity_x)
         cell.misses, cell.age = 0, cell.age + 1
         if cell.age > 2:
             settled, paces = settled + 1, paces + cell.pace

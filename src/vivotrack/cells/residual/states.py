@@ -33,6 +33,7 @@ CELL = np.dtype(
         ("last_place", "f8", 2),
         ("velocity", "f8", 2),  # lately, in pixels per frame
         ("pace", "f8"),  # its usual speed
+        ("mean_velocity_x", "f8"),  # over the same time as that
         # What the detector makes of it.
         ("doubts", "f8"),  # checks in a row that found no cell
         ("detection", "f8", 4),  # the last, with its offset from the template's first centre

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from functools import partial
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ import pandas as pd
 
 from vivotrack.cells.residual.background import Background
 from vivotrack.cells.residual.identities import Claim
+from vivotrack.cells.residual.leaps import Leaps
 from vivotrack.cells.residual.strip import Strip, View
 from vivotrack.cells.residual.tracker import Tracker
 from vivotrack.cells.residual.tracklets import Tracklet
@@ -72,7 +74,7 @@ def sweep(
         Background(list(shown), clock) for shown in zip(*in_parallel(lambda shot: views(*shot), shots), strict=True)
     ]
     trackers = [Tracker(strip, behind, has_flow, clock) for strip, behind in zip(strips, backgrounds, strict=True)]
-    waiting, last_time_s = deque(clicks.itertuples()), clock.times_s[survey.start] - clock.interval_s
+    waiting, last, leaps = deque(clicks.itertuples()), survey.start, Leaps(clock)
     claims: list[list[Claim]] = [[] for _ in strips]
     done: list[list[View]] = []
     with closing(ahead(steps(), 3)) as upcoming:
@@ -84,13 +86,19 @@ def sweep(
                 for tracker in trackers:
                     tracker.note(number)
                 continue
-            elapsed, last_time_s = (clock.times_s[number] - last_time_s) / clock.interval_s, clock.times_s[number]
+            if has_flow and clock.is_video_rate:
+                leaps.check(last, number, partial(_leap_evidence, trackers, shown))
+            elapsed, last = clock.intervals_between(last, number), number
             for index, (strip, tracker) in enumerate(zip(strips, trackers, strict=True)):
                 own = [np.array([click.x, click.y]) for click in due if click.strip == index]
                 places = [strip.from_plane(mapped(np.linalg.inv(to_frame), at)) for at in own]
-                ids = tracker.step(number, max(float(elapsed), _SHORTEST_STEP), shown[index], places)
+                ids = tracker.step(number, max(elapsed, _SHORTEST_STEP), shown[index], places)
                 claims[index] += [Claim(cell_id, number, place) for cell_id, place in zip(ids, places, strict=True)]
             spares += done
             done = [shown]  # a tracker holds on to its last view
-            progress("Tracking", number + 1, len(clock.times_s))
+            progress("Tracking", number + 1, len(clock.stated_s))
     return [(tracker.finish(), claimed) for tracker, claimed in zip(trackers, claims, strict=True)]
+
+
+def _leap_evidence(trackers: list[Tracker], views: list[View], intervals: Array) -> Array:
+    return np.asarray(sum(one.leap_evidence(view, intervals) for one, view in zip(trackers, views, strict=True)))

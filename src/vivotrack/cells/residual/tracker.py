@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from vivotrack.cells.residual import fitting
+from vivotrack.cells.residual import fitting, leaps
 from vivotrack.cells.residual.background import Background
 from vivotrack.cells.residual.births import BirthDetector
 from vivotrack.cells.residual.checks import check
@@ -17,7 +17,7 @@ from vivotrack.cells.residual.templates import HEIGHT, WIDTH, basis, window
 from vivotrack.cells.residual.tracklets import Tracklet
 from vivotrack.cells.residual.whitening import RADIUS_PX, SAME_CELL_PX
 from vivotrack.core.arrays import Array
-from vivotrack.core.clock import Clock
+from vivotrack.core.clock import LONGEST_DROP_S, Clock
 from vivotrack.core.jit import kernel
 
 _CHECK_EVERY_S, _BIRTH_EVERY_S = 1 / 3, 1 / 15
@@ -43,7 +43,7 @@ class Tracker:
     def step(self, frame: int, elapsed_frames: float, view: View, clicks: Sequence[Array] = ()) -> list[int]:
         """Take in one view of the strip. Returns the id of the cell under each of the clicks."""
         self._residual = self._background.subtracted_from(view, self._states.cells)
-        if elapsed_frames > max(self._most_misses):
+        if elapsed_frames > 1 + self._clock.frames(LONGEST_DROP_S, least=3):
             self._keep(np.zeros(len(self._states.cells), bool))
         self._frame, self._view = frame, view
         self._follow(elapsed_frames)
@@ -59,6 +59,10 @@ class Tracker:
             self._log.forget(self._states.cells["id"][is_merged])
             self._keep(~is_merged)
         return [claimed[i] for i in range(len(clicks))]
+
+    def leap_evidence(self, view: View, intervals: Array) -> Array:
+        """As `leaps.evidence` gives it, for the view that comes next."""
+        return leaps.evidence(view, self._background.pixels, self._states.cells, self._states.templates, intervals)
 
     def note(self, frame: int) -> None:
         """Log the cells as they stand. This is all that a repeated frame calls for."""

@@ -106,6 +106,7 @@ def _field_as_data(field: FieldOfView) -> dict[str, Any]:
         ],
         "lapses": [lapse._asdict() for lapse in field.lapses],
         "spot_checks": listed(field.spot_checks),
+        "dropped": field.dropped,
         "times_s": listed(field.times_s),
         "image_to_tissue": listed(field.image_to_tissue),
     }
@@ -133,5 +134,6 @@ def _field_from_data(data: dict[str, Any]) -> FieldOfView:
         views=tuple(map(view, data["views"])),
         spot_checks=array("spot_checks", -1, 4),
         lapses=tuple(Lapse(int(lapse["start"]), int(lapse["stop"]), lapse["reason"]) for lapse in data["lapses"]),
+        dropped=tuple((int(frame), int(count)) for frame, count in data.get("dropped", ())),
         region=data["region"] and Region.polygon(data["region"]),
     )

@@ -46,7 +46,7 @@ class Found:
         if given.fps is not None:
             known |= {"fps": given.fps, "fps_source": GIVEN}
             table = table.drop(columns="time_s", errors="ignore")
-            view = view and replace(view, times_s=np.arange(view.frame_count) / given.fps)
+            view = view and view.timed(np.arange(view.frame_count) / given.fps)
         elif "time_s" in table and (view is None or view.times_s is None):
             table, rate = self._with_sound_times(table)
             if rate and not known["fps"]:
