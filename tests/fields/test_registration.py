@@ -38,6 +38,13 @@ def test_noise_has_no_landmarks():
     ).has_landmarks
 
 
+def test_one_thing_amid_noise_is_not_enough_to_hold_on_to():
+    pictures = [0.1 * texture(seed) for seed in range(5)]
+    for number, picture in enumerate(pictures):
+        picture[35:55, 45 + number : 75 + number] += 5 * texture(9)[:20, :30]
+    assert not Registration([*map(band_pass, pictures)], np.zeros(SIZE[::-1], bool), CLOCK).has_landmarks
+
+
 def shifts_over_a_bare_floor(steps, brightest=100):
     """`steps` are `(T, 5, 2)`, for five cells."""
     jolts, shifts, starts = Jolts(), [], np.array([(30, 20), (70, 35), (40, 60), (90, 75), (50, 95)])

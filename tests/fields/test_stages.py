@@ -10,6 +10,8 @@ import vivotrack
 from vivotrack.cells.linked import Linked
 from vivotrack.cells.residual import Residual
 from vivotrack.fields.borders import lit_area
+from vivotrack.fields.cuts import is_cut
+from vivotrack.fields.registration import band_pass
 
 STATED = Linked(cell_diameter_um=6)
 
@@ -140,3 +142,24 @@ def test_cells_that_are_left_out_for_being_unlike_the_rest_are_counted_in_a_note
     paths = scattered(0, 4)
     tracks = found(recorded(light(paths[:, 1:], grey=140) + light(paths[:, :1], (3.5, 3.5))), fps=0.1)
     assert (len(tracks), "in size or brightness: 1 of 8 tracks" in tracks.notes[0]) == (7, True)
+
+
+def test_a_cell_that_starts_half_out_of_view_is_no_landmark():
+    paths = np.array([(120, 70), (221, 35), (221, 105)]) - np.arange(40)[:, None, None] * np.array([0.3, 0])
+    tracks = found(recorded(light(paths, radii_px=(12, 12))), Linked(cell_diameter_um=12))
+    assert np.ptp(tracks.field.image_to_tissue[:, :, 2], axis=0).max() < 0.5
+
+
+def test_cells_that_change_over_tissue_that_goes_on_are_no_move_of_the_stage():
+    one, other = (
+        [band_pass(0.2 * tissue([(0, 0)])[0] + frame) for frame in light(scattered(seed, 2))] for seed in (0, 1)
+    )
+    assert not is_cut(one, other[0])
+    assert is_cut(one, band_pass(0.2 * tissue([(0, 0)], seed=1)[0] + light(scattered(1, 1))[0]))
+
+
+def test_cells_that_cover_the_few_specks_of_a_bare_floor_are_no_move_of_the_stage():
+    specks = np.array([(150, 20), (180, 50), (150, 85), (185, 120), (120, 120)])
+    paths = specks - np.array([110, 0]) + np.minimum(np.arange(230) - 150, 55).clip(0)[:, None, None] * np.array([2, 0])
+    field = found(recorded(light([specks], (1.5, 1.5), 40) + light(paths))).field
+    assert (len(field.views), field.lapses) == (1, ())

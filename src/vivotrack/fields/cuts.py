@@ -16,19 +16,28 @@ _RIM = np.ones((3, 3), np.uint8)
 _STEADY_TEXTURE, _STEADY_SPOTS = 0.3, 0.5  # correlations of successive pictures, below which a cut would not show
 _BROKEN, _BROKEN_IF_STILL = 0.4, 0.7  # of the usual correlation; of a few spots, one or two always fit by chance
 _MOST_CHANGE = 2.0  # in amplitude: four times as many cells, or a quarter as many
-_SAME_SPOTS = 0.65
+_SAME_SPOTS, _SAME_PICTURE = 0.65, 0.8
 
 
 def is_cut(earlier: Sequence[Array], after: Array) -> bool:
-    return texture_breaks(earlier, after) or spots_break(earlier, after)
+    """The spots are heard only if the texture says nothing: over tissue that goes on, cells pass in and out of focus."""
+    if len(earlier) < 2:
+        return False
+    goes_on = _texture_goes_on(earlier, after)
+    return spots_break(earlier, after) if goes_on is None else not goes_on
 
 
 def texture_breaks(earlier: Sequence[Array], after: Array) -> bool:
     """Whether a picture's is unlike that of the last of the earlier ones, which was like the one before it."""
-    if len(earlier) < 2 or _in_place(last := _texture(earlier[-1]), after := _texture(after)) > _BROKEN:
-        return False
+    return len(earlier) > 1 and _texture_goes_on(earlier, after) is False
+
+
+def _texture_goes_on(earlier: Sequence[Array], after: Array) -> bool | None:
+    """None if it is too unsteady to tell."""
+    if _in_place(last := _texture(earlier[-1]), after := _texture(after)) > _BROKEN:
+        return True
     usual = _at_best_shift(_texture(earlier[-2]), last)
-    return usual > _STEADY_TEXTURE and _at_best_shift(last, after) < _BROKEN * usual
+    return _at_best_shift(last, after) >= _BROKEN * usual if usual > _STEADY_TEXTURE else None
 
 
 def spots_break(earlier: Sequence[Array], after: Array) -> bool:
@@ -44,6 +53,11 @@ def are_as_full(one: Array, other: Array) -> bool:
     """Whether about as much stands out in both, unlike a field before and after its cells are washed away."""
     fainter, stronger = sorted(cv2.norm(spots(picture)) for picture in (one, other))
     return stronger < _MOST_CHANGE * fainter
+
+
+def stays_put(last: Array, picture: Array) -> bool:
+    """Whether a picture is all but the last one over again."""
+    return _in_place(last, picture) > _SAME_PICTURE
 
 
 def have_same_spots(one: Array, other: Array) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 from vivotrack.core.arrays import Array
 from vivotrack.core.clock import Clock
 from vivotrack.core.field import LapseReason
-from vivotrack.fields.cuts import are_as_full, have_same_spots, is_cut, spots_break, texture_breaks
+from vivotrack.fields.cuts import are_as_full, have_same_spots, is_cut, spots_break, stays_put, texture_breaks
 from vivotrack.fields.dropped import DroppedFrames
 from vivotrack.fields.jolts import Jolts
 from vivotrack.fields.pictures import Picture
@@ -74,12 +74,9 @@ class StagePosition:
         usual_contrast = self._usual_contrast if self._clock.is_known_video_rate else self._recent[-1].contrast
         if picture.contrast < _BLURRED * usual_contrast:
             return "blurred"
-        if (
-            pose is not None
-            or self._clock.is_known_video_rate
-            or self._is_away
-            or is_cut(self._thumbnails, picture.thumbnail)
-        ):
+        # Cells may hide the few landmarks of a bare floor.
+        has_changed = self._clock.is_known_video_rate and not stays_put(self._thumbnails[-1], picture.thumbnail)
+        if pose is not None or has_changed or self._is_away or is_cut(self._thumbnails, picture.thumbnail):
             return "moving"
         self.unmatched += 1
         return self._pose

@@ -1,10 +1,13 @@
 """Follow the breathing and drift of a microscope's field by aligning each picture to a reference of the tissue."""
 
 from collections.abc import Sequence
+from functools import partial
+from itertools import starmap
 
 import cv2
 import numpy as np
 
+from vivotrack.core.affine import mapped
 from vivotrack.core.arrays import Array
 from vivotrack.core.clock import Clock
 from vivotrack.core.jit import kernel, step
@@ -18,6 +21,7 @@ _BOX = np.full(7, 1 / 7, np.float32)
 _FAINTEST_SLOPE = 0.01  # of the picture's steepest; below it there is nothing but rounding error to hold on to
 _RENEW_S, _RENEW_FROM = 10.0, 15  # the reference is rebuilt so often, from so many pictures
 _TILES, _LEAST_TILES = 4, 4  # along each side; landmarks that lie in fewer may be on one thing that moves
+_LEAST_TILE_MATCH, _CHANCE_SPREADS = 0.3, 2.0  # landmarks on noise fit one picture by chance, but no tile of most
 _ITERATIONS, _SETTLED_PX = 12, 0.01
 _OUTLIER_SCALE = 2.0  # in typical residuals
 _STRAIN_STIFFNESS = 0.002  # holds strain and turn at zero where the landmarks say little of them
@@ -52,15 +56,11 @@ class Registration:
         self._recent: list[Array] = []
         self._followed = 0
         self._set_reference(samples[0], np.ones_like(samples[0]))
-        found = [self._search(sample) for sample in samples[1:]]
-        aligned = [
-            self._laid_on_reference(s, pose)
-            for s, (pose, match) in zip(samples[1:], found, strict=True)
-            if match > LEAST_MATCH
-        ]
-        self.has_landmarks = 2 * len(aligned) >= len(found) > 0 and self._tiles_with_landmarks() >= _LEAST_TILES
+        found = [(sample, *self._search(sample)) for sample in samples[1:]]
+        matched = [(sample, pose) for sample, pose, match in found if match > LEAST_MATCH]
+        self.has_landmarks = 2 * len(matched) >= len(found) > 0 and self._tiles_that_match(matched) >= _LEAST_TILES
         if self.has_landmarks:
-            self._rebuild([samples[0], *aligned])
+            self._rebuild([samples[0], *starmap(self._laid_on_reference, matched)])
 
     def follow(self, picture: Array) -> Array | None:
         """The pose of the video's next picture, or None if it does not match."""
@@ -78,9 +78,17 @@ class Registration:
                 self._recent = []
         return pose
 
-    def _tiles_with_landmarks(self) -> int:
-        column, row = (_TILES * self._landmarks[[_X, _Y]].T // self._reference.shape[::-1]).T
-        return len(np.unique(row * _TILES + column))
+    def _tiles_that_match(self, posed: list[tuple[Array, Array]]) -> int:
+        """In how many parts of the field the pictures, at their poses, mostly show what the reference does."""
+        places, expected = self._landmarks[[_X, _Y]].T, self._landmarks[_VALUE]
+        tiles = (_TILES * places // self._reference.shape[::-1]).astype(int) @ (1, _TILES)
+        total = partial(np.bincount, tiles)
+        matches = []
+        for picture, pose in posed:
+            seen = cv2.remap(picture, mapped(pose, places)[None].astype(np.float32), None, cv2.INTER_LINEAR)[0]
+            matches.append(total(seen * expected) / np.sqrt(total(seen * seen) * total(expected * expected) + 1e-60))
+        least = np.maximum(_LEAST_TILE_MATCH, _CHANCE_SPREADS / np.sqrt(total().clip(1)))
+        return int(np.count_nonzero(np.median(matches, axis=0) > least))
 
     def _laid_on_reference(self, picture: Array, pose: Array) -> Array:
         flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from itertools import chain, islice
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 import pandas as pd
 
@@ -17,6 +16,7 @@ from vivotrack.core.threads import in_parallel
 from vivotrack.fields.cuts import is_cut
 from vivotrack.fields.jolts import Jolts
 from vivotrack.fields.marks import find_marks
+from vivotrack.fields.near_cells import near_cells
 from vivotrack.fields.observed import Lapses
 from vivotrack.fields.pictures import Picture, Pictures
 from vivotrack.fields.position import StagePosition
@@ -27,8 +27,6 @@ _REFERENCE_PICTURES = 9
 _SAMPLES, _SAMPLE_BYTES = (6, 14), 100e6
 _SORTED_PIXELS = 50_000  # of each plane at once, since sorting makes a copy
 _SETTLING_S, _SETTLING_PICTURES = 1.0, 2  # of sharp pictures that do not match, after which the stage has moved
-_TEXTURED_SHARE = 0.27  # the median of the local contrast over its highest
-_CELL_REACH_RADII = (1.7, 6.0)  # of a cell's body, and of its halo and branches over a bare floor
 _LEAST_JOLTED_CELLS = 3  # fewer may leap together by chance
 _MOST_UNMATCHED = 0.05  # of the frames, before the user is told
 
@@ -171,7 +169,7 @@ class Survey:
     def _follower_of(self, first: list[Picture], cells: Array) -> Registration | Jolts | None:
         to_thumbnail = self.pictures.to_thumbnail
         radius_px = float((self.pictures.radius_px * np.diag(to_thumbnail)[:2]).max())
-        on_cells = _near_cells(first[0].thumbnail, mapped(to_thumbnail, cells), radius_px)
+        on_cells = near_cells(first[0].thumbnail, mapped(to_thumbnail, cells), radius_px)
 
         def registered(some: list[Picture]) -> Registration | None:
             samples = [picture.thumbnail for picture in spread(some, _REFERENCE_PICTURES)]
@@ -219,14 +217,3 @@ class Survey:
             self._poses[picture.number] = pose[:2]
             yield picture, pose
         self.lapses.add((picture.number for picture in elsewhere), "moving")
-
-
-def _near_cells(thumbnail: Array, centres: Array, radius_px: float) -> Array:
-    """Which pixels a cell could colour. On a bare floor even a halo's fringe would outvote all else."""
-    clear = np.ones(thumbnail.shape, np.uint8)
-    columns, rows = np.clip(centres.round().astype(int), 0, np.array(thumbnail.shape[::-1]) - 1).T
-    clear[rows, columns] = 0
-    distance_px = cv2.distanceTransform(clear, cv2.DIST_L2, 3)
-    usual, busiest = np.quantile(cv2.blur(np.abs(thumbnail), (7, 7))[::3, ::3], (0.5, 0.98))
-    wanted_px = 0 if usual > _TEXTURED_SHARE * busiest else np.quantile(distance_px[::3, ::3], 0.6)
-    return np.asarray(distance_px < np.clip(wanted_px, *(radius_px * np.array(_CELL_REACH_RADII) + 3)))

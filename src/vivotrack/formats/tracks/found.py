@@ -1,6 +1,6 @@
 """What a reader finds in a track file, and how it becomes `Tracks` once the user has had their say."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
