@@ -23,7 +23,7 @@ from vivotrack.fields.position import StagePosition
 from vivotrack.fields.registration import Registration
 
 _OPENING_S, _OPENING_BYTES, _OPENING_PICTURES = 5.0, 200e6, (8, 30, 300)  # the fewest ever, the fewest wanted, the most
-_REFERENCE_PICTURES = 9
+_REFERENCE_PICTURES, _FEWEST_REFERENCE_PICTURES = 9, 5
 _SAMPLES, _SAMPLE_BYTES = (6, 14), 100e6
 _SORTED_PIXELS = 50_000  # of each plane at once, since sorting makes a copy
 _SETTLING_S, _SETTLING_PICTURES = 1.0, 2  # of sharp pictures that do not match, after which the stage has moved
@@ -180,12 +180,12 @@ class Survey:
         return registration or (Jolts() if len(cells) >= _LEAST_JOLTED_CELLS else None)
 
     def _before_any_move(self, first: list[Picture]) -> list[Picture]:
-        """The stage may have moved on within the opening."""
+        """The stage may have moved on within the opening or, in time-lapse, the tissue have changed past recognition."""
         if self.clock.is_known_video_rate:
             return first[: self.clock.frames(_SETTLING_S)]
         thumbnails = [picture.thumbnail for picture in first]
         cuts = (count for count in range(2, len(first)) if is_cut(thumbnails[:count], thumbnails[count]))
-        return first[: next(cuts, None)]
+        return first[: next(cuts, max(len(first) // 2, _FEWEST_REFERENCE_PICTURES))]
 
     def _once_settled(self, first: list[Picture]) -> tuple[list[Picture], Registration] | None:
         """The opening from where the stage came to rest. Over a bare field that cannot be told."""
