@@ -53,10 +53,19 @@ def test_gain_and_offset_change_nothing():
 
 def test_a_cell_on_the_seam_of_two_tiles_is_found_once(monkeypatch):
     monkeypatch.setattr(network, "_TILE_PX", 64)
-    places = np.array([[(63.5, 30), (128, 64), (30, 127.2)]])
+    places = np.array([[(55.5, 30), (112, 48), (30, 95.2)]])
     found = detect(recorded(light(places, (5, 5))[0]))
     assert len(found) == 3
     assert misses_px(found, places[0]).max() < 0.5
+
+
+def test_only_the_part_that_shows_anything_is_searched(monkeypatch):
+    monkeypatch.setattr(network, "_TILE_PX", 64)
+    places, within = np.array([[(40, 30), (150, 90), (185, 110)]]), np.zeros((140, 220), bool)
+    within[70:, 130:] = True
+    found = detect(recorded(light(places, (5, 5))[0]), within=within)
+    assert len(found) == 2
+    assert misses_px(found, places[0, 1:]).max() < 0.5
 
 
 def test_a_place_is_judged_by_the_cell_that_is_there():

@@ -20,7 +20,7 @@ _SAME_SPOTS, _SAME_PICTURE = 0.65, 0.8
 
 
 def is_cut(earlier: Sequence[Array], after: Array) -> bool:
-    """The spots are heard only if the texture says nothing: over tissue that goes on, cells pass in and out of focus."""
+    """The spots count only if the texture says nothing: over tissue that goes on, cells pass in and out of focus."""
     if len(earlier) < 2:
         return False
     goes_on = _texture_goes_on(earlier, after)

@@ -180,7 +180,7 @@ class Survey:
         return registration or (Jolts() if len(cells) >= _LEAST_JOLTED_CELLS else None)
 
     def _before_any_move(self, first: list[Picture]) -> list[Picture]:
-        """The stage may have moved on within the opening or, in time-lapse, the tissue have changed past recognition."""
+        """Within the opening the stage may have moved on or, in time-lapse, the tissue changed past recognition."""
         if self.clock.is_known_video_rate:
             return first[: self.clock.frames(_SETTLING_S)]
         thumbnails = [picture.thumbnail for picture in first]
