@@ -14,7 +14,7 @@ from vivotrack.vessels.bands import filled, sample
 from vivotrack.vessels.glow import glowing_lumens
 from vivotrack.vessels.lumen import RADIUS_PX, Lumen
 
-_CLEAR_SEPARATION = 2.0  # the step from tissue to lumen, over the spread of the greys within each
+_FAINT_SEPARATION, _CLEAR_SEPARATION = 1.0, 2.0  # the step from tissue to lumen, over the spread of the greys in each
 _NARROW, _MOST_CHANCE = 0.4, 0.01  # the first is a share of the field, of which an uneven floor brightens about half
 _QUARTILES_PER_SD = 1.35
 
@@ -42,7 +42,7 @@ def clearest_band(still: Array, channels: Iterable[Array], within: Array, cells:
         if lumens := glowing_lumens(picture, within):
             inside = filled(lumens, within.shape) & within
             band = Band(lumens, _separation(picture, inside, within & ~inside), channel)
-            if (is_glow and band.is_clear) or _gathers(lumens, cells, inside.sum() / within.sum()):
+            if (is_glow and band.is_clear) or _gathers(band, cells, inside.sum() / within.sum()):
                 yield band
 
     found = [*chain(*in_parallel(list, [plausible(still, True), plausible(-still, False)]))]
@@ -50,12 +50,16 @@ def clearest_band(still: Array, channels: Iterable[Array], within: Array, cells:
     return max(found, key=lambda band: band.separation, default=None)
 
 
-def _gathers(lumens: list[Lumen], places: Array, area_share: float) -> bool:
-    """Whether cells are denser in the lumens than round them: beyond chance, if those are wide."""
-    count = np.count_nonzero(np.max([one.depth_px(places) for one in lumens], axis=0) > 0)
+def _gathers(band: Band, places: Array, area_share: float) -> bool:
+    """Whether cells are denser in the band than round it: beyond chance, unless it looks like a vessel without them.
+
+    Any mottled floor has some band in it, which holds more than its share of the cells half of the time.
+    """
+    count = np.count_nonzero(np.max([one.depth_px(places) for one in band.lumens], axis=0) > 0)
     if count <= area_share * len(places):
         return False
-    return bool(area_share < _NARROW or bdtrc(count - 1, len(places), area_share) < _MOST_CHANCE)
+    stands_out = area_share < _NARROW and band.separation > _FAINT_SEPARATION
+    return bool(stands_out or bdtrc(count - 1, len(places), area_share) < _MOST_CHANCE)
 
 
 def _separation(picture: Array, inside: Array, outside: Array) -> float:
