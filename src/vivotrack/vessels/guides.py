@@ -46,6 +46,13 @@ class _Ridge(NamedTuple):
         return float(2 * np.median(self.half_width_px))
 
     @property
+    def bore_px(self) -> float:
+        """A branch's width at its narrowest. It flares where it meets other vessels, perhaps for most of its way."""
+        along_px = arc_px(self.points)
+        is_inner = np.minimum(along_px, along_px[-1] - along_px) > self.width_px / 2  # it may fade at the field's edge
+        return float(2 * self.half_width_px[is_inner].min(initial=self.width_px / 2))
+
+    @property
     def is_stub(self) -> bool:
         """Whether it is shorter than it is wide, once its junctions are left out."""
         return bool(arc_px(self.points)[-1] - self.overrun_px.clip(0).sum() < self.width_px)
@@ -129,8 +136,10 @@ def _least_of_a_false_junction(ridges: list[_Ridge]) -> _Ridge | None:
     """The narrowest limb, where one is a capillary or leaves the field too soon to be a segment."""
     limbs = sorted((ridge for ridge in ridges if not ridge.at_junction.all()), key=lambda ridge: ridge.width_px)
     for limb in limbs:
-        if limb.is_stub or limb.width_px < _CAPILLARY * max(ridge.width_px for ridge in ridges):
-            return next(other for other in limbs if {*other.banks} & {*limb.banks})
+        least = next(other for other in limbs if {*other.banks} & {*limb.banks})
+        width_px = least.bore_px if least.at_junction.any() else least.width_px
+        if limb.is_stub or width_px < _CAPILLARY * max(ridge.width_px for ridge in ridges):
+            return least
     return None
 
 
