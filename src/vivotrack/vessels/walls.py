@@ -12,6 +12,7 @@ _STATION_PX = int(RADIUS_PX)  # between the places where the walls are looked fo
 _BEND_STIFFNESS, _TAPER_STIFFNESS = 60.0, 150.0
 _LEAST_SPAN, _LEAST_CRISP_SPAN = 0.5, 0.2  # of the centreline in view
 _LEAST_FILL = 0.75  # of the band, that has evidence for it
+_BEYOND_PX = 1.5  # from an edge, which lies between two rows, to the row that must be in view for it to be seen
 _PROFILE_STEP_PX = 0.25
 _ROWS_AT_ONCE = 64  # a straight guide's whole grid is twice the field
 
@@ -28,7 +29,7 @@ def fit_band(evidence: Array, within: Array, guide: Guide) -> Lumen | None:
 
     edges = _best_runs(np.where(in_view, turned, -0.01))
     stations = np.arange(edges.shape[1])
-    beyond = np.clip(edges.astype(int) + np.array([[-2], [2]]), 0, rows[-1])
+    beyond = np.clip((edges + _BEYOND_PX * np.array([[-1], [1]])).astype(int), 0, rows[-1])
     seen = in_view[beyond, stations] & (np.diff(edges, axis=0) > 2 * RADIUS_PX) & (beyond % rows[-1] > 0)
     if seen.sum(axis=1).min() < 4:
         return None
