@@ -11,7 +11,7 @@ import pandas as pd
 
 from vivotrack.cells import rows
 from vivotrack.cells.automatic import Automatic
-from vivotrack.cells.detect.frames import Finder, by_masks, by_network, places_in, share_on_cells
+from vivotrack.cells.detect.frames import Finder, by_best_network, by_masks, by_network, places_in, share_on_cells
 from vivotrack.cells.detect.masks import Masks
 from vivotrack.cells.label import label_intensities
 from vivotrack.cells.layout import Layout, lay_out
@@ -84,7 +84,7 @@ def track(
     outlines = tuple(map(Region.polygon, settings.vessel_outlines or ()))
     field = replace(field, region=region or pictures.lit)
     task = _Task(settings, field, region, clicks, marked, find, plasma, outlines, progress)
-    cells_in = partial(places_in, pictures, find) if settings.remove_drift else None
+    cells_in = partial(places_in, pictures, find if masks else by_best_network) if settings.remove_drift else None
     with closing(ahead(live(pictures, clock, lapses))) as stream:
         visits = _visits(task, Surveying(pictures, clock, lapses, cells_in).views(stream), cell_type)
     views, tracks = gathered(visits, field, clock, size.diameter_px, is_clicked=seeds is not None)

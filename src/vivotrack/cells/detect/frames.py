@@ -8,7 +8,7 @@ import pandas as pd
 
 from vivotrack.cells.detect.appearance import CELL, describe
 from vivotrack.cells.detect.masks import Masks
-from vivotrack.cells.detect.network import LOG_ODDS, RADIUS, RADIUS_PX, detect, judge_at
+from vivotrack.cells.detect.network import LOG_ODDS, MODEL_FILE, RADIUS, RADIUS_PX, TEACHER_FILE, detect, judge_at
 from vivotrack.core.affine import mapped
 from vivotrack.core.arrays import Array
 from vivotrack.core.progress import Progress, ignore_progress
@@ -18,6 +18,7 @@ from vivotrack.fields.survey import Survey
 
 _LEAST_LOG_ODDS = -2.5  # such a detection may yet fill a gap in a track
 _MAY_BE_LOG_ODDS = -1.0
+_LARGE_PIXELS = 500**2
 
 Finder = Callable[[int, Array], Array]
 """Gives the detections in a frame, from its number and its plane."""
@@ -25,6 +26,11 @@ Finder = Callable[[int, Array], Array]
 
 def by_network(frame: int, plane: Array) -> Array:
     return detect(plane, _LEAST_LOG_ODDS)
+
+
+def by_best_network(frame: int, plane: Array) -> Array:
+    """For a picture on which a whole view depends. In a large one, a missed cell matters little."""
+    return detect(plane, _LEAST_LOG_ODDS, TEACHER_FILE if plane.size < _LARGE_PIXELS else MODEL_FILE)
 
 
 def by_masks(masks: Masks, pictures: Pictures, frame: int, plane: Array) -> Array:

@@ -37,7 +37,7 @@ _SAME_CELL_RADII = 0.8
 def detect(picture: Array, least_log_odds: float = 0.0, model: Path = MODEL_FILE, within: Array | None = None) -> Array:
     """The detections in a picture whose cells have a radius of about `RADIUS_PX`, surest first.
 
-    Given which pixels show anything, as much of the rest is skipped as can be.
+    Given which pixels show anything, a picture of several tiles is searched only round those.
     """
     shape = np.array(picture.shape)
     # Tiles of one size share out evenly among the cores.
@@ -46,7 +46,7 @@ def detect(picture: Array, least_log_odds: float = 0.0, model: Path = MODEL_FILE
     def in_tile(corner: tuple[int, ...]) -> Array:
         top, left = (max(start - _TILE_MARGIN_PX, 0) for start in corner)
         bottom, right = corner + tile_px + _TILE_MARGIN_PX
-        if within is not None:
+        if within is not None and (tile_px < shape).any():
             x, y, width, height = cv2.boundingRect(within[top:bottom, left:right].view(np.uint8))
             if not width:
                 return NO_DETECTIONS
