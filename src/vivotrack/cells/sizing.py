@@ -15,7 +15,7 @@ from vivotrack.core.errors import InputError
 from vivotrack.core.provenance import CellType, DiameterSource
 from vivotrack.core.units import LEUKOCYTE_DIAMETER_UM
 from vivotrack.core.video import Frame, Video
-from vivotrack.fields.pictures import cooled, hot_pixels
+from vivotrack.fields.pictures import Cleaner
 
 _CUSTOMARY_WITHIN = 1.3  # a size this near a leukocyte's is taken for it, so that a study's videos share their rules
 _DIAMETERS_UM = (1.5, 50.0)  # from a platelet to a spread macrophage
@@ -87,10 +87,10 @@ def _checked(radius_px_per_um: Array, diameter_um: float, video: Video) -> Array
 
 
 def _measured(video: Video, first: Frame, marked: pd.DataFrame, pixel_um: float | None) -> Size | None:
-    hot = hot_pixels(first.pixels)
+    cleaner = Cleaner(first.pixels)
 
     def pixels(number: int) -> Array:
-        return cooled((first if number == first.number else video.frame(number, grey=True)).pixels, hot)
+        return cleaner.cleaned((first if number == first.number else video.frame(number, grey=True)).pixels)
 
     def under_marks() -> Iterator[tuple[Array, Array]]:
         for frame in marked.frame.value_counts().index[:_MOST_PICTURES]:

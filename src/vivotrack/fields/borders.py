@@ -1,4 +1,6 @@
-"""The black border of a letterboxed video, a screen capture or a round field stop."""
+"""The black border of a letterboxed video, a screen capture, a registered stack or a round field stop."""
+
+from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
@@ -9,7 +11,13 @@ from vivotrack.core.planes import outline_pixels
 from vivotrack.core.region import Region
 
 _BLACK = 0.03  # of the way from the darkest grey to the usual one
+_USUAL_QUANTILE = 0.85  # it lies in the picture even when most of the frame is border, and below most cells
 _LEAST_BORDER, _LEAST_FILL = 0.04, 0.95  # of the frame that is border, and of the rest that is not black
+_LEAST_LIT = 0.2  # of the frame; a smaller patch of light is a thing in the dark
+_LETTER = np.ones((7, 7), np.uint8)  # no stroke holds it
+_NEIGHBOURS = np.ones((3, 3), np.uint8)
+_BLENDED_PX, _RINGING_PX = 2, 4  # so far does interpolation mix padding into the picture as a rule, and at most
+_SAMPLE = np.s_[::8, ::8]
 _LEVELLED = 0.25  # of the steepest rise of light so far, at which a soft edge has ended
 _EDGE_PX = 6  # of a thumbnail; so far does its filter spread a border's edge
 
@@ -21,12 +29,13 @@ def lit_area(pixels: Array) -> Region | None:
     """
     if min(pixels[0, 0], pixels[0, -1], pixels[-1, 0], pixels[-1, -1]) > (black := _black(pixels[::4, ::4])):
         return None
-    is_lit = cv2.morphologyEx((pixels > black).view(np.uint8), cv2.MORPH_OPEN, np.ones((7, 7), np.uint8))  # no letters
+    is_lit = _brighter(pixels, black)
     if not (lit_px2 := cv2.countNonZero(is_lit)):
         return None
     hull = cv2.convexHull(outline_pixels(is_lit))
     area_px2 = cv2.contourArea(hull)
-    is_bordered = pixels.size / 5 < area_px2 < (1 - _LEAST_BORDER) * (pixels.shape[0] - 1) * (pixels.shape[1] - 1)
+    most_px2 = (1 - _LEAST_BORDER) * (pixels.shape[0] - 1) * (pixels.shape[1] - 1)
+    is_bordered = _LEAST_LIT * pixels.size < area_px2 < most_px2
     is_bordered &= lit_px2 > _LEAST_FILL * area_px2
     if not is_bordered:
         return None
@@ -42,6 +51,76 @@ def clear_of_border(lit: Region, to_picture: Array, size: Array, edge_px: int = 
     return cv2.erode(inside, np.ones((2 * edge_px + 1,) * 2, np.uint8))
 
 
+class Padding(NamedTuple):
+    """What may be zeros round a frame's picture, however thin and on however many sides.
+
+    Attributes
+    ----------
+    picture
+        1 for each pixel that owes nothing to them.
+    is_plain
+        Whether they end in a step up to a picture that is lit all over. If not, they may be its own background.
+    """
+
+    picture: Array
+    is_plain: bool
+
+    @classmethod
+    def of(cls, pixels: Array) -> Self | None:
+        if min(pixels.shape) <= 2 * _RINGING_PX:
+            return None
+        black = _BLACK * float(np.quantile(pixels[_SAMPLE], _USUAL_QUANTILE))
+        sides = (np.rot90(pixels, turns) for turns in range(4))
+        if not any(side[0, 0] <= black or _is_dimmed(side, black) for side in sides):
+            return None
+        is_lit = _brighter(pixels, black)
+        if (lit_px2 := cv2.countNonZero(is_lit)) < _LEAST_LIT * pixels.size:
+            return cls(np.ones_like(is_lit), False)
+        hull = cv2.fillConvexPoly(np.zeros_like(is_lit), cv2.convexHull(outline_pixels(is_lit)), (1,))
+        is_filled = lit_px2 > _LEAST_FILL * cv2.countNonZero(hull)
+        core = cv2.erode(hull, _NEIGHBOURS, iterations=_RINGING_PX, borderValue=(0,))
+        rim = cv2.subtract(core, cv2.erode(core, _NEIGHBOURS))
+        is_step = cv2.mean(pixels, rim)[0] > cv2.mean(pixels, core)[0] / 2
+        # Further in, and along the frame's own edge, a pixel is lost only if it has left the picture's range.
+        darkest, brightest = cv2.minMaxLoc(pixels, core)[:2]
+        picture = cv2.erode(hull, _NEIGHBOURS, iterations=_BLENDED_PX)
+        picture[(pixels < darkest) | (pixels > brightest)] = 0
+        return cls(picture, is_filled and is_step)
+
+    def filled(self, pixels: Array) -> Array:
+        """With the picture's background carried on smoothly in its place.
+
+        Only the usual greys are carried on, or a cell at the edge would be smeared into a second one.
+        """
+        weights, sample = self.picture.astype(np.float32), pixels[_SAMPLE][self.picture[_SAMPLE] > 0]
+        if not sample.size:
+            return pixels
+        usual = np.quantile(sample, (1 - _USUAL_QUANTILE, _USUAL_QUANTILE)).tolist()
+        greys = _carried_on(pixels.astype(np.float32).clip(*usual) * weights, weights)
+        greys = greys if pixels.dtype.kind == "f" else greys.round()
+        return np.where(self.picture, pixels, greys.astype(pixels.dtype))
+
+
+def _brighter(pixels: Array, black: float) -> Array:
+    """1 for each pixel above black, but for letters."""
+    return cv2.morphologyEx((pixels > black).view(np.uint8), cv2.MORPH_OPEN, _LETTER)
+
+
+def _is_dimmed(pixels: Array, black: float) -> bool:
+    """Whether the top row is part padding, as after a shift of under a pixel, which leaves no zeros."""
+    inner = pixels[_BLENDED_PX]
+    inner = inner[inner > black][_BLENDED_PX:-_BLENDED_PX]
+    return bool(len(inner) and 2 * np.count_nonzero(pixels[0] < inner.min()) > pixels.shape[1])
+
+
+def _carried_on(weighted: Array, weights: Array) -> Array:
+    """What each pixel lacks in weight, it takes from the same picture at half the size."""
+    if weights.min() > 0 or weights.size == 1:
+        return np.asarray(weighted / np.maximum(weights, 1e-20))
+    coarse = _carried_on(cv2.pyrDown(weighted), cv2.pyrDown(weights))
+    return np.asarray(weighted + (1 - weights) * cv2.pyrUp(coarse, dstsize=weights.shape[::-1]))
+
+
 def _half_lit_depth_px(pixels: Array, depth_px: Array, black: float) -> float:
     """Only the first rise from the border counts, since vignetting or a vessel may brighten the field further in."""
     rings = depth_px.round().astype(int).ravel()
@@ -55,4 +134,4 @@ def _half_lit_depth_px(pixels: Array, depth_px: Array, black: float) -> float:
 
 def _black(sample: Array) -> float:
     darkest = float(sample.min())
-    return darkest + _BLACK * (float(np.quantile(sample, 0.85)) - darkest)
+    return darkest + _BLACK * (float(np.quantile(sample, _USUAL_QUANTILE)) - darkest)

@@ -12,7 +12,7 @@ from vivotrack.core.arrays import Array
 from vivotrack.core.jit import kernel
 from vivotrack.core.planes import shrunk
 from vivotrack.core.video import Frame, Video
-from vivotrack.fields.borders import clear_of_border, lit_area
+from vivotrack.fields.borders import Padding, clear_of_border, lit_area
 from vivotrack.fields.registration import band_pass
 
 _KEPT_RADIUS_PX = 6.0  # frames are shrunk by whole factors until a cell's radius is about this
@@ -65,6 +65,26 @@ def hot_pixels(pixels: Array) -> tuple[Array, ...]:
     return np.nonzero(cv2.absdiff(pixels, smooth) > 0.75 * (float(smooth.max()) - float(smooth.min())))
 
 
+class Cleaner:
+    """Takes padding and hot pixels out of a video's frames, since either would set the range that cells are judged by.
+
+    Padding is looked for in each frame, because it moves in a registered stack. Zeros that the first frame already
+    shows are judged once, so that a close call cannot make them flicker.
+    """
+
+    def __init__(self, first: Array) -> None:
+        padding = Padding.of(first)
+        self._is_padded = None if padding is None else padding.is_plain
+        self._hot = hot_pixels(padding.filled(first) if padding and padding.is_plain else first)
+
+    def cleaned(self, pixels: Array, own: Array | None = None) -> Array:
+        """Another channel needs the video's `own` frame, since a dyed vessel on black looks like a padded picture."""
+        padding = None if self._is_padded is False else Padding.of(pixels if own is None else own)
+        if padding and (self._is_padded or padding.is_plain):
+            pixels = padding.filled(pixels)
+        return cooled(pixels, self._hot)
+
+
 class Pictures:
     """A video from its first frame that is not blank, as `Picture`s.
 
@@ -84,7 +104,7 @@ class Pictures:
     """
 
     def __init__(self, video: Video, first: Frame, rest: Iterator[Frame], radius_px: Array) -> None:
-        self.video, self._frames, self._hot = video, chain([first], rest), hot_pixels(first.pixels)
+        self.video, self._frames, self._cleaner = video, chain([first], rest), Cleaner(first.pixels)
         size = np.array([video.width, video.height])
         shrink = np.clip(radius_px / _KEPT_RADIUS_PX + 0.3, 1, np.maximum(size // 16, 1)).astype(int)
         picture_size = size // shrink
@@ -99,7 +119,7 @@ class Pictures:
 
     def __iter__(self) -> Iterator[Picture]:
         for frame in self._frames:
-            pixels = self._pixels(frame)
+            pixels = self._pixels(frame.pixels)
             thumbnail = band_pass(shrunk(pixels, self._further).astype(np.float32))
             if self._is_lit is not None:  # a border's edge stays put, and would hold the tissue back
                 thumbnail *= self._is_lit
@@ -107,10 +127,11 @@ class Pictures:
 
     def read(self, number: int, channel: Video | None = None) -> Array:
         """The pixels of one picture, out of turn, or of the same frame in another channel."""
-        return self._pixels((self.video if channel is None else channel).frame(number, grey=True))
+        own = self.video.frame(number, grey=True).pixels
+        return self._pixels(own if channel is None else channel.frame(number, grey=True).pixels, own)
 
-    def _pixels(self, frame: Frame) -> Array:
-        return shrunk(cooled(frame.pixels, self._hot), *self._shrink)
+    def _pixels(self, pixels: Array, own: Array | None = None) -> Array:
+        return shrunk(self._cleaner.cleaned(pixels, own), *self._shrink)
 
     def to_plane(self, radius_px: float) -> Array:
         """The 3x3 map from a frame's pixels to a plane of square pixels, in which a cell has this radius."""
