@@ -228,7 +228,22 @@ def test_cells_with_no_common_direction_do_not_roll():
 
 def test_jitter_does_not_hide_the_flow_in_a_short_clip():
     cells = [cell(i, 10, 0, 0.5, x=15.0 * i) for i in range(10)]
-    assert summary(venule(*cells, seconds=0.5, jitter=0.8, vessel=None))["rolling_count"] >= 5
+    measures = measure_cells(venule(*cells, seconds=0.5, jitter=0.8, vessel=None))
+    assert (measures.table["class"] == "rolling").sum() >= 5
+
+
+@pytest.mark.parametrize("speeds", [(), (3, 3, 3), (3, 3, 100)], ids=["empty", "slow", "one plain roller"])
+def test_a_clip_too_short_to_tell_rolling_from_standing_gives_no_counts(speeds):
+    cells = [cell(i, speed, 0, 0.1, x=20 + 40.0 * i) for i, speed in enumerate(speeds)]
+    found = summary(venule(*cells, seconds=0.1))
+    for kind in ("rolling", "crossing", "stationary", "flowing", "wandering"):
+        assert found[f"{kind}_count"] is None
+        assert "the clip lasts 0.1 s" in found["not_measured"][f"{kind}_count"]
+
+
+def test_a_short_clip_in_which_every_cell_is_seen_to_move_gives_counts():
+    found = summary(venule(*(cell(i, 50, 0, 0.5, x=20 + 40.0 * i) for i in range(3)), seconds=0.5))
+    assert (found["rolling_count"], found["stationary_count"], found["rolling_flux_per_min"]) == (3, 0, None)
 
 
 def test_without_a_calibration_results_are_in_pixels_and_frames():

@@ -97,10 +97,10 @@ def summarise(
 ) -> tuple[dict[str, Quantity], tuple[str, ...]]:
     """Every quantity by its key, and the keys of the headlines."""
     partial = reasons.ONLY_CLICKED if definitions.all_cells_tracked is False else None
-    no_flux = (
-        partial or reasons.too_short(recording, definitions.shortest_track_s, "needed to see cells roll") or no_length
-    )
+    no_flux = partial or reasons.too_short_to_roll(recording, definitions) or no_length
     rolling, others = _rolling(cells, site, recording, no_flux), _others(cells, site, recording)
+    if unclassed := reasons.hides_classes(recording, definitions, cells):
+        rolling, others = _without_counts(rolling, unclassed), _without_counts(others, unclassed)
     if cells.frames_seen.max() == 1:
         rolling, others = _withheld(rolling, reasons.NO_MOTION), _withheld(others, reasons.NO_MOTION)
     pauses = _pauses(cells, site, recording)
@@ -132,6 +132,10 @@ def summarise(
 
 def _withheld(quantities: dict[str, Quantity], reason: str) -> dict[str, Quantity]:
     return {key: quantity(one.label, None, one.unit, reason) for key, one in quantities.items()}
+
+
+def _without_counts(quantities: dict[str, Quantity], reason: str) -> dict[str, Quantity]:
+    return quantities | _withheld({key: one for key, one in quantities.items() if key.endswith("_count")}, reason)
 
 
 def _count(cells: pd.DataFrame, name: str) -> int:

@@ -41,6 +41,21 @@ def too_short(recording: Recording, least_s: float, rule: str) -> str | None:
     return f"the clip lasts {recording.duration:.3g} s, less than the {least_s:g} s {rule}"
 
 
+def too_short_to_roll(recording: Recording, definitions: CellDefinitions) -> str | None:
+    return too_short(recording, definitions.shortest_track_s, "needed to see cells roll")
+
+
+def hides_classes(recording: Recording, definitions: CellDefinitions, cells: pd.DataFrame) -> str | None:
+    """In a very short clip a cell that stays put may yet be rolling, so the counts hold only if all were seen to move.
+
+    With no frame rate, the rules' time follows the cells' own pace.
+    """
+    classes = cells.loc[cells["class"] != "outside", "class"]
+    if recording.no_rate or (len(classes) and (classes != "stationary").all()):
+        return None
+    return too_short_to_roll(recording, definitions)
+
+
 def hides_crawling(recording: Recording) -> str | None:
     if why := too_short(recording, _SHORTEST_CRAWL_S, "that crawling takes to show"):
         return why
