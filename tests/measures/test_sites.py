@@ -33,6 +33,13 @@ def test_the_headlines_are_those_of_the_busiest_vessel_unless_one_is_chosen():
         measured(tracks, chosen_vessel=3)
 
 
+@pytest.mark.parametrize(("cut", "frames"), [(2, (2, 30)), (28, (0, 28)), (15, (0, 15))])
+def test_of_equally_busy_views_the_headlines_are_those_of_the_one_observed_longest(cut, frames):
+    views = View(0, cut, (vessel(5, 35),)), View(cut, 30, (vessel(5, 35),))
+    cells = cell(0, 0, 0, cut / FPS, x=50), cell(1, 0, cut / FPS, 1, x=120)
+    assert measured(venule(*cells, seconds=1, views=views)).main.frames == frames
+
+
 @pytest.mark.parametrize(
     ("cells", "chosen", "counted"),
     [([cell(0, 10, y=30)], None, [False, True]), ([cell(0, 10, y=30)], 1, [True, False]), ([], None, [True, True])],

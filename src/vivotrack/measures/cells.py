@@ -154,10 +154,11 @@ def _on_tissue(tracks: Tracks) -> Array:
 
 
 def _main(sites: list[SiteMeasures], chosen: int | None) -> int:
-    """The number of the site whose quantities are the headlines."""
+    """The number of the site whose quantities are the headlines. Of equally busy ones, that observed longest."""
     if chosen is not None and chosen > len(sites):
         raise InputError(f"there is no vessel {chosen}: choose from 1 to {len(sites)}, or leave out --vessel")
-    return chosen or 1 + int(np.argmax([site.leukocyte_count for site in sites]))
+    ranks = [(site.leukocyte_count, round(site.recording.duration / site.recording.interval)) for site in sites]
+    return chosen or 1 + ranks.index(max(ranks))
 
 
 def _notes(tracks: Tracks, sites: list[SiteMeasures], main: int, outside_count: int) -> Iterator[str]:
