@@ -1,6 +1,7 @@
 """What the linker makes of the residual tracker's mistakes, one fault at a time."""
 
 import numpy as np
+import pytest
 
 from vivotrack.cells.residual.identities import linked
 from vivotrack.cells.residual.log import Log
@@ -11,10 +12,10 @@ from vivotrack.linking import Gaps
 BRIGHT, DARK = np.array([[100.0, 0], [-60, 40]]) @ np.eye(2, TERMS)
 
 
-def relinked(*runs, covered_x=(0, 0)):
+def relinked(*runs, covered_x=(0, 0), fit=0.9):
     """Each run is a list of `(frame, x, y, appearance)`. Gives the first and last frame and x of each track."""
     log = Log()
-    sighting = np.array([(0.9, 0, True)], [("fit", "f4"), ("overlap", "f4"), ("seen", "?")])
+    sighting = np.array([(fit, 0, True)], [("fit", "f4"), ("overlap", "f4"), ("seen", "?")])
     for cell_id, run in enumerate(runs):
         for i, (frame, x, y, appearance) in enumerate(run):
             log.note_frame(frame, np.array([cell_id]), np.array([[x, y]]), sighting)
@@ -34,6 +35,12 @@ def rolling(frames, start, speed, appearance, y=30):
 
 def test_a_break_is_bridged():
     assert relinked(rolling(range(40), 0, 1, BRIGHT), rolling(range(50, 90), 0, 1, BRIGHT)) == [(0, 89, 0, 89)]
+
+
+def test_a_track_that_darts_about_before_it_finds_a_cell_begins_at_the_cell():
+    darting = [(frame, 300 - 12 * frame + 9 * (frame % 2), 30, BRIGHT) for frame in range(20)]
+    ((first, last, *_),) = relinked(darting + rolling(range(20, 90), 0, 1, BRIGHT), fit=0.5)
+    assert (first, last) == (pytest.approx(21, abs=1), 89)
 
 
 def test_a_cell_in_another_lane_does_not_continue_a_track():

@@ -7,6 +7,7 @@ import numpy as np
 
 from vivotrack.core.affine import mapped
 from vivotrack.core.arrays import Array
+from vivotrack.core.jit import kernel, step
 from vivotrack.core.planes import outline_pixels
 from vivotrack.core.region import Region
 
@@ -17,7 +18,7 @@ _LEAST_LIT = 0.2  # of the frame; a smaller patch of light is a thing in the dar
 _LETTER = np.ones((7, 7), np.uint8)  # no stroke holds it
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 _BLENDED_PX, _RINGING_PX = 2, 4  # so far does interpolation mix padding into the picture as a rule, and at most
-_SAMPLE = np.s_[::8, ::8]
+_SAMPLE, _SAMPLE_SIDE = np.s_[::8, ::8], 32  # for a padded frame; and pixels along a side, for every frame
 _LEVELLED = 0.25  # of the steepest rise of light so far, at which a soft edge has ended
 _EDGE_PX = 6  # of a thumbnail; so far does its filter spread a border's edge
 
@@ -69,9 +70,9 @@ class Padding(NamedTuple):
     def of(cls, pixels: Array) -> Self | None:
         if min(pixels.shape) <= 2 * _RINGING_PX:
             return None
-        black = _BLACK * float(np.quantile(pixels[_SAMPLE], _USUAL_QUANTILE))
-        sides = (np.rot90(pixels, turns) for turns in range(4))
-        if not any(side[0, 0] <= black or _is_dimmed(side, black) for side in sides):
+        sample = pixels[:: 1 + len(pixels) // _SAMPLE_SIDE, :: 1 + pixels.shape[1] // _SAMPLE_SIDE].ravel()
+        black = _BLACK * float(np.sort(sample)[int(_USUAL_QUANTILE * len(sample))])
+        if not _has_a_dark_edge(pixels, black):
             return None
         is_lit = _brighter(pixels, black)
         if (lit_px2 := cv2.countNonZero(is_lit)) < _LEAST_LIT * pixels.size:
@@ -106,11 +107,26 @@ def _brighter(pixels: Array, black: float) -> Array:
     return cv2.morphologyEx((pixels > black).view(np.uint8), cv2.MORPH_OPEN, _LETTER)
 
 
-def _is_dimmed(pixels: Array, black: float) -> bool:
-    """Whether the top row is part padding, as after a shift of under a pixel, which leaves no zeros."""
-    inner = pixels[_BLENDED_PX]
-    inner = inner[inner > black][_BLENDED_PX:-_BLENDED_PX]
-    return bool(len(inner) and 2 * np.count_nonzero(pixels[0] < inner.min()) > pixels.shape[1])
+@kernel
+def _has_a_dark_edge(pixels: Array, black: float) -> bool:
+    """This is asked of every frame."""
+    return (
+        _is_dark(pixels[0], pixels[_BLENDED_PX], black)
+        or _is_dark(pixels[-1], pixels[-1 - _BLENDED_PX], black)
+        or _is_dark(pixels[:, 0], pixels[:, _BLENDED_PX], black)
+        or _is_dark(pixels[:, -1], pixels[:, -1 - _BLENDED_PX], black)
+    )
+
+
+@step
+def _is_dark(edge: Array, inner: Array, black: float) -> bool:
+    """Black at an end, or mostly darker than all of a line further in, as after a shift of under a pixel."""
+    darkest, count = np.inf, 0
+    for i in range(_RINGING_PX, len(inner) - _RINGING_PX):
+        darkest = min(darkest, inner[i]) if inner[i] > black else darkest
+    for grey in edge:
+        count += grey < darkest
+    return min(edge[0], edge[-1]) <= black or 2 * count > len(edge)
 
 
 def _carried_on(weighted: Array, weights: Array) -> Array:

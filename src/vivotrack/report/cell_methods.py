@@ -78,7 +78,7 @@ def _motion(tracks: Tracks, measures: SiteMeasures, measured: set[str]) -> Itera
         )
     if not measures.site.has_flow:
         yield "The cells showed no single flow, so speed is each cell's net displacement over the time elapsed."
-    if len(measures.velocities) and "rolling_count" in measured:
+    if len(measures.velocities) and f"rolling_velocity_{measures.recording.velocity_unit}" in measured:
         line = "the vessel's centreline" if measures.field and measures.field.vessel else "the cells' common direction"
         yield (
             f"Rolling velocity is each cell's net distance along {line} over the time elapsed, and is reported as the "

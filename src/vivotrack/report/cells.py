@@ -50,7 +50,7 @@ def content(subject: Subject) -> Content:
 
 
 def _plots(subject: Subject, measures: SiteMeasures, line_points: int) -> Iterator[Plot]:
-    if len(measures.velocities) and measures.quantities["rolling_count"].value is not None:
+    if len(measures.velocities) and measures.quantities[f"rolling_velocity_{measures.recording.velocity_unit}"].value:
         yield _cumulative_velocity(measures)
     if len(measures.table):
         yield _paths(subject.tracks, measures, line_points)

@@ -8,6 +8,7 @@ from scipy.special import logit
 
 from vivotrack.cells.residual.encounters import Doubts, doubts_of
 from vivotrack.cells.residual.placement import centred
+from vivotrack.cells.residual.plausibility import LEAST_PROBABILITY, is_plausible, steady_part
 from vivotrack.cells.residual.sightings import Sightings
 from vivotrack.cells.residual.tracklets import Tracklet
 from vivotrack.cells.residual.whitening import DIAMETER_PX
@@ -15,7 +16,6 @@ from vivotrack.core.arrays import Array
 from vivotrack.core.clock import Clock
 from vivotrack.linking import Gaps, Motion, Tracklets, link
 
-_LEAST_PROBABILITY, _LEAST_FIT = 0.2, 0.3
 _EVIDENCE_S = 0.1  # frames that are closer than this tell the same thing twice
 _DUPLICATE_LOG_ODDS = -3.0
 _BIRTH_COST, _CUT_COST = 5.0, 12.0  # a cell that was seen on both sides of a cut did not vanish there
@@ -29,17 +29,6 @@ class Claim(NamedTuple):
     place: Array
 
 
-def is_plausible(tracklet: Tracklet) -> bool:
-    """Whether the detector could take it for a cell, and its template mostly explains the picture.
-
-    One that darts about has had its pick of the red cells' flicker, and must explain more.
-    """
-    fits, path = tracklet.sightings["fit"], tracklet.path
-    darting = np.hypot(*np.diff(path, 2, axis=0).T).sum() / len(path) / DIAMETER_PX
-    least_fit = _LEAST_FIT * (1 + min(2 * darting, 1))
-    return tracklet.probability > _LEAST_PROBABILITY and bool(2 * np.count_nonzero(fits > least_fit) > len(fits))
-
-
 def linked(
     followed: list[Tracklet],
     claims: list[Claim],
@@ -50,10 +39,11 @@ def linked(
 ) -> list[Tracklet]:
     """Whole tracks. Every claimed cell is in one. `is_covered` tells the places at which something may hide a cell."""
     claimed = {claim.cell_id: claim.frame for claim in claims}
+    followed = [one if one.rows["id"][0] in claimed else steady_part(one) for one in followed]
     followed = [centred(one) for one in followed if one.rows["id"][0] in claimed or is_plausible(one)]
     if not followed:
         return []
-    start, stop = followed[0].first, max(one.last for one in followed)  # cells need no birth or death there
+    start, stop = min(one.first for one in followed), max(one.last for one in followed)  # these cost no birth or death
     doubts = doubts_of(followed, claimed, clock)
     sightings = Sightings.of(followed)
     firsts = sightings.after_cuts(doubts)
@@ -83,7 +73,7 @@ def linked(
 def _evidence(followed: list[Tracklet], doubts: list[Doubts]) -> Array:
     """For each sighting, the log-odds that it is of a cell of its own."""
     probabilities = np.minimum([one.probability for one in followed], 0.99)
-    log_odds = np.maximum(logit(probabilities) - logit(_LEAST_PROBABILITY), 1)
+    log_odds = np.maximum(logit(probabilities) - logit(LEAST_PROBABILITY), 1)
     is_duplicate = [
         own.is_duplicate[one.sightings["frame"] - one.first] for one, own in zip(followed, doubts, strict=True)
     ]

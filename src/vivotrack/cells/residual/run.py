@@ -8,9 +8,10 @@ import pandas as pd
 
 from vivotrack.cells.layout import Layout
 from vivotrack.cells.residual.checks import DOUBTFUL
-from vivotrack.cells.residual.identities import Claim, is_plausible, linked
+from vivotrack.cells.residual.identities import Claim, linked
 from vivotrack.cells.residual.junctions import through_junctions
 from vivotrack.cells.residual.placement import smoothed_places
+from vivotrack.cells.residual.plausibility import is_plausible
 from vivotrack.cells.residual.strip import Strip
 from vivotrack.cells.residual.sweep import sweep
 from vivotrack.cells.residual.templates import lopsidedness
