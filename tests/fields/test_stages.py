@@ -160,6 +160,7 @@ def test_cells_that_change_over_tissue_that_goes_on_are_no_move_of_the_stage():
 
 def test_cells_that_cover_the_few_specks_of_a_bare_floor_are_no_move_of_the_stage():
     specks = np.array([(150, 20), (180, 50), (150, 85), (185, 120), (120, 120)])
-    paths = specks - np.array([110, 0]) + np.minimum(np.arange(230) - 150, 55).clip(0)[:, None, None] * np.array([2, 0])
+    starts = specks - np.outer([110, 80, 130, 100, 70], (1, 0))
+    paths = starts + ((np.arange(260) - 150) / 70).clip(0, 1)[:, None, None] * (specks - starts)
     field = found(recorded(light([specks], (1.5, 1.5), 40) + light(paths))).field
     assert (len(field.views), field.lapses) == (1, ())

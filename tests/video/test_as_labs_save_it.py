@@ -143,7 +143,8 @@ def test_the_tracks_and_velocities_are_those_of_the_clean_clip(tmp_path, job, wa
     assert (found.frame != BLANK).all()
 
     expected = clean(job).table.query("visible and frame in @saved.shows")
-    both = expected.merge(found, "left", on=["track_id", "frame"], suffixes=("", "_found"))
+    places = found.groupby(["track_id", "frame"], as_index=False)[["x", "y"]].mean()  # a path is smoothed over repeats
+    both = expected.merge(places, "left", on=["track_id", "frame"], suffixes=("", "_found"))
     assert (np.hypot(both.x - both.x_found, both.y - both.y_found) < 1).mean() > 0.9
     np.testing.assert_allclose(velocities_um_s(found), velocities_um_s(expected), rtol=0.05, atol=0.3)
     if job == "cells":

@@ -15,6 +15,7 @@ _SWAY_PX, SWERVE = 0.2, 0.04  # likewise across it
 _NEWBORN_SPREAD_PX = 4.5  # wide, since a fast cell may arrive among slow ones
 _FIRST_PACE_PX = 2.0  # expected of a cell before any has been followed
 _VELOCITY_MEMORY_S, _PACE_MEMORY_S = 0.056, 0.65
+_STEADY_S = 0.1  # for which a cell keeps its latest velocity
 _SHADOWED_MISS = 0.25  # what a miss counts for in a crowd
 
 
@@ -33,12 +34,12 @@ class Motion:
 
     def __init__(self, has_flow: bool, shape: tuple[int, int], interval_s: float) -> None:
         self._rates = -math.expm1(-interval_s / _VELOCITY_MEMORY_S), -math.expm1(-interval_s / _PACE_MEMORY_S)
-        self._has_flow, self._shape = has_flow, shape
+        self._has_flow, self._shape, self._steady_frames = has_flow, shape, max(_STEADY_S / interval_s, 1.0)
         self._common, self._common_rate = np.array([0, 0, _FIRST_PACE_PX]), 1.0  # velocity, then pace
 
     def expect(self, cells: Array, elapsed_frames: float) -> None:
         """Set each cell's expected place, and its spread along x and along y."""
-        _expect(cells, elapsed_frames, self._has_flow, *self._shape)
+        _expect(cells, elapsed_frames, self._steady_frames, self._has_flow, *self._shape)
 
     def update(self, cells: Array, elapsed_frames: float) -> None:
         """Take in the step that each cell made, where it was seen at both ends of it."""
@@ -53,10 +54,10 @@ class Motion:
 
 
 @kernel
-def _expect(cells: Array, elapsed_frames: float, has_flow: bool, height: int, width: int) -> None:
+def _expect(cells: Array, elapsed_frames: float, steady_frames: float, has_flow: bool, height: int, width: int) -> None:
     persistence_x, persistence_y = (1.0, 0.0) if has_flow else (0.5, 0.5)
-    # Over a gap a cell goes at its mean velocity and not at its latest, and an error in that adds up.
-    first_frames, later_frames = min(elapsed_frames, 1), max(elapsed_frames - 1, 0)
+    # Over a longer gap a cell goes at its mean velocity and not at its latest, and an error in that adds up.
+    first_frames, later_frames = min(elapsed_frames, steady_frames), max(elapsed_frames - steady_frames, 0)
     jerk = JERK * math.sqrt(1 + later_frames * _LASTING_JERK)
     for cell in cells:
         speed = max(cell.pace, math.hypot(cell.velocity[0], cell.velocity[1]))
