@@ -18,6 +18,7 @@ _LEAST_LIT = 0.2  # of the frame; a smaller patch of light is a thing in the dar
 _LETTER = np.ones((7, 7), np.uint8)  # no stroke holds it
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 _BLENDED_PX, _RINGING_PX = 2, 4  # so far does interpolation mix padding into the picture as a rule, and at most
+_FAR_BELOW = 0.25  # of their range; vignetting alone darkens an edge a little
 _SAMPLE, _SAMPLE_SIDE = np.s_[::8, ::8], 32  # for a padded frame; and pixels along a side, for every frame
 _LEVELLED = 0.25  # of the steepest rise of light so far, at which a soft edge has ended
 _EDGE_PX = 6  # of a thumbnail; so far does its filter spread a border's edge
@@ -93,13 +94,14 @@ class Padding(NamedTuple):
 
         Only the usual greys are carried on, or a cell at the edge would be smeared into a second one.
         """
-        weights, sample = self.picture.astype(np.float32), pixels[_SAMPLE][self.picture[_SAMPLE] > 0]
-        if not sample.size:
+        if not (sample := pixels[_SAMPLE][self.picture[_SAMPLE] > 0]).size:
             return pixels
         usual = np.quantile(sample, (1 - _USUAL_QUANTILE, _USUAL_QUANTILE)).tolist()
-        greys = _carried_on(pixels.astype(np.float32).clip(*usual) * weights, weights)
-        greys = greys if pixels.dtype.kind == "f" else greys.round()
-        return np.where(self.picture, pixels, greys.astype(pixels.dtype))
+        coarse, weights = (plane[::2, ::2].astype(np.float32) for plane in (pixels, self.picture))
+        greys = cv2.resize(_carried_on(coarse.clip(*usual) * weights, weights), pixels.shape[::-1])
+        filled, is_padding = pixels.copy(), self.picture == 0
+        filled[is_padding] = greys[is_padding] + 0.5 * (pixels.dtype.kind != "f")
+        return filled
 
 
 def _brighter(pixels: Array, black: float) -> Array:
@@ -120,13 +122,17 @@ def _has_a_dark_edge(pixels: Array, black: float) -> bool:
 
 @step
 def _is_dark(edge: Array, inner: Array, black: float) -> bool:
-    """Black at an end, or mostly darker than all of a line further in, as after a shift of under a pixel."""
-    darkest, count = np.inf, 0
+    """Black near an end, or mostly far below the greys of a line further in, as after a shift of under a pixel.
+
+    One black pixel in a corner is only a camera's stamp.
+    """
+    darkest, brightest, count = np.inf, -np.inf, 0
     for i in range(_RINGING_PX, len(inner) - _RINGING_PX):
-        darkest = min(darkest, inner[i]) if inner[i] > black else darkest
+        if inner[i] > black:
+            darkest, brightest = min(darkest, inner[i]), max(brightest, inner[i])
     for grey in edge:
-        count += grey < darkest
-    return min(edge[0], edge[-1]) <= black or 2 * count > len(edge)
+        count += grey < darkest - _FAR_BELOW * (brightest - darkest)
+    return min(edge[:_RINGING_PX].max(), edge[-_RINGING_PX:].max()) <= black or 2 * count > len(edge)
 
 
 def _carried_on(weighted: Array, weights: Array) -> Array:
