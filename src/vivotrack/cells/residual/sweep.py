@@ -1,10 +1,9 @@
 """Step the tracker through every frame, while other threads decode and register the next ones."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
-from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -16,14 +15,12 @@ from vivotrack.cells.residual.leaps import Leaps
 from vivotrack.cells.residual.strip import Strip, View
 from vivotrack.cells.residual.tracker import Tracker
 from vivotrack.cells.residual.tracklets import Tracklet
+from vivotrack.cells.residual.views import Views
 from vivotrack.cells.residual.whitening import RADIUS_PX
 from vivotrack.core.affine import mapped
 from vivotrack.core.arrays import Array
 from vivotrack.core.progress import Progress
 from vivotrack.core.threads import ahead, in_parallel
-from vivotrack.fields.borders import clear_of_border
-from vivotrack.fields.light import Light
-from vivotrack.fields.pictures import Picture
 from vivotrack.fields.survey import Survey, spread
 
 _BACKGROUND_PICTURES, _BACKGROUND_PIXELS = (5, 21), 20e6  # fewer pictures of a large strip, to bound memory
@@ -46,37 +43,20 @@ def sweep(
     """
     clock, to_tissue = survey.clock, np.linalg.inv(survey.pictures.to_plane(RADIUS_PX))
     pixel_count = sum(np.prod(strip.shape) for strip in strips)
-
-    first, lit = survey.opening[0][0].pixels, survey.pictures.lit
-    light = Light(first)
-    border = (
-        None if lit is None else clear_of_border(lit, survey.pictures.to_picture, np.array(first.shape[::-1]), 1) == 0
-    )
-
-    spares: deque[list[View]] = deque()  # fresh memory for a large strip costs as much as resampling it
-
-    def views(picture: Picture, pose: Array, spare: Sequence[View] = ()) -> list[View]:
-        pixels = light.evened(survey.marks.painted_over(picture.pixels))
-        if border is not None:  # or a cell that leaves would stick to its edge
-            pixels[border] = np.nan
-        to_pixels = survey.pictures.to_picture @ pose @ to_tissue
-        return [strip.view(pixels, to_pixels, old) for strip, old in zip_longest(strips, spare)]
+    views = Views(survey, strips)
 
     def steps() -> Iterator[_Step]:
         last = np.empty(0)
         for picture, pose in survey:
-            shown = views(picture, pose, spares.pop() if spares else ())
+            shown = views.of((picture, pose))
             yield _Step(picture.number, pose @ to_tissue, np.array_equal(picture.pixels, last), shown)
             last = picture.pixels
 
     shots = spread(survey.opening, int(np.clip(_BACKGROUND_PIXELS / pixel_count, *_BACKGROUND_PICTURES)))
-    backgrounds = [
-        Background(list(shown), clock) for shown in zip(*in_parallel(lambda shot: views(*shot), shots), strict=True)
-    ]
+    backgrounds = [Background(list(shown), clock) for shown in zip(*in_parallel(views.of, shots), strict=True)]
     trackers = [Tracker(strip, behind, has_flow, clock) for strip, behind in zip(strips, backgrounds, strict=True)]
     waiting, last, leaps = deque(clicks.itertuples()), survey.start, Leaps(clock)
     claims: list[list[Claim]] = [[] for _ in strips]
-    done: list[list[View]] = []
     with closing(ahead(steps(), 3)) as upcoming:
         for number, to_frame, is_repeat, shown in upcoming:
             due = []
@@ -94,8 +74,7 @@ def sweep(
                 places = [strip.from_plane(mapped(np.linalg.inv(to_frame), at)) for at in own]
                 ids = tracker.step(number, max(elapsed, _SHORTEST_STEP), shown[index], places)
                 claims[index] += [Claim(cell_id, number, place) for cell_id, place in zip(ids, places, strict=True)]
-            spares += done
-            done = [shown]  # a tracker holds on to its last view
+            views.stepped_to(shown)
             progress("Tracking", number + 1, len(clock.stated_s))
     return [(tracker.finish(), claimed) for tracker, claimed in zip(trackers, claims, strict=True)]
 
