@@ -71,11 +71,11 @@ def _rejoined(
     starts = [i for i, seen in enumerate(after) if len(seen) and seen["frame"][0] < absence[1] + slack]
     if not (ends and starts):
         return [*before, *after]
-    span = clock.frames(_PACE_S, _PACE_STEPS) + 1
+    span, times_s = clock.frames(_PACE_S, _PACE_STEPS) + 1, clock.times_s
     last, first = [before[i][-span:] for i in ends], [after[i][:span] for i in starts]
-    pace_px_s = np.maximum.outer(*([_pace_px_s(seen, clock) for seen in some] for some in (last, first)))
+    pace_px_s = np.maximum.outer(*([_pace_px_s(seen, times_s) for seen in some] for some in (last, first)))
     gaps_px = cdist([seen["place"][-1] for seen in last], [seen["place"][0] for seen in first])
-    reach_px = diameter_px + pace_px_s * (clock.times_s[absence[1]] - clock.times_s[absence[0] - 1])
+    reach_px = diameter_px + pace_px_s * (times_s[absence[1]] - times_s[absence[0] - 1])
     may_be_one = (pace_px_s < STILL_DIAMETERS_S * diameter_px) & (gaps_px < reach_px)
     pairs = np.transpose(linear_sum_assignment(np.where(may_be_one, (gaps_px / reach_px) ** 2, 1)))
     sequels = {ends[end]: starts[start] for end, start in pairs if may_be_one[end, start]}
@@ -83,6 +83,6 @@ def _rejoined(
     return [*joined, *(seen for i, seen in enumerate(after) if i not in sequels.values())]
 
 
-def _pace_px_s(seen: Array, clock: Clock) -> float:
-    elapsed_s = np.ptp(clock.times_s[seen["frame"]])
+def _pace_px_s(seen: Array, times_s: Array) -> float:
+    elapsed_s = np.ptp(times_s[seen["frame"]])
     return float(np.hypot(*(seen["place"][-1] - seen["place"][0])) / elapsed_s) if elapsed_s else np.inf

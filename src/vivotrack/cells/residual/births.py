@@ -50,10 +50,7 @@ class BirthDetector:
             found = detect(background[inner], model=TEACHER_FILE, within=near_view[inner].view(bool))
         else:
             found = judge(patches_at(background, near))
-        found = with_probabilities(found)
-        found[:, :2] += _SPARE_PX if near is None else near.round()
-        found = found[found[:, PROBABILITY] > _LEAST_PROBABILITY]
-        return np.asarray(found[_have_room(found, self._open, in_view, known)])
+        return self._new_cells(found, _SPARE_PX if near is None else near.round(), in_view, known)
 
     def moving(self, residual: Array, background: Array, in_view: Array, known: Array) -> Array:
         """Cells that are left in the residual. The detector is asked only where something is."""
@@ -61,17 +58,22 @@ class BirthDetector:
         if self._searches > 1 and self._searches % _THOROUGH_EVERY:  # a newcomer is nearly always among the strongest
             peaks = peaks[: 1 + len(known) // _CELLS_PER_GUESS]
         self._searches += 1
-        found = with_probabilities(judge(patches_at(residual, peaks)))
-        found[:, :2] += peaks
-        found = found[found[:, PROBABILITY] > _LEAST_PROBABILITY]
+        found = self._new_cells(judge(patches_at(residual, peaks)), peaks, in_view, known)
         if not len(found):
             return found
-        found = apart(found[_have_room(found, self._open, in_view, known)], radii=1.5)
+        found = apart(found, radii=1.5)
         # Where a cell has left its trace in the background, the residual shows its negative and the frame nothing.
         left, behind = (patches_at(image, found[:, :2], int(DIAMETER_PX) + 3) for image in (residual, background))
         return found[
             [np.vdot(new, old) > -_MOST_CANCELLED * np.vdot(new, new) for new, old in zip(left, behind, strict=True)]
         ]
+
+    def _new_cells(self, detections: Array, origins: Array | int, in_view: Array, known: Array) -> Array:
+        """Those of the detector's rows that are likely cells and have room, placed in the strip."""
+        found = with_probabilities(detections)
+        found[:, :2] += origins
+        found = found[found[:, PROBABILITY] > _LEAST_PROBABILITY]
+        return np.asarray(found[_have_room(found, self._open, in_view, known)])
 
     def _peaks(self, residual: Array, in_view: Array, known: Array) -> Array:
         """Places where the residual has more power than noise or a neighbour would leave, strongest first."""

@@ -48,17 +48,14 @@ def linked(
     sightings = Sightings.of(followed)
     firsts = sightings.after_cuts(doubts)
     lasts = np.append(firsts[1:], len(sightings.rows)) - 1
-    frames, whole = sightings.rows["frame"], sightings.whole[firsts]
-    parts = [followed[i].part(*span) for i, *span in np.column_stack([whole, frames[firsts], frames[lasts]]).tolist()]
+    whole, (first_frames, last_frames) = sightings.whole[firsts], sightings.rows["frame"][[firsts, lasts]]
+    parts = [followed[i].part(*span) for i, *span in np.column_stack([whole, first_frames, last_frames]).tolist()]
     false_cost = np.add.reduceat(_evidence(followed, doubts), firsts) * min(clock.interval_s / _EVIDENCE_S, 1)
-    for number, one in enumerate(followed):
-        if (clicked_frame := claimed.get(one.rows["id"][0])) is not None:
-            false_cost[(whole == number) & (frames[firsts] <= clicked_frame) & (clicked_frame <= frames[lasts])] = (
-                np.inf
-            )
+    clicked_frames = np.array([claimed.get(one.rows["id"][0], -1) for one in followed])[whole]
+    false_cost[(first_frames <= clicked_frames) & (clicked_frames <= last_frames)] = np.inf
     first, last = (sightings.ends(rows, side, clock, has_flow) for rows, side in ((firsts, 1), (lasts, -1)))
-    birth_cost = np.where(frames[firsts] > start, _BIRTH_COST, 0)
-    death_cost = np.where(np.diff(whole, append=-1) == 0, _CUT_COST, _BIRTH_COST * (frames[lasts] < stop))
+    birth_cost = np.where(first_frames > start, _BIRTH_COST, 0)
+    death_cost = np.where(np.diff(whole, append=-1) == 0, _CUT_COST, _BIRTH_COST * (last_frames < stop))
     tracklets = Tracklets(first, last, false_cost, birth_cost, death_cost)
     longest_gap_s = gaps.after(tracklets.last, clock.interval_s)
     emerges, hides = (

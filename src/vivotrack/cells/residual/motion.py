@@ -10,8 +10,8 @@ from vivotrack.core.arrays import Array
 from vivotrack.core.jit import kernel
 
 _JITTER_PX, JERK = 0.3, 0.3  # the spread of a step along the flow: fixed, and per unit of speed
-_LASTING_JERK = 0.5  # the share of its variance that holds from step to step
 _SWAY_PX, SWERVE = 0.2, 0.04  # likewise across it
+_LASTING_JERK = 0.5  # the share of the jerk's variance that holds from step to step
 _NEWBORN_SPREAD_PX = 4.5  # wide, since a fast cell may arrive among slow ones
 _FIRST_PACE_PX = 2.0  # expected of a cell before any has been followed
 _VELOCITY_MEMORY_S, _PACE_MEMORY_S = 0.056, 0.65

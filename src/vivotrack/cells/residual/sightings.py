@@ -27,8 +27,8 @@ class Sightings(NamedTuple):
         For each row, the number of its tracklet.
     row_starts, check_starts
         Where each tracklet's begin, and lastly how many there are.
-    lanes
-        At each check, the cell's place across the flow, in diameters.
+    appearances
+        At each check, the template's coefficients, and lastly the cell's place across the flow in diameters.
     """
 
     rows: Array
@@ -36,7 +36,7 @@ class Sightings(NamedTuple):
     whole: Array
     row_starts: Array
     check_starts: Array
-    lanes: Array
+    appearances: Array
 
     @classmethod
     def of(cls, tracklets: list[Tracklet]) -> Self:
@@ -44,7 +44,8 @@ class Sightings(NamedTuple):
         row_starts, check_starts = np.cumsum([(0, 0), *((len(one.rows), len(one.checks)) for one in seen)], axis=0).T
         lanes = [np.interp(one.checks["frame"], one.rows["frame"], one.rows["place"][:, 1]) for one in seen]
         joined, whole = Tracklet.joined(seen), np.arange(len(seen)).repeat(np.diff(row_starts))
-        return cls(joined.rows, joined.checks, whole, row_starts, check_starts, np.concatenate(lanes) / DIAMETER_PX)
+        appearances = np.column_stack([joined.checks["coefficients"], np.concatenate(lanes) / DIAMETER_PX])
+        return cls(joined.rows, joined.checks, whole, row_starts, check_starts, appearances)
 
     def after_cuts(self, doubts: list[Doubts]) -> Array:
         """The rows with which parts begin: each tracklet's first, and its next after each of its cuts."""
@@ -60,8 +61,9 @@ class Sightings(NamedTuple):
         bounds = self.row_starts[whole], self.row_starts[whole + 1] - 1
         velocity, span_s = velocities(rows, bounds, time_s, place, side * _VELOCITY_S)
         spans = np.column_stack([self.check_starts[whole], self.check_starts[whole + 1]])
-        values = np.column_stack([self.checks["coefficients"], self.lanes])
-        means = _inward_means(values, self.checks, spans, seen["frame"].astype(float), side * clock.interval_s)
+        means = _inward_means(
+            self.appearances, self.checks, spans, seen["frame"].astype(float), side * clock.interval_s
+        )
         coefficients, lanes = means[:, :-1], means[:, -1:]
         energy = np.vecdot(coefficients, coefficients)[:, None] + 1e-30
         shape, brightness = _SHAPE_WEIGHT * coefficients / np.sqrt(energy), _ENERGY_WEIGHT * np.log(energy)
